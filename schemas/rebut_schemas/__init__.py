@@ -1,0 +1,1 @@
+"""Rebut's wire contract: every message and stored document, as a pydantic model."""

@@ -1,0 +1,45 @@
+"""What every model on the wire has in common."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+SCHEMA_VERSION = 1
+
+Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]{0,63}$")]
+"""Names a run or a role. It is safe as a subject token, a key and a file name."""
+
+Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
+
+Service = Literal["orchestrator", "specialist", "verifier", "priors", "delivery", "context", "gateway"]
+Phase = Literal["spec", "build", "delivery"]
+Side = Literal["proposer", "challenger", "orchestrator"]
+Severity = Literal["minor", "major", "critical"]
+Complexity = Literal["trivial", "simple", "complex", "critical"]
+
+
+class Model(BaseModel):
+    """camelCase in JSON, snake_case in Python. Fields that a later release adds are ignored."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        serialize_by_alias=True,
+        validate_by_name=True,
+        extra="ignore",
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+class Document(Model):
+    """A model that is sent or stored on its own."""
+
+    schema_version: int = SCHEMA_VERSION
+
+
+class Blob(Model):
+    """Points to content that is too large for a message."""
+
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+    size: int

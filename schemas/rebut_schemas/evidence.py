@@ -1,0 +1,121 @@
+"""What the verifier executed and saw. No model writes any of this."""
+
+from typing import Literal
+
+from rebut_schemas.base import Blob, Commit, Document, Model
+from rebut_schemas.workspace import ChangedFile
+
+Verdict = Literal["proven", "preserved", "unproven", "refuted"]
+Outcome = Literal["passed", "failed", "unloadable", "skipped", "flaky", "absent", "not-run"]
+
+
+class Validation(Model):
+    """How one Definition of Done item is to be checked."""
+
+    criterion: str
+    """The item's id."""
+    kind: Literal["test", "kept-test", "check", "quotation"]
+    """A `test` fails before the change and passes after it. A `kept-test` passes both times. A `check` is one of
+    the repository's named checks. A `quotation` is text that a file must hold after the change."""
+    target: str
+    """The test's name (with its file or class, where the name is not unique), the check's name, or the file's path."""
+    text: str = ""
+    """For a quotation, the exact text."""
+
+
+class ValidationResult(Validation):
+    before: Outcome
+    after: Outcome
+    met: bool
+    detail: str = ""
+
+
+class Finding(Model):
+    id: str
+    """Stays the same while the fault does, wherever its line moves."""
+    kind: str
+    path: str
+    line: int | None = None
+    detail: str
+    rulable: bool = False
+    """A suspicion that a ruling may lift, as opposed to a failed gate."""
+    waived: bool = False
+
+
+class TestFailure(Model):
+    __test__ = False
+
+    test: str
+    message: str
+
+
+class Mutant(Model):
+    """A deliberate fault in the change that no test noticed."""
+
+    path: str
+    line: int
+    description: str
+
+
+class CheckResult(Model):
+    """One of the repository's extra checks, such as lint or types."""
+
+    name: str
+    command: str
+    before: Outcome
+    after: Outcome
+    output: Blob | None = None
+
+
+class SuiteRun(Model):
+    name: str
+    """`baseline`, `red`, `green`, `hold`, or a rerun of one of them."""
+    source: Commit
+    tests: Commit
+    command: str
+    passed: int
+    failed: int
+    skipped: int
+    seconds: float
+    output: Blob | None = None
+    cached: bool = False
+
+
+class Declarations(Model):
+    """What the change's author says about it. Reviewers are shown all of it."""
+
+    expect_change: list[str] = []
+    preserves_behaviour: bool = False
+    waived_findings: list[str] = []
+    validations: list[Validation] = []
+
+
+class Evidence(Document):
+    verdict: Verdict
+    reasons: list[str] = []
+    base: Commit
+    head: Commit
+    tree: Commit
+    """The head's tree. A delivered branch has the same one, however it was squashed or signed."""
+    declarations: Declarations = Declarations()
+    changes: list[ChangedFile] = []
+    fail_to_pass: list[str] = []
+    unloadable_before: list[str] = []
+    """Those of `failToPass` that failed on the base only because they could not load: weaker evidence."""
+    regressions: list[str] = []
+    already_failing: list[str] = []
+    flaky: list[str] = []
+    changed_expectations: list[str] = []
+    failures: list[TestFailure] = []
+    """What stands against the change, with the runner's messages."""
+    findings: list[Finding] = []
+    validations: list[ValidationResult] = []
+    checks: list[CheckResult] = []
+    mutants_tried: int = 0
+    survivors: list[Mutant] = []
+    runs: list[SuiteRun] = []
+    sandbox: str = "bubblewrap"
+    grants: list[str] = []
+    """What the operator let into the sandbox: variables by name, mounts, a package index, the network."""
+    detected: str = ""
+    """Where the commands came from."""

@@ -1,0 +1,124 @@
+"""Objections, their proofs, and how each one ends."""
+
+from typing import Literal
+
+from rebut_schemas.base import Blob, Model, Phase, Severity
+
+
+class TestProof(Model):
+    """A new test file. It reproduces if the named test runs and fails."""
+
+    __test__ = False
+
+    kind: Literal["test"] = "test"
+    path: str
+    """A file that does not exist yet, placed and named so that the project's test runner finds it."""
+    content: str
+    test: str
+    """The name of the failing test in that file."""
+
+
+class CommandProof(Model):
+    """A shell command, run in the checkout without a network. It reproduces if it ends as predicted."""
+
+    kind: Literal["command"] = "command"
+    command: str
+    exit_code: int
+    output_contains: str = ""
+
+
+class QuotationProof(Model):
+    """Lines of a file. It reproduces if the text stands there. It is shown as cited, never as executed."""
+
+    kind: Literal["quotation"] = "quotation"
+    path: str
+    start_line: int
+    end_line: int
+    text: str
+
+
+Proof = TestProof | CommandProof | QuotationProof
+
+
+class ProofResult(Model):
+    """What the verifier saw when it ran or checked a proof."""
+
+    objection: str
+    reproduced: bool
+    detail: str
+    output: Blob | None = None
+
+
+class Objection(Model):
+    claim: str
+    """What is wrong, in a sentence or two."""
+    clause: str
+    """The id of the spec clause that this breaks (such as R2, C1 or D3), or `objective`."""
+    severity: Severity
+    """`major` and `critical` block delivery. A `minor` one that stays open is listed as a risk."""
+    target: Literal["code", "tests", "text"]
+    """What has to change: the implementation, the tests, or the pull request's text."""
+    proof: Proof
+
+
+class Response(Model):
+    objection: str
+    """The objection's id."""
+    stance: Literal["accept", "reject", "compromise"]
+    """To accept is to have mended it in this turn. A rejection needs a proof."""
+    reason: str
+    proof: CommandProof | QuotationProof | None = None
+
+
+class Dispute(Model):
+    """The implementer's honest way out, when the tests cannot rightly be made to pass."""
+
+    kind: Literal["test-is-wrong", "expectation-must-change"]
+    """The first is for a test written in this run, the second for one that the repository already had."""
+    tests: list[str]
+    """Test ids, as the verifier reported them."""
+    reason: str
+
+
+class Ruling(Model):
+    subject: str
+    """The id of an objection or a question."""
+    outcome: Literal["upheld", "overruled", "compromised"]
+    """An upheld objection must be mended; an upheld question goes to a person."""
+    reason: str
+
+
+ObjectionStatus = Literal[
+    "raised",  # its proof has not been run yet
+    "admitted",  # the proof reproduced; the Proposer must respond
+    "contested",  # awaits a ruling
+    "upheld",  # must be mended, and can no longer be contested
+    "mending",  # the Proposer says that it is mended; the verifier has yet to agree
+    "accepted",  # mended
+    "rejected",
+    "compromised",
+    "dismissed",  # the proof did not reproduce, or the matter was settled before
+    "deferred",  # left open, and listed under the pull request's risks
+]
+
+
+class ObjectionEntry(Model):
+    """An objection in the ledger. Code raises some, from a verifier's finding or a dispute; those carry no proof."""
+
+    id: str
+    role: str
+    phase: Phase
+    round: int
+    claim: str
+    clause: str
+    severity: Severity
+    target: Literal["code", "tests", "text"]
+    proof: Proof | None = None
+    finding: str | None = None
+    """The id of the verifier's finding behind it."""
+    dispute: Dispute | None = None
+    status: ObjectionStatus = "raised"
+    result: ProofResult | None = None
+    response: Response | None = None
+    outcome: str = ""
+    """Why it has its status."""

@@ -1,0 +1,69 @@
+"""Questions that the gateway and the delivery service put to the services that hold a store."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from rebut_schemas.base import Document, Name
+from rebut_schemas.events import CloudEvent
+from rebut_schemas.prior import Prior
+from rebut_schemas.run import Run, RunSummary, Status
+
+
+class GetRun(Document):
+    type: Literal["get-run"] = "get-run"
+    run: Name
+
+
+class RunFound(Document):
+    run: Run | None
+
+
+class ListRuns(Document):
+    """Newest first. Give at most one of `status` and `url`."""
+
+    type: Literal["list-runs"] = "list-runs"
+    status: Status | None = None
+    url: str | None = None
+    """The address of a run's issue or pull request."""
+    offset: int = Field(0, ge=0, le=10**9)
+    limit: int = Field(50, ge=1, le=200)
+
+
+class RunPage(Document):
+    runs: list[RunSummary]
+    next_offset: int | None = None
+
+
+class ListEvents(Document):
+    type: Literal["list-events"] = "list-events"
+    run: Name
+    after: int = Field(0, ge=0)
+
+
+class EventPage(Document):
+    """The next events in order. Ask again until a page is empty."""
+
+    events: list[CloudEvent]
+
+
+class ListPriors(Document):
+    type: Literal["list-priors"] = "list-priors"
+    repo: str | None = None
+
+
+class ForgetPriors(Document):
+    """Answered with the priors that were forgotten."""
+
+    type: Literal["forget-priors"] = "forget-priors"
+    repo: str
+    id: str | None = None
+    """None forgets all of the repository's priors."""
+
+
+class PriorPage(Document):
+    priors: list[Prior]
+
+
+RunsQuery = Annotated[GetRun | ListRuns | ListEvents, Field(discriminator="type")]
+PriorsQuery = Annotated[ListPriors | ForgetPriors, Field(discriminator="type")]

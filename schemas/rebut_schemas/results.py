@@ -1,0 +1,147 @@
+"""What services answer to the requests in `work`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from rebut_schemas.base import Blob, Document, Model, Name
+from rebut_schemas.budget import Usage
+from rebut_schemas.evidence import Evidence, TestFailure, ValidationResult
+from rebut_schemas.issue import Issue, Reference
+from rebut_schemas.objection import ProofResult
+from rebut_schemas.prior import Prior
+from rebut_schemas.replies import Reply
+from rebut_schemas.run import Hazard, PullRequest, Seat
+from rebut_schemas.workspace import Workspace
+
+
+class Replied(Model):
+    type: Literal["replied"] = "replied"
+    reply: Reply
+    workspace: Workspace | None = None
+    """The new commit, if the role changed files."""
+    model: str
+    usage: Usage
+
+
+class SeatsListed(Model):
+    type: Literal["seats-listed"] = "seats-listed"
+    seats: list[Seat]
+
+
+class BaselineRan(Model):
+    type: Literal["baseline-ran"] = "baseline-ran"
+    test_command: str
+    detected: str
+    passed: int
+    failed: int
+
+
+class RedRan(Model):
+    type: Literal["red-ran"] = "red-ran"
+    workspace: Workspace
+    failures: list[TestFailure]
+    """The new or changed tests that fail, as they should."""
+    validations: list[ValidationResult]
+    """Here `met` means ready: a `test` exists and fails, a `kept-test` exists and passes, a `check` exists."""
+
+
+class ProofsChecked(Model):
+    type: Literal["proofs-checked"] = "proofs-checked"
+    proofs: list[ProofResult]
+
+
+class ChangeVerified(Model):
+    type: Literal["change-verified"] = "change-verified"
+    workspace: Workspace
+    evidence: Evidence
+    diff: Blob
+    proofs: list[ProofResult] = []
+
+
+class SnapshotTaken(Model):
+    type: Literal["snapshot-taken"] = "snapshot-taken"
+    workspace: Workspace
+    """At the source's `head` if it names one, and then based on the merge base. Otherwise at the base."""
+    base_branch: str | None
+    warnings: list[str] = []
+
+
+class Delivered(Model):
+    type: Literal["delivered"] = "delivered"
+    pull_request: PullRequest
+
+
+class DeliveryHeld(Model):
+    """Nothing was pushed, because these hazards lack a person's approval."""
+
+    type: Literal["delivery-held"] = "delivery-held"
+    hazards: list[Hazard]
+
+
+class BranchMoved(Model):
+    """Nothing was pushed, because someone added commits to the run's branch that have not been verified."""
+
+    type: Literal["branch-moved"] = "branch-moved"
+
+
+class ReferencesResolved(Model):
+    type: Literal["references-resolved"] = "references-resolved"
+    references: list[Reference]
+    issue: Issue | None = None
+    """Where the run's input was a Jira issue."""
+
+
+class PriorsRecalled(Model):
+    type: Literal["priors-recalled"] = "priors-recalled"
+    priors: list[Prior]
+    """The most telling first."""
+
+
+class Done(Model):
+    type: Literal["done"] = "done"
+
+
+FailureKind = Literal[
+    "error",  # trying again as things stand will not help
+    "budget",  # the allowance of tokens, money or time ran out
+    "outage",  # something outside is down, is limiting us or refuses our credential
+    "lost",  # a paid attempt died with its process
+]
+
+
+class Failed(Model):
+    type: Literal["failed"] = "failed"
+    kind: FailureKind = "error"
+    cause: str
+    next_step: str = ""
+    model: str = ""
+    usage: Usage = Usage()
+
+
+Outcome = Annotated[
+    Replied
+    | SeatsListed
+    | BaselineRan
+    | RedRan
+    | ProofsChecked
+    | ChangeVerified
+    | SnapshotTaken
+    | Delivered
+    | DeliveryHeld
+    | BranchMoved
+    | ReferencesResolved
+    | PriorsRecalled
+    | Done
+    | Failed,
+    Field(discriminator="type"),
+]
+
+
+class Result(Document):
+    type: Literal["result"] = "result"
+    id: str
+    """The request's id."""
+    run: Name
+    outcome: Outcome
+    seconds: float = 0

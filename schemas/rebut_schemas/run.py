@@ -1,0 +1,202 @@
+"""A run as it stands: what `rebut show --json` prints and the HTTP API returns."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime, Field
+
+from rebut_schemas.base import Blob, Commit, Complexity, Document, Model, Name, Phase, Service, Side
+from rebut_schemas.budget import Allowance, Budget, Charge, Usage
+from rebut_schemas.evidence import Evidence, Validation
+from rebut_schemas.issue import Issue, Reference
+from rebut_schemas.objection import ObjectionEntry
+from rebut_schemas.prior import Prior
+from rebut_schemas.replies import ReviewMap, Task, Writeup
+from rebut_schemas.spec import QuestionEntry, Spec
+from rebut_schemas.turn import Turn
+from rebut_schemas.workspace import Source, Workspace
+
+Status = Literal["running", "waiting", "delivered", "unchanged", "failed", "cancelled"]
+
+
+class Options(Model):
+    """How a run is conducted. The operator sets these, under `[run]`."""
+
+    debate: bool = True
+    approve_spec: bool = False
+    auto_approve: bool = False
+    """Lets recorded facts waive the spec's approval and mark a pull request as low in risk."""
+    budget: Budget = Budget(tokens=10_000_000, dollars=20, seconds=4 * 3600)
+    phase_budgets: dict[Phase, Budget] = {}
+    turn: Allowance = Allowance(tokens=1_000_000, dollars=3, seconds=1800)
+    self_fixes: int = Field(3, ge=0)
+    follow_ups: int = Field(3, ge=0)
+    sensitive_paths: list[str] = []
+    """Globs that make a change critical, beside the built-in ones."""
+
+
+class Seat(Model):
+    """A Challenger's place in the debate, from its role file."""
+
+    role: Name
+    phase: Phase
+    joins: Complexity
+    """The lowest route on which it takes part."""
+    reviews_tests: bool = False
+    """Whether it also challenges the validation design, before the tests are frozen."""
+    team: bool = False
+    """Whether the repository defines it."""
+
+
+class Work(Model):
+    """A request that is out with a service."""
+
+    id: str
+    service: Service
+    kind: str
+    """The request's `type`."""
+    role: Name | None = None
+    side: Side | None = None
+    task: Task | None = None
+    allowance: Allowance | None = None
+    errand: bool = False
+    """The run goes on without waiting for an errand, and whatever becomes of it."""
+
+
+class Hazard(Model):
+    """Something in a change that only a person may let through."""
+
+    id: str
+    kind: Literal["protected-path", "destructive"]
+    path: str
+    detail: str
+
+
+class Stop(Model):
+    """Why a run waits or has ended, and what a person can do next."""
+
+    kind: Literal[
+        "question",  # answer
+        "spec-approval",  # approve, or answer with what should change
+        "change-approval",  # approve
+        "budget",  # resume with more
+        "outage",  # resume
+        "could-not-start",
+        "failure",
+        "cancelled",
+        "nothing-to-change",
+        "explored",
+        "reviewed",
+    ]
+    reason: str
+    next_step: str = ""
+    questions: list[str] = []
+    hazards: list[Hazard] = []
+
+
+class Guidance(Model):
+    """Words from a person, the mediator or the juror that later turns must heed."""
+
+    author: str
+    kind: Literal["answer", "guidance", "steer", "feedback"]
+    text: str
+
+
+class Confidence(Model):
+    low_risk: bool
+    reasons: list[str]
+
+
+class Milestone(Model):
+    """A finished part or follow-up. Each becomes one commit."""
+
+    title: str | None
+    """None takes the pull request's title."""
+    workspace: Workspace
+
+
+class PullRequest(Model):
+    branch: str
+    commit: Commit
+    title: str
+    text: Blob
+    evidence: Blob
+    url: str | None = None
+    files: list[str] = []
+    """For a run in a folder, where the text and the evidence were written."""
+    milestones: int = 1
+    """How many of the run's milestones are on the branch."""
+
+
+class TurnEntry(Model):
+    phase: Phase
+    round: int
+    """0 for what comes before a phase's first challenge."""
+    side: Side
+    turn: Turn
+
+
+class Attempt(Model):
+    """Something that a Challenger says it tried to break, without success."""
+
+    role: str
+    text: str
+
+
+class RunSummary(Document):
+    run: Name
+    mode: Literal["change", "review"] = "change"
+    status: Status = "running"
+    title: str
+    repo: str
+    base: Commit | None = None
+    branch: str | None = None
+    phase: Phase = "spec"
+    round: int = 0
+    stop: Stop | None = None
+    usage: Usage = Usage()
+    started: AwareDatetime
+    updated: AwareDatetime
+    sequence: int = 0
+    """That of the latest event."""
+
+
+class Run(RunSummary):
+    issue: Issue
+    source: Source
+    options: Options
+    base_branch: str | None = None
+    stage: str = ""
+    """What is happening, for display. Stage names may change between releases."""
+    pending: list[Work] = []
+    warnings: list[str] = []
+    complexity: Complexity | None = None
+    route_reasons: list[str] = []
+    references: list[Reference] = []
+    priors: list[Prior] = []
+    guidance: list[Guidance] = []
+    specs: list[Spec] = []
+    """Every revision. The last one binds."""
+    questions: list[QuestionEntry] = []
+    validations: list[Validation] = []
+    objections: list[ObjectionEntry] = []
+    attempts: list[Attempt] = []
+    oscillations: list[str] = []
+    """The failures that self-fixing kept coming back to."""
+    turns: list[TurnEntry] = []
+    workspace: Workspace | None = None
+    milestones: list[Milestone] = []
+    evidence: Evidence | None = None
+    diff: Blob | None = None
+    """From the base to the latest commit that the verifier saw."""
+    writeup: Writeup | None = None
+    review_map: ReviewMap | None = None
+    confidence: Confidence | None = None
+    approved_hazards: list[str] = []
+    pull_request: PullRequest | None = None
+    charges: list[Charge] = []
+    seconds: dict[Phase, float] = {}
+    """Time worked. Roles that work side by side count once."""
+
+    @property
+    def spec(self) -> Spec | None:
+        return self.specs[-1] if self.specs else None

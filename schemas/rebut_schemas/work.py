@@ -1,0 +1,155 @@
+"""Requests that the orchestrator sends to the other services. `results` holds what comes back."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from rebut_schemas.base import Complexity, Document, Model, Name, Phase, Side
+from rebut_schemas.budget import Allowance
+from rebut_schemas.evidence import Declarations, Evidence, TestFailure, Validation
+from rebut_schemas.issue import Attachment, Issue, Reference
+from rebut_schemas.objection import ObjectionEntry, Proof, TestProof
+from rebut_schemas.prior import Prior
+from rebut_schemas.replies import ReviewMap, Task, Writeup
+from rebut_schemas.run import Guidance, Run
+from rebut_schemas.spec import QuestionEntry, Spec
+from rebut_schemas.workspace import Source, Workspace
+
+
+class Request(Document):
+    id: str = Field(pattern=r"^[a-z0-9][a-z0-9-]{0,127}$")
+    """The same on every repeat of the request."""
+    run: Name
+
+
+class Brief(Model):
+    """All that a role is told. Settled questions and objections are never in it."""
+
+    phase: Phase
+    round: int
+    complexity: Complexity | None = None
+    issue: Issue
+    spec: Spec | None = None
+    criteria: list[str] = []
+    """The ids of the Definition of Done items that are being built now."""
+    research: list[str] = []
+    references: list[Reference] = []
+    priors: list[Prior] = []
+    guidance: list[Guidance] = []
+    questions: list[QuestionEntry] = []
+    objections: list[ObjectionEntry] = []
+    validations: list[Validation] = []
+    problems: list[str] = []
+    """What a gate found wrong with this role's last work."""
+    red: list[TestFailure] = []
+    """How the new tests fail before the change."""
+    evidence: Evidence | None = None
+    history: list[str] = []
+    """The failures of self-fix attempts that went nowhere, oldest first. A Challenger is asked for a redesign."""
+    writeup: Writeup | None = None
+    review_map: ReviewMap | None = None
+    test_command: str = ""
+
+
+class TakeTurn(Request):
+    type: Literal["take-turn"] = "take-turn"
+    role: Name
+    side: Side
+    task: Task
+    number: int
+    """1 for this role's first turn in the run. An attempt that failed or was lost does not count."""
+    workspace: Workspace
+    brief: Brief
+    allowance: Allowance
+
+
+class ListSeats(Request):
+    """Asks which Challengers there are, the repository's own included. No model is called."""
+
+    type: Literal["list-seats"] = "list-seats"
+    workspace: Workspace
+
+
+class RunBaseline(Request):
+    """Sets the project up and runs its tests on the base, before any model is paid."""
+
+    type: Literal["run-baseline"] = "run-baseline"
+    workspace: Workspace
+
+
+class RunRed(Request):
+    """Runs the workspace's tests on the source of `source`, an ancestor, to see them fail."""
+
+    type: Literal["run-red"] = "run-red"
+    workspace: Workspace
+    source: str
+    validations: list[Validation]
+    adopt: list[TestProof] = []
+    """Accepted proofs, to be committed on top of the workspace first."""
+
+
+class ProofOf(Model):
+    objection: str
+    proof: Proof
+
+
+class CheckProofs(Request):
+    type: Literal["check-proofs"] = "check-proofs"
+    workspace: Workspace
+    proofs: list[ProofOf]
+
+
+class VerifyChange(Request):
+    """The four runs, from the workspace's base to its commit."""
+
+    type: Literal["verify-change"] = "verify-change"
+    workspace: Workspace
+    declarations: Declarations
+    adopt: list[TestProof] = []
+    """Accepted proofs, to be committed on top of the workspace first."""
+    proofs: list[ProofOf] = []
+    """Proofs of objections that are said to be mended, to be checked again."""
+
+
+class TakeSnapshot(Request):
+    type: Literal["take-snapshot"] = "take-snapshot"
+    source: Source
+
+
+class Deliver(Request):
+    """Commits the run's new milestones to its branch, and opens or updates the pull request."""
+
+    type: Literal["deliver"] = "deliver"
+    state: Run
+
+
+class ReportStatus(Request):
+    """Brings the status comment on the run's issue up to date."""
+
+    type: Literal["report-status"] = "report-status"
+    state: Run
+
+
+class ResolveReferences(Request):
+    type: Literal["resolve-references"] = "resolve-references"
+    issue: Issue
+    links: list[str] = []
+    attachments: list[Attachment] = []
+
+
+class RecallPriors(Request):
+    type: Literal["recall-priors"] = "recall-priors"
+    repo: str
+
+
+class LearnPriors(Request):
+    """Sent each time that a run ends. A run that is resumed or followed up ends more than once."""
+
+    type: Literal["learn-priors"] = "learn-priors"
+    state: Run
+
+
+SpecialistRequest = Annotated[TakeTurn | ListSeats, Field(discriminator="type")]
+VerifierRequest = Annotated[RunBaseline | RunRed | CheckProofs | VerifyChange, Field(discriminator="type")]
+DeliveryRequest = Annotated[TakeSnapshot | Deliver | ReportStatus, Field(discriminator="type")]
+PriorsRequest = Annotated[RecallPriors | LearnPriors, Field(discriminator="type")]

@@ -1,0 +1,40 @@
+"""Where the code comes from, and how a commit travels between services that share no disk."""
+
+from typing import Literal
+
+from rebut_schemas.base import Blob, Commit, Model
+
+Forge = Literal["github", "gitlab", "gitea"]
+
+
+class Source(Model):
+    """The repository that a run works on."""
+
+    location: str
+    """A folder, or the repository's web address on its forge. Priors are kept under it."""
+    forge: Forge | None = None
+    base: str | None = None
+    """The branch or commit to start from: by default a folder's HEAD, or a forge's default branch."""
+    head: str | None = None
+    """An existing branch, or a pull request's address, whose change is to be reviewed or continued."""
+
+
+class Workspace(Model):
+    """A commit, with all that a worker needs to check it out."""
+
+    commit: Commit
+    base: Commit
+    snapshot: list[Blob]
+    """A git pack of the base commit without its history, in pieces."""
+    change: Blob | None = None
+    """A git pack of what leads from the base to `commit`."""
+    tag: str | None = None
+    """The base's nearest tag, for builds that read their version from git."""
+
+
+class ChangedFile(Model):
+    path: str
+    kind: Literal["source", "test", "settings", "manifest", "docs"]
+    status: Literal["added", "modified", "deleted"]
+    added: int = 0
+    removed: int = 0

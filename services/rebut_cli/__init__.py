@@ -1,0 +1,1 @@
+"""The `rebut` command: the one place where services are wired together."""

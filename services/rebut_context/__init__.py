@@ -1,0 +1,1 @@
+"""Jira issues, Confluence pages and linked documents, as references."""

@@ -1,0 +1,1 @@
+"""All git hosting: snapshots in; branches, pull requests and comments out."""

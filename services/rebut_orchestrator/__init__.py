@@ -1,0 +1,1 @@
+"""The debate, as a pure state machine with a thin shell."""

@@ -1,0 +1,1 @@
+"""Lessons that one run leaves for the next."""

@@ -1,0 +1,1 @@
+"""One worker per role: the only service that holds a model."""

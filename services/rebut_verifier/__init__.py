@@ -1,0 +1,1 @@
+"""Runs tests and proofs: the only source of facts."""
