@@ -1,0 +1,74 @@
+"""The bodies of requests to the HTTP API. Replies are a `Run`, a `RunPage`, a `PriorPage` or a `Problem`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from rebut_schemas.base import Model, Name
+from rebut_schemas.budget import Budget
+from rebut_schemas.commands import Overrides, Words
+from rebut_schemas.spec import Spec
+from rebut_schemas.workspace import Forge
+
+Line = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00-\x20-][^\x00-\x1f]*$")]
+"""A path, an address or a ref. It cannot be mistaken for a program's option."""
+
+
+class Body(Model):
+    @model_validator(mode="after")
+    def refuse_broken_text(self) -> Self:
+        """JSON can spell half of a surrogate pair, which no message or store can hold."""
+        try:
+            self.model_dump_json()
+        except ValueError:
+            raise ValueError("the text is not valid Unicode") from None
+        return self
+
+
+class NewAttachment(Model):
+    name: Line
+    text: str
+
+
+class NewRun(Body):
+    """Give `repo` and `text`, or the `issueUrl` of an issue on a forge. A review needs `repo` and `head`."""
+
+    run: Name | None = None
+    """A name of your own makes the request safe to repeat: a second one gets 409."""
+    mode: Literal["change", "review"] = "change"
+    repo: Line | None = None
+    """An absolute path on the delivery service's machine, or a repository's web address."""
+    forge: Forge | None = None
+    """Needed where the address does not tell."""
+    base: Line | None = None
+    head: Line | None = None
+    title: str = ""
+    """By default the text's first line."""
+    text: str = ""
+    issue_url: Line | None = None
+    """An issue on a forge or in Jira. With no `text`, it is read from there."""
+    links: list[Line] = Field([], max_length=100)
+    attachments: list[NewAttachment] = Field([], max_length=100)
+    overrides: Overrides = Overrides()
+
+
+class NewAnswer(Body):
+    text: Words
+
+
+class NewApproval(Body):
+    spec: Spec | None = None
+    """The spec with your edits."""
+    revision: int | None = None
+    """The revision of the spec that you read, from 1. If the run waits at anything else, nothing is approved."""
+    hazards: list[str] | None = None
+    """The ids of the hazards that you read. If the run waits at anything else, nothing is approved."""
+
+
+class NewBudget(Body):
+    more: Budget = Budget()
+
+
+class Problem(Model):
+    detail: str
+    """The cause, and the next step."""
