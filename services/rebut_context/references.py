@@ -1,0 +1,106 @@
+"""Turns a run's attachments and links into references. One that cannot be read says why, and stops nothing."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Literal
+
+import structlog
+
+from rebut_context.links import canonical, links_in, site_of
+from rebut_context.settings import Confluence, Context, Jira
+from rebut_context.text import MOST_BYTES, Page, read_document, too_large
+from rebut_schemas.issue import Attachment, Issue, Reference
+from rebut_schemas.results import ReferencesResolved
+from rebut_schemas.work import ResolveReferences
+from rebut_shared.blobs import Blobs
+from rebut_shared.errors import RebutError
+
+MOST_LINKS = 25
+AT_ONCE = 5
+TITLE_CHARS = 200
+
+Kind = Literal["jira", "confluence", "document"]
+KINDS: dict[type, Kind] = {Jira: "jira", Confluence: "confluence"}
+
+
+class Resolver:
+    def __init__(self, settings: Context, blobs: Blobs) -> None:
+        self._settings = settings
+        self._blobs = blobs
+
+    async def resolve(self, request: ResolveReferences) -> ReferencesResolved:
+        issue, links, from_jira = request.issue, request.links, None
+        if issue.url and not issue.text:
+            page = await self._read_input(issue.url)
+            issue = from_jira = await self._blobs.issue(page.title, page.text, issue.url)
+            links = [*links, *page.links]
+        links = await self._links(issue, links)
+        turns = asyncio.Semaphore(AT_ONCE)
+
+        async def refer(kind: Kind, title: str, url: str | None, reading: Awaitable[Page]) -> Reference:
+            async with turns:
+                return await self._refer(Reference(id="", kind=kind, title=title, url=url), reading)
+
+        references = await asyncio.gather(
+            *(refer("document", file.name, None, self._read_file(file)) for file in request.attachments),
+            *(refer(self._kind(link), link, canonical(link), self._read_link(link)) for link in links[:MOST_LINKS]),
+        )
+        if rest := links[MOST_LINKS:]:
+            problem = f"A run reads at most {MOST_LINKS} links. Give those that matter with --context."
+            references.append(Reference(id="", kind="document", title=f"{len(rest)} more links", problem=problem))
+        for number, reference in enumerate(references, 1):
+            reference.id = f"ref-{number}"
+            reference.title = " ".join(reference.title.split())[:TITLE_CHARS]
+        return ReferencesResolved(references=references, issue=from_jira)
+
+    async def _links(self, issue: Issue, given: list[str]) -> list[str]:
+        """Those given come first, then those that can be read, so that stray addresses do not crowd them out."""
+        sites = self._settings.sites
+        text = (await self._blobs.get(issue.whole)).decode() if issue.whole else issue.text
+        found = sorted(links_in(text, sites), key=lambda link: site_of(link, sites) is None)
+        links = [canonical(link) or link for link in given] + list(filter(None, map(canonical, found)))
+        own = canonical(issue.url or "")
+        return [link for link in dict.fromkeys(links) if link != own]
+
+    def _kind(self, link: str) -> Kind:
+        return KINDS.get(type(site_of(link, self._settings.sites)), "document")
+
+    async def _refer(self, reference: Reference, reading: Awaitable[Page]) -> Reference:
+        try:
+            page = await reading
+            reference.title, reference.content = page.title, await self._blobs.put(page.text.encode())
+        except RebutError as error:
+            reference.problem = str(error)
+        except Exception as error:  # the parsers are given whatever a site sends
+            structlog.get_logger().exception("reference could not be parsed", url=reference.url)
+            reference.problem = f"It could not be parsed ({type(error).__name__}). Give it as Markdown or text."
+        return reference
+
+    async def _read_input(self, url: str) -> Page:
+        if self._kind(url) != "jira":
+            raise RebutError(
+                f"{url} is not an issue on a configured forge or Jira site.",
+                "For Jira, set `url` and `token` under [context.jira].",
+            )
+        try:
+            return await self._read_link(url, with_links=True)
+        except RebutError as error:
+            raise type(error)(f"Cannot read the issue {url}. {error.cause}", error.next_step) from None
+
+    async def _read_link(self, link: str, *, with_links: bool = False) -> Page:
+        url = canonical(link)
+        if url is None:
+            raise RebutError("It is not a web address.", "Give a link that starts with https://, or a file.")
+        site = site_of(url, self._settings.sites)
+        if site is None:
+            raise RebutError("It is not on a configured site.", "Add the site under [context], or give it as a file.")
+        from rebut_context.sites import read_link
+
+        return await read_link(self._settings, site, url, with_links=with_links)
+
+    async def _read_file(self, file: Attachment) -> Page:
+        if file.content.size > MOST_BYTES:
+            raise too_large()
+        html = file.name.lower().endswith((".html", ".htm", ".xhtml"))
+        page = await asyncio.to_thread(read_document, file.name, await self._blobs.get(file.content), html=html)
+        return Page(file.name, page.text)
