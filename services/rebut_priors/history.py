@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from rebut_priors.lessons import Lesson
+from rebut_priors.lessons import Lesson, one_line
 from rebut_schemas.base import Document, Name, Severity
 from rebut_schemas.prior import Prior
 
@@ -105,7 +105,7 @@ class History:
             repo=self.repo,
             pattern=lesson.pattern,
             category=lesson.category,
-            topic=lesson.topic,
+            topic=one_line(lesson.topic),
             severity=max(lesson.severity, old.severity, key=WEIGHTS.__getitem__) if old else lesson.severity,
             count=old.count + 1 if old else 1,
             confidence=round(min(CEILING, max(FIRST, old.confidence + STEP)), 2) if old else FIRST,
@@ -117,4 +117,4 @@ class History:
 
 
 def _ranked(priors: dict[str, Prior]) -> list[Prior]:
-    return sorted(reversed(priors.values()), key=lambda prior: -prior.confidence * WEIGHTS[prior.severity])
+    return sorted(priors.values(), key=lambda prior: prior.confidence * WEIGHTS[prior.severity])[::-1]

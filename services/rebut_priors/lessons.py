@@ -10,7 +10,7 @@ from rebut_schemas.base import Model, Phase, Severity
 from rebut_schemas.objection import ObjectionEntry, QuotationProof
 from rebut_schemas.run import Run
 
-QUOTE_CHARS = 200
+LINE_CHARS = 200
 WHOLE_REPOSITORY = "repository"
 VERIFIED = "verified"
 
@@ -164,7 +164,7 @@ def _oscillations(run: Run) -> Iterator[Lesson]:
             category="validation",
             topic=_main_path(run),
             severity="major",
-            mitigation=f"Find one design that meets every test. Fixes kept coming back to {_quote(run.oscillations[-1])}",
+            mitigation=f"Find one design for all the tests. Fixes kept returning to {_quote(run.oscillations[-1])}",
             root_causes=["competing-constraints"],
             roles=["implementer", "test-engineer", "acceptance-reviewer"],
             needs=[VERIFIED, *_touching(_main_path(run))],
@@ -219,6 +219,10 @@ def _touching(topic: str) -> list[str]:
 
 
 def _quote(text: str) -> str:
-    """Untrusted words reach later prompts only as one short line in quotation marks."""
-    line = " ".join(text.replace('"', "'").split())
-    return f'"{line[:QUOTE_CHARS]}{"..." if len(line) > QUOTE_CHARS else ""}"'
+    return '"' + one_line(text).replace('"', "'") + '"'
+
+
+def one_line(text: str) -> str:
+    """All that a later prompt gets of an untrusted text."""
+    line = " ".join(text.split())
+    return line if len(line) <= LINE_CHARS else f"{line[:LINE_CHARS]}..."
