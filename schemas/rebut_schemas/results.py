@@ -64,6 +64,7 @@ class SnapshotTaken(Model):
     workspace: Workspace
     """At the source's `head` if it names one, and then based on the merge base. Otherwise at the base."""
     base_branch: str | None
+    issue: Issue | None = None
     warnings: list[str] = []
 
 

@@ -25,10 +25,10 @@ class Options(Model):
     approve_spec: bool = False
     auto_approve: bool = False
     """Lets recorded facts waive the spec's approval and mark a pull request as low in risk."""
-    budget: Budget = Budget(tokens=10_000_000, dollars=20, seconds=4 * 3600)
+    budget: Budget = Budget(tokens=10_000_000, dollars=30, seconds=4 * 3600)
     phase_budgets: dict[Phase, Budget] = {}
     turn: Allowance = Allowance(tokens=1_000_000, dollars=3, seconds=1800)
-    self_fixes: int = Field(3, ge=0)
+    self_fixes: int = Field(4, ge=0)
     follow_ups: int = Field(3, ge=0)
     sensitive_paths: list[str] = []
     """Globs that make a change critical, beside the built-in ones."""
@@ -193,6 +193,7 @@ class Run(RunSummary):
     confidence: Confidence | None = None
     approved_hazards: list[str] = []
     pull_request: PullRequest | None = None
+    follow_ups: int = 0
     charges: list[Charge] = []
     seconds: dict[Phase, float] = {}
     """Time worked. Roles that work side by side count once."""

@@ -1,6 +1,6 @@
 """Requests that the orchestrator sends to the other services. `results` holds what comes back."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -20,6 +20,8 @@ class Request(Document):
     id: str = Field(pattern=r"^[a-z0-9][a-z0-9-]{0,127}$")
     """The same on every repeat of the request."""
     run: Name
+
+    outlives_cancel: ClassVar[bool] = False
 
 
 class Brief(Model):
@@ -114,6 +116,8 @@ class VerifyChange(Request):
 class TakeSnapshot(Request):
     type: Literal["take-snapshot"] = "take-snapshot"
     source: Source
+    issue: Issue | None = None
+    """An issue that has only its address so far. Delivery reads it, if it is on the source's forge."""
 
 
 class Deliver(Request):
@@ -128,6 +132,8 @@ class ReportStatus(Request):
 
     type: Literal["report-status"] = "report-status"
     state: Run
+
+    outlives_cancel = True
 
 
 class ResolveReferences(Request):
@@ -147,6 +153,8 @@ class LearnPriors(Request):
 
     type: Literal["learn-priors"] = "learn-priors"
     state: Run
+
+    outlives_cancel = True
 
 
 SpecialistRequest = Annotated[TakeTurn | ListSeats, Field(discriminator="type")]

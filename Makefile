@@ -1,0 +1,45 @@
+VENV := .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+SUITES := toolchains forge cluster agents web package
+UNMARKED := $(foreach suite,$(SUITES),not $(suite) and) not local_model
+
+# Make must not expand the user's words, and the shell sees them only as quoted variables.
+export RUN_REPO := $(value REPO)
+export RUN_ISSUE := $(value ISSUE)
+export RUN_MODEL := $(value MODEL)
+unexport REPO ISSUE MODEL
+
+.PHONY: run test lint $(SUITES:%=test-%) test-local-model bench pins
+
+run: $(READY)  ## The demo; with REPO=, ISSUE= and MODEL=, your own work
+	@if [ -n "$$RUN_ISSUE$$RUN_REPO" ]; \
+	then printf %s "$$RUN_ISSUE" | $(BIN)/rebut run --file - --repo "$${RUN_REPO:-.}" $${RUN_MODEL:+--model "$$RUN_MODEL"}; \
+	else $(BIN)/rebut demo $${RUN_MODEL:+--model "$$RUN_MODEL"}; fi
+
+test: $(READY)  ## Every test that needs only Python, git, nats-server and bubblewrap
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m "$(UNMARKED)"
+
+$(SUITES:%=test-%): test-%: $(READY)  ## Suites that first install the programs they need into .tools
+	$(BIN)/pytest -q -m $*
+
+test-local-model: $(READY)
+	$(BIN)/pytest -q -m local_model
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks
+
+pins: $(READY)  ## Pin the dependencies anew
+	$(BIN)/uv pip compile -q pyproject.toml --group dev --universal --python-version 3.11 --no-header --no-annotate -o constraints.txt
+
+$(READY): pyproject.toml constraints.txt
+	@python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rebut needs Python 3.11 or later.")'
+	test -x $(BIN)/uv || { python3 -m venv $(VENV) && $(BIN)/pip install -q uv; }
+	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c constraints.txt -e . --group dev
+	@touch $@
