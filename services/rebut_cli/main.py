@@ -1,10 +1,15 @@
 """The entry point. It loads only the command that was asked for, because services are slow to import."""
 
+import io
+import json
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from rebut_cli.errors import Interrupted
+from rebut_cli.view.terminal import harmless
 from rebut_shared.errors import RebutError
 
 # Each command is the function of that name, with a trailing underscore where Python has the word, in this module.
@@ -21,6 +26,9 @@ COMMANDS = {
     "show": "inspect",
     "watch": "inspect",
     "priors": "priors",
+    "ci": "ci",
+    "export": "ci",
+    "import": "ci",
     "eval": "eval",
     "doctor": "doctor",
     "up": "up",
@@ -29,13 +37,30 @@ COMMANDS = {
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a terminal that lacks a character must not end a run
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(help="Models argue; programs decide what is true.")(lambda: None)
+    app.callback()(_rebut)
     for name in [word for word in sys.argv[1:2] if word in COMMANDS] or COMMANDS:
         module = import_module(f"rebut_cli.commands.{COMMANDS[name]}")
         app.command(name)(getattr(module, f"{name}_", None) or getattr(module, name))
     try:
         app()
     except RebutError as error:
-        print(f"rebut: {error}", file=sys.stderr)
-        sys.exit(2)
+        print(f"rebut: {harmless(str(error))}", file=sys.stderr)
+        if "--json" in sys.argv:
+            print(json.dumps({"error": {"cause": error.cause, "nextStep": error.next_step}}, indent=2))
+        sys.exit(130 if isinstance(error, Interrupted) else 2)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"rebut {import_module('importlib.metadata').version('rebut')}")
+        raise typer.Exit
+
+
+def _rebut(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    """Turn an issue into a pull request that a reviewer can trust. Models argue; programs decide what is true."""

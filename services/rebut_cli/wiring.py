@@ -1,6 +1,6 @@
 """The composition root: the one place that knows every service, for local mode and for a cluster alike."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -27,6 +27,7 @@ SERVICES: dict[Service, Wiring] = {
     "context": Wiring("ContextSettings"),
     "gateway": Wiring("GatewaySettings"),
 }
+"""The gateway is not attached: it listens, through `rebut_gateway.app.serve`, once the bus has started."""
 
 
 def settings_class(service: Service) -> type[Settings]:
@@ -35,10 +36,9 @@ def settings_class(service: Service) -> type[Settings]:
 
 
 def attach(
-    service: Service, bus: Bus, stores: Callable[[str], Store], flags: Mapping[str, Any] | None = None, **options: Any
+    service: Service, bus: Bus, stores: Callable[[str], Store], settings: Settings | None = None, **options: Any
 ) -> None:
-    """Imports one service and connects it. `flags` override its settings, and `options` go to its own `attach`."""
-    settings = settings_class(service).load(**(flags or {}))
+    """Imports one service and connects it, by default with the operator's settings. `options` go to its `attach`."""
     if name := SERVICES[service].store:
         options["store"] = stores(name)
-    import_module(f"rebut_{service}.app").attach(bus, settings, **options)
+    import_module(f"rebut_{service}.app").attach(bus, settings or settings_class(service).load(), **options)

@@ -1,0 +1,83 @@
+"""Putting what a run waits for to the person at the terminal."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from rich.text import Text
+
+from rebut_cli import inputs
+from rebut_cli.client import Steering
+from rebut_cli.spec_file import read_spec, write_spec
+from rebut_cli.view.terminal import console, text
+from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun
+from rebut_schemas.run import Run
+from rebut_schemas.spec import Spec
+from rebut_shared.errors import RebutError
+
+
+def ask(run: Run) -> Steering | None:
+    """None leaves the run waiting."""
+    with suppress(ImportError):
+        import readline  # noqa: F401 (it gives `input` line editing)
+    try:
+        match run.stop and run.stop.kind:
+            case "question":
+                return _answer(run, "Your answer")
+            case "spec-approval":
+                return _approve_spec(run)
+            case "change-approval":
+                commands = {"approve": ApproveRun(run=run.run), "cancel": CancelRun(run=run.run)}
+                return commands.get(_choose("Let this change through?", *commands))  # type: ignore[return-value]
+    except (EOFError, KeyboardInterrupt):
+        print()
+    return None
+
+
+def edit(spec: Spec) -> Spec | None:
+    """Opens the spec in the person's editor until it is valid. None if they give up."""
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder, "spec.yaml")
+        draft.write_text(write_spec(spec), encoding="utf-8")
+        editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+        while subprocess.call(f"{editor} {shlex.quote(str(draft))}", shell=True) == 0:
+            try:
+                return read_spec(inputs.read_text(str(draft)))
+            except RebutError as error:
+                console().print(text(error.cause, "bad"))
+            if not _choose("Mend it?", "edit"):
+                break
+    return None
+
+
+def _approve_spec(run: Run) -> Steering | None:
+    while choice := _choose("Build this spec?", "approve", "edit", "revise", "cancel"):
+        if choice == "revise":
+            return _answer(run, "What should change")
+        if choice != "edit":
+            return ApproveRun(run=run.run) if choice == "approve" else CancelRun(run=run.run)
+        if run.spec and (spec := edit(run.spec)):
+            return ApproveRun(run=run.run, spec=spec)
+    return None
+
+
+def _answer(run: Run, prompt: str) -> AnswerRun | None:
+    console().print(
+        Text.assemble((f"\n{prompt}", "bold"), (" (an empty line ends it; with none, the run waits)", "dim"))
+    )
+    words = "\n".join(iter(lambda: input("> ").strip(), ""))
+    with inputs.checking("The answer"):
+        return AnswerRun(run=run.run, text=words) if words else None
+
+
+def _choose(question: str, *choices: str) -> str:
+    """One of the choices, or an empty string for later."""
+    offer = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)
+    console().print(Text.assemble((f"\n{question} ", "bold"), f"{offer}, or Enter for later"))
+    while typed := input("> ").strip().lower():
+        if chosen := next((choice for choice in choices if choice.startswith(typed)), None):
+            return chosen
+    return ""

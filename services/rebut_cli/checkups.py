@@ -1,0 +1,120 @@
+"""What `rebut doctor` examines. A checkup tells what it found, or raises RebutError with the way to mend it."""
+
+import difflib
+import os
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+
+from rebut_cli import hosting, wiring
+from rebut_cli.claims import Flags
+from rebut_cli.home import Home
+from rebut_cli.remote import Remote
+from rebut_cli.settings import CliSettings
+from rebut_delivery.intake import check_rights
+from rebut_delivery.settings import DeliverySettings
+from rebut_schemas.queries import ListRuns
+from rebut_shared.bus import Bus
+from rebut_shared.bus.server import local_server
+from rebut_shared.errors import RebutError
+from rebut_shared.git import git_text
+from rebut_shared.programs import find_program
+from rebut_shared.sandbox import Sandbox, SandboxSettings
+from rebut_shared.settings import Settings, operator_file, read_operator_file
+from rebut_specialist.assignment import Engine
+from rebut_specialist.engines import check_models
+
+Checkup = Callable[[], Awaitable[str]]
+
+OLDEST_GIT = (2, 38)
+
+
+def checkups(flags: Flags, server: str | None, repo: str | None) -> list[tuple[str, Checkup]]:
+    found: list[tuple[str, Checkup]] = [("settings", partial(_settings, flags))]
+    try:
+        cli = CliSettings.load(server=server)
+    except RebutError as error:
+        return found if not server else [("server", partial(_raise, error))]
+    if cli.server:
+        return [*found, ("server", partial(_server, cli, cli.server))]
+    return [
+        *found,
+        ("git", _git),
+        ("bus", partial(_local_bus, cli.home)),
+        ("sandbox", partial(_sandbox, flags)),
+        *_models(flags),
+        ("forges", partial(_forges, repo)),
+    ]
+
+
+async def _raise(error: RebutError) -> str:
+    raise error
+
+
+async def _settings(flags: Flags) -> str:
+    classes: list[type[Settings]] = [CliSettings, *map(wiring.settings_class, wiring.SERVICES)]
+    # Each service ignores the keys of the others, so only here can a misspelt one be told from those.
+    known = sorted({name for kind in classes for name in kind.model_fields})
+    faults = [_unknown(key, known, f"{key} in {operator_file()}") for key in read_operator_file() if key not in known]
+    variables = [f"REBUT_{name.upper()}" for name in [*known, "config"]]
+    for name in os.environ:
+        stem = name.upper().partition("__")[0]
+        if stem.startswith("REBUT_") and stem not in variables and difflib.get_close_matches(stem, variables, 1, 0.88):
+            faults.append(_unknown(stem, variables, f"The variable {name}"))
+    for kind in classes:
+        try:
+            kind.load(**flags)
+        except RebutError as error:
+            faults.append(error.cause)
+    if faults:
+        raise RebutError(" ".join(dict.fromkeys(faults)), "docs/configuration.md lists the settings.")
+    return f"{operator_file()} {'is valid' if operator_file().exists() else 'does not exist, and need not'}"
+
+
+def _unknown(name: str, known: list[str], what: str) -> str:
+    near = difflib.get_close_matches(name, known, 1)
+    return f"{what} is not a setting." + (f" Did you mean {near[0]}?" if near else "")
+
+
+async def _git() -> str:
+    version = await git_text(Path("/"), "version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+        raise RebutError(f"{version} is too old.", "Install git {}.{} or later.".format(*OLDEST_GIT))
+    return version
+
+
+async def _local_bus(path: Path) -> str:
+    async with AsyncExitStack() as stack:
+        home = Home(path, stack)
+        await stack.enter_async_context(Bus(await stack.enter_async_context(local_server()), home.bucket))
+    return f"{find_program('nats-server')} starts; runs are kept in {home.path}"
+
+
+async def _sandbox(flags: Flags) -> str:
+    sandbox = Sandbox(SandboxSettings.load(**flags))
+    await sandbox.check()
+    return "bubblewrap works" if sandbox.name != "none" else "none, as you chose: code runs with all your rights"
+
+
+def _models(flags: Flags) -> list[tuple[str, Checkup]]:
+    async def probe(spec: str, engine: Engine) -> str:
+        await engine.probe()
+        return f"{spec} is ready"
+
+    try:
+        engines = check_models(hosting.specialist_settings(flags))
+    except RebutError as error:
+        return [("model", partial(_raise, error))]
+    return [("model", partial(probe, spec, engine)) for spec, engine in engines.items()]
+
+
+async def _forges(repo: str | None) -> str:
+    return "\n".join(await check_rights(DeliverySettings.load(), repo)) or "no token is set, and a folder needs none"
+
+
+async def _server(settings: CliSettings, url: str) -> str:
+    async with AsyncExitStack() as stack:
+        await Remote(url, settings.token, stack).page(ListRuns(limit=1))
+    return f"{url} takes the token, and its orchestrator answers"

@@ -1,0 +1,76 @@
+"""Which process drives a local run. It holds the run's lock, and leaves its address beside it."""
+
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
+
+from rebut_schemas.base import Document
+
+Flags = dict[str, Any]
+"""Settings that were given on the command line. None is a secret."""
+
+FLAGS: TypeAdapter[Flags] = TypeAdapter(Flags)
+
+
+class Driver(Document):
+    url: str
+    """Its bus, token included. It means nothing once the lock is free."""
+    up: bool = False
+    """Whether it is `rebut up`, which comes back to its runs after a restart."""
+
+
+class Claims:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.held: dict[str, FileLock] = {}
+
+    def claim(self, run: str, driver: Driver) -> bool:
+        """False if another process drives the run. The system frees the lock of one that dies."""
+        if run not in self.held:
+            lock = self._lock(run)
+            try:
+                lock.acquire(timeout=0.1)  # long enough to outlast another's `is_driven`
+            except Timeout:
+                return False
+            self.held[run] = lock
+            self._write(run, "address.json", driver.model_dump_json().encode())
+        return True
+
+    def release(self, run: str) -> None:
+        self.held.pop(run).release()
+
+    def release_all(self) -> None:
+        for run in list(self.held):
+            self.release(run)
+
+    def is_driven(self, run: str) -> bool:
+        if not (self._folder / run).exists():
+            return False
+        try:
+            with self._lock(run).acquire(timeout=0):
+                return False
+        except Timeout:
+            return True
+
+    def last_driver(self, run: str) -> Driver | None:
+        path = self._folder / run / "address.json"
+        return Driver.model_validate_json(path.read_bytes()) if path.exists() else None
+
+    def flags(self, run: str) -> Flags:
+        path = self._folder / run / "flags.json"
+        return FLAGS.validate_json(path.read_bytes()) if path.exists() else {}
+
+    def remember(self, run: str, flags: Flags) -> None:
+        self._write(run, "flags.json", FLAGS.dump_json(flags))
+
+    def _lock(self, run: str) -> FileLock:
+        (self._folder / run).mkdir(mode=0o700, exist_ok=True)
+        return FileLock(self._folder / run / "lock", mode=0o600)
+
+    def _write(self, run: str, name: str, data: bytes) -> None:
+        draft = self._folder / run / f".{name}"
+        draft.touch(mode=0o600)
+        draft.write_bytes(data)
+        draft.replace(draft.with_name(name))

@@ -1,0 +1,108 @@
+"""Looking at runs: `rebut list`, `show` and `watch`."""
+
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from rebut_cli import driving, options
+from rebut_cli.client import Client, Target
+from rebut_cli.errors import Interrupted
+from rebut_cli.view import report, terminal
+from rebut_cli.view.terminal import STATUS_STYLES, cost, grid, line, text
+from rebut_schemas.queries import ListRuns
+from rebut_schemas.run import Run, RunSummary, Status
+from rebut_shared.errors import RebutError
+
+PAGE = 200
+
+
+def list_(
+    status: Annotated[Status | None, Option(help="Only the runs with this status.")] = None,
+    limit: Annotated[int, Option(metavar="N", min=1, help="How many to list.")] = 30,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """List runs, the newest first."""
+
+    async def use(client: Client) -> list[tuple[RunSummary, bool]]:
+        runs: list[RunSummary] = []
+        offset: int | None = 0
+        while offset is not None and len(runs) < limit:
+            page = await client.page(ListRuns(status=status, offset=offset, limit=min(PAGE, limit - len(runs))))
+            runs, offset = runs + page.runs, page.next_offset
+        return [(run, run.status == "running" and not await client.is_driven(run)) for run in runs]
+
+    found = Target(server).call(use)
+    if as_json:
+        return driving.print_json({"runs": [run.model_dump(mode="json") for run, _ in found]})
+    rows = [
+        [
+            text(run.run, "bold"),
+            text("interrupted", "warn") if abandoned else text(run.status, STATUS_STYLES[run.status]),
+            text(f"{run.started.astimezone():%b %d %H:%M}", "dim"),
+            text(cost(run.usage)),
+            line(run.repo.rpartition("/")[2], "dim", limit=24),
+            line(run.title, limit=80),
+        ]
+        for run, abandoned in found
+    ]
+    table = grid(rows, "run", "status", "started", ">cost", "repository", "issue")
+    for column in table.columns[:4]:
+        column.no_wrap = True
+    empty = text(f"No run is {status}." if status else "No runs yet. Try `rebut demo`.")
+    return terminal.show(terminal.console(), table if rows else empty)
+
+
+def show(
+    name: options.RunName,
+    diff: Annotated[bool, Option("--diff", help="Print the change so far, delivered or not, for git apply.")] = False,
+    spec: Annotated[bool, Option("--spec", help="Print the spec as YAML, for approve --spec.")] = False,
+    html: Annotated[bool, Option("--html", help="Print the run's web page, as one file.")] = False,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show a run: its spec, questions, objections and evidence, and its cost by phase and role."""
+    if diff + spec + html + as_json > 1:
+        raise RebutError("--diff, --spec, --html and --json each fill standard output.", "Give one of them.")
+
+    async def use(client: Client) -> tuple[Run, bytes]:
+        run = await client.get(name)
+        return run, await client.diff(run) if diff or html else b""
+
+    run, patch = Target(server).call(use)
+    if as_json:
+        driving.print_json(driving.document(run))
+    elif diff:
+        _write(patch)
+    elif html:
+        from rebut_gateway.page import export
+
+        _write(export(run, patch.decode(errors="replace")).encode())
+    elif spec:
+        from rebut_cli.spec_file import write_spec
+
+        if not run.spec:
+            raise RebutError(f"Run {name} has no spec yet.")
+        _write(write_spec(run.spec).encode())
+    else:
+        terminal.show(terminal.console(), *report.whole(run))
+
+
+def watch(name: options.RunName, server: options.Server = None, as_json: options.Json = False) -> None:
+    """Show a run's debate from its start, and follow it until it stops. Exits as `rebut run` does."""
+
+    async def begin(client: Client) -> tuple[Run, int]:
+        return await client.get(name), 0
+
+    try:
+        run = driving.attend(Target(server), begin, as_json)
+    except Interrupted:
+        raise KeyboardInterrupt from None  # only the watching was
+    driving.tell_ending(run, as_json)
+    sys.exit(driving.exit_code(run))
+
+
+def _write(data: bytes) -> None:
+    """Byte for byte, but for a terminal."""
+    sys.stdout.buffer.write(terminal.harmless(data.decode(errors="replace")).encode() if sys.stdout.isatty() else data)

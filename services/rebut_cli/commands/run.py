@@ -1,0 +1,107 @@
+"""`rebut run` and `rebut review`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from rebut_cli import driving, inputs, options
+from rebut_cli.client import Target
+from rebut_schemas.api import NewAttachment, NewRun
+from rebut_schemas.commands import Overrides
+
+
+def run(
+    issue: Annotated[
+        str | None, Argument(metavar="TEXT|ISSUE_URL", help="The issue, or its address on a forge or in Jira.")
+    ] = None,
+    file: Annotated[str | None, Option("--file", metavar="FILE", help="Read the issue from a file, or from -.")] = None,
+    repo: options.Repo = None,
+    base: Annotated[str | None, Option(metavar="REF", help="The branch or commit to start from.")] = None,
+    context: options.Context = None,
+    no_debate: Annotated[bool, Option("--no-debate", help="Drop the Challengers, and keep the verifier.")] = False,
+    approve_spec: Annotated[bool, Option("--approve-spec", help="Wait for your approval before Build.")] = False,
+    auto_approve: Annotated[
+        bool, Option("--auto-approve", help="Let recorded facts waive that approval where the risk is low.")
+    ] = False,
+    model: options.Model = None,
+    challenger_model: options.ChallengerModel = None,
+    record: options.Record = None,
+    dollars: options.Dollars = None,
+    tokens: options.Tokens = None,
+    minutes: options.Minutes = None,
+    sandbox: options.Sandbox = None,
+    server: options.Server = None,
+    forge: options.Forge = None,
+    as_json: options.Json = False,
+) -> None:
+    """Turn an issue into a debated spec, a tested change and a pull request.
+
+    Exits 0 if delivered or nothing is to change, 1 if failed, 2 if it could not start, 3 if it waits for a person.
+    """
+    words = inputs.words_from(issue, file, "issue")
+    is_url = inputs.is_address(words)
+    names_its_repo = is_url and "/browse/" not in words
+    overrides = Overrides(
+        debate=False if no_debate else None,
+        approve_spec=approve_spec or None,
+        auto_approve=auto_approve or None,
+        budget=inputs.budget(dollars, tokens, minutes),
+    )
+    new = _request(
+        context,
+        repo=None if names_its_repo and not repo else inputs.location(repo or "."),
+        forge=forge,
+        base=base,
+        overrides=overrides,
+        **({"issue_url": words} if is_url else {"title": inputs.title_of(words), "text": words}),
+    )
+    driving.start(Target(server, inputs.flags(model, challenger_model, sandbox, record)), new, as_json)
+
+
+def review(
+    change: Annotated[str, Argument(metavar="BRANCH|PR_URL", help="The change to review.")],
+    repo: options.Repo = None,
+    base: Annotated[str | None, Option(metavar="REF", help="What the change is to be merged into.")] = None,
+    intent: Annotated[
+        str | None, Option(metavar="TEXT", help="What the change is meant to do. By default, what it says itself.")
+    ] = None,
+    context: options.Context = None,
+    model: options.Model = None,
+    challenger_model: options.ChallengerModel = None,
+    record: options.Record = None,
+    dollars: options.Dollars = None,
+    tokens: options.Tokens = None,
+    minutes: options.Minutes = None,
+    sandbox: options.Sandbox = None,
+    server: options.Server = None,
+    forge: options.Forge = None,
+    as_json: options.Json = False,
+) -> None:
+    """Set the Challengers on anyone's change, and report the objections whose proof reproduced.
+
+    Exits 1 if one of them is major or critical, and otherwise as `rebut run` does.
+    """
+    is_url = inputs.is_address(change)
+    new = _request(
+        context,
+        mode="review",
+        repo=None if is_url else inputs.location(repo or "."),
+        forge=forge,
+        base=base,
+        head=change,
+        title=f"Review {change}",
+        text=inputs.tidy(intent or ""),
+        overrides=Overrides(budget=inputs.budget(dollars, tokens, minutes)),
+    )
+    driving.start(Target(server, inputs.flags(model, challenger_model, sandbox, record)), new, as_json)
+
+
+def _request(context: list[str] | None, **fields: Any) -> NewRun:
+    links = [each for each in context or [] if inputs.is_address(each)]
+    files = [each for each in context or [] if each not in links]
+    with inputs.checking("The request"):
+        attachments = [
+            NewAttachment(name=Path(file).name.lstrip(" -") or "input", text=inputs.read_text(file)) for file in files
+        ]
+        return NewRun(links=links, attachments=attachments, **fields)

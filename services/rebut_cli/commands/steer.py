@@ -1,0 +1,100 @@
+"""What a person can tell a run: `rebut answer`, `approve`, `resume` and `cancel`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from rebut_cli import driving, inputs, options
+from rebut_cli.client import Client, Target
+from rebut_cli.view.terminal import console, show, text
+from rebut_schemas.budget import Budget
+from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, ResumeRun
+from rebut_schemas.run import Run
+from rebut_shared.errors import RebutError
+from rebut_shared.steering import refusal
+
+
+def answer(
+    name: options.RunName,
+    words: Annotated[str | None, Argument(metavar="TEXT", help="One answer for all of the questions.")] = None,
+    file: Annotated[str | None, Option("--file", metavar="FILE", help="Read it from a file, or from -.")] = None,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Answer a waiting run and follow it, or give guidance to one that is at work."""
+    with inputs.checking("The answer"):
+        command = AnswerRun(run=name, text=inputs.words_from(words, file, "answer"))
+    target = Target(server)
+    run = target.call(lambda client: client.get(name))
+    if run.status == "running" and target.call(lambda client: client.is_driven(run)):
+        _tell(target, command, f"Run {name} is at work. Its next turns get this as guidance.", as_json)
+    else:
+        driving.see_through(target, driving.steering(run, command), as_json)
+
+
+def approve(
+    name: options.RunName,
+    spec: Annotated[
+        str | None, Option(metavar="FILE", help="The spec with your edits, in the form that `show --spec` prints.")
+    ] = None,
+    edit: Annotated[bool, Option("--edit", help="Edit the spec in $EDITOR first.")] = False,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Approve the spec, or the protected or destructive change, that a run waits at, and follow it."""
+    from rebut_cli import asking, spec_file
+
+    target = Target(server)
+    run = target.call(lambda client: client.get(name))
+    command = ApproveRun(run=name, spec=spec_file.read_spec(inputs.read_text(spec)) if spec else None)
+    if edit and (draft := command.spec or run.spec):
+        if reason := refusal(run, ApproveRun(run=name, spec=draft)):
+            raise RebutError(reason)
+        command.spec = asking.edit(draft)
+        if not command.spec:
+            raise RebutError("The spec was not edited, so nothing is approved.", "Check $EDITOR, or use --spec.")
+    driving.see_through(target, driving.steering(run, command), as_json)
+
+
+def resume(
+    name: options.RunName,
+    dollars: options.Dollars = None,
+    tokens: options.Tokens = None,
+    minutes: options.Minutes = None,
+    model: options.Model = None,
+    challenger_model: options.ChallengerModel = None,
+    sandbox: options.Sandbox = None,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Go on with a run that was interrupted, failed, or stopped at an outage or its budget.
+
+    The budget flags add to its budget. It keeps the models that it was given, unless you name others.
+    """
+    command = ResumeRun(run=name, more=inputs.budget(dollars, tokens, minutes))
+
+    async def begin(client: Client) -> tuple[Run, int]:
+        run = await client.get(name)
+        if not refusal(run, command) or command.more != Budget() or run.status == "cancelled":
+            await client.steer(run, command)
+        elif run.status == "running":
+            await client.drive(run)
+        return run, run.sequence
+
+    driving.see_through(Target(server, inputs.flags(model, challenger_model, sandbox)), begin, as_json)
+
+
+def cancel(name: options.RunName, server: options.Server = None, as_json: options.Json = False) -> None:
+    """End a run and stop its work in flight, in whichever process. Nothing more is pushed."""
+    _tell(Target(server), CancelRun(run=name), f"Run {name} is cancelled.", as_json)
+
+
+def _tell(target: Target, command: AnswerRun | CancelRun, note: str, as_json: bool) -> None:
+    async def use(client: Client) -> Run:
+        await client.steer(await client.get(command.run), command)
+        return await client.get(command.run)
+
+    run = target.call(use)
+    show(console(stderr=as_json), text(note))
+    if as_json:
+        driving.print_json(driving.document(run))

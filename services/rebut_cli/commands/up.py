@@ -1,0 +1,69 @@
+"""`rebut up`."""
+
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from rebut_cli import inputs, options
+from rebut_cli.claims import Driver, Flags
+from rebut_cli.client import until_stopped
+from rebut_cli.home import Home
+from rebut_cli.settings import CliSettings
+from rebut_cli.view.terminal import console, show, text
+from rebut_schemas.events import WorkRequested
+
+
+def up(
+    port: Annotated[
+        int | None, Option(metavar="N", min=0, max=65535, help="By default 8420. With 0, any that is free.")
+    ] = None,
+    repo: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="DIR", exists=True, file_okay=False, help="A folder that runs may start in. By default this one."
+        ),
+    ] = None,
+    model: options.Model = None,
+    challenger_model: options.ChallengerModel = None,
+    sandbox: options.Sandbox = None,
+) -> None:
+    """Run every service, with the web page, the HTTP API and webhooks on loopback, until Ctrl-C."""
+    settings, flags = CliSettings.load(), inputs.flags(model, challenger_model, sandbox)
+    with suppress(KeyboardInterrupt):
+        until_stopped(
+            settings, lambda stack: _serve(stack, Home(settings.home, stack), flags, port, repo or [Path.cwd()])
+        )
+
+
+async def _serve(stack: AsyncExitStack, home: Home, flags: Flags, port: int | None, folders: list[Path]) -> None:
+    from rebut_cli.hosting import host
+    from rebut_gateway import access, app
+    from rebut_gateway.settings import GatewaySettings
+
+    def owns(run: str) -> bool:
+        """A run that was interrupted in a terminal stays so, until a person steers it here."""
+        last = home.claims.last_driver(run)
+        return run in home.claims.held or ((last is None or last.up) and home.claims.claim(run, driver))
+
+    async def release_settled() -> None:
+        for name in list(home.claims.held):
+            if (run := await home.log.get(name)) and run.status != "running" and not run.pending:
+                home.claims.release(name)
+
+    settings, token = access.for_local_use(GatewaySettings.load(), port, folders)
+    bus, url = await host(stack, home, flags, owns)
+    driver = Driver(url=url, up=True)
+    bus.every(1, release_settled)
+    await stack.enter_async_context(bus)
+    address = await stack.enter_async_context(app.serve(bus, settings))
+    show(
+        console(),
+        text(f"Rebut is up at {address}. Ctrl-C stops it; its runs go on when it is next up.", "bold"),
+        text("Sign in, or give the link's token to --server as REBUT_TOKEN:", "dim"),
+    )
+    print(access.sign_in_link(address, token), flush=True)  # never wrapped, so that it can be clicked
+    async for event in bus.events("*"):
+        if isinstance(event.data, WorkRequested):
+            home.claims.claim(event.run, driver)

@@ -1,0 +1,42 @@
+"""REBUT_HOME: the stores, buckets and claims of local mode, all closed to other users."""
+
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from rebut_cli.claims import Claims
+from rebut_orchestrator.log import RunLog
+from rebut_shared.blobs.folder import FolderBucket
+from rebut_shared.errors import RebutError
+from rebut_shared.store import Store
+from rebut_shared.store.sqlite import SqliteStore
+
+
+class Home:
+    def __init__(self, path: Path, stack: AsyncExitStack) -> None:
+        self.path, self._stack = path.expanduser().absolute(), stack
+        self._stores: dict[str, Store] = {}
+        self.claims = Claims(self.folder("runs"))
+        stack.callback(self.claims.release_all)
+        self.log = RunLog(self.store("runs"))
+
+    def folder(self, name: str) -> Path:
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.path / name).mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise RebutError(
+                f"Cannot keep runs in {self.path}: {error.strerror}.", "Set REBUT_HOME to a folder that you can write."
+            ) from error
+        return self.path / name
+
+    def bucket(self, name: str) -> FolderBucket:
+        return FolderBucket(self.folder(name))
+
+    def store(self, name: str) -> Store:
+        if name not in self._stores:
+            path = self.path / f"{name}.db"
+            if not path.exists():  # opening it again would drop the locks that SQLite holds for this process
+                path.touch(mode=0o600)
+            self._stores[name] = SqliteStore(path)
+            self._stack.push_async_callback(self._stores[name].close)
+        return self._stores[name]

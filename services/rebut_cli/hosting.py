@@ -1,0 +1,51 @@
+"""Local mode: every service in this process, on a bus of its own that dies with it."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from importlib import import_module
+
+from rebut_cli import wiring
+from rebut_cli.claims import Flags
+from rebut_cli.home import Home
+from rebut_schemas.base import Service
+from rebut_shared.bus import Bus
+from rebut_shared.bus.server import local_server
+from rebut_shared.settings import Settings
+from rebut_specialist.engines import check_models
+from rebut_specialist.settings import SpecialistSettings
+
+ALL: tuple[Service, ...] = ("specialist", "orchestrator", "verifier", "delivery", "context", "priors")
+BOOKKEEPING: tuple[Service, ...] = ("orchestrator", "delivery", "priors")
+"""Enough to end a run and tell its thread. It needs no model and no sandbox."""
+
+
+async def host(
+    stack: AsyncExitStack, home: Home, flags: Flags, owns: Callable[[str], bool], services: tuple[Service, ...] = ALL
+) -> tuple[Bus, str]:
+    """The bus, not yet started, and its address. Raises RebutError for a setting that no run could work with."""
+    server = asyncio.create_task(stack.enter_async_context(local_server()))
+    try:
+        settings = await asyncio.to_thread(lambda: {service: _load(service, flags) for service in services})
+    finally:
+        url = await server
+    bus = Bus(url, home.bucket)
+    for service in services:
+        wiring.attach(
+            service, bus, home.store, settings[service], **({"owns": owns} if service == "orchestrator" else {})
+        )
+    return bus, url
+
+
+def _load(service: Service, flags: Flags) -> Settings:
+    import_module(f"rebut_{service}.app")
+    return specialist_settings(flags) if service == "specialist" else wiring.settings_class(service).load(**flags)
+
+
+def specialist_settings(flags: Flags) -> SpecialistSettings:
+    settings = SpecialistSettings.load(**flags)
+    # Whoever asks for recorded replies expects no bill, whatever models the operator's file gives to single roles.
+    if flags.get("model", "").startswith("replay:") and "challenger_model" not in flags:
+        settings = settings.only(flags["model"])
+    check_models(settings)
+    return settings

@@ -1,0 +1,112 @@
+"""What people type and the files that they name, checked before anything starts."""
+
+import asyncio
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from rebut_cli.claims import Flags
+from rebut_schemas.budget import Budget
+from rebut_shared.errors import RebutError
+from rebut_shared.git import GitError, git_text
+from rebut_shared.settings import explain
+
+MOST_BYTES = 5 * 2**20
+
+
+@contextmanager
+def checking(what: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise RebutError(f"{what} is not valid: {explain(error)}.") from None
+
+
+def is_address(words: str) -> bool:
+    return bool(re.fullmatch(r"https?://\S+", words))
+
+
+def tidy(words: str) -> str:
+    return words.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def read_text(file: str) -> str:
+    """`-` is standard input."""
+    name = "standard input" if file == "-" else file
+    try:
+        with sys.stdin.buffer if file == "-" else Path(file).expanduser().open("rb") as stream:
+            data = stream.read(MOST_BYTES + 1)
+        if len(data) > MOST_BYTES:
+            raise RebutError(f"Cannot take {name}: it is over {MOST_BYTES >> 20} MiB.", "Give the part that matters.")
+        words = data.decode()
+    except OSError as error:
+        raise RebutError(f"Cannot read {name}: {error.strerror}.") from error
+    except UnicodeDecodeError:
+        words = "\0"
+    if "\0" in words:  # as in UTF-16
+        raise RebutError(f"Cannot read {name}: it is not UTF-8 text.", "Save it as UTF-8.")
+    return tidy(words)
+
+
+def words_from(text: str | None, file: str | None, what: str) -> str:
+    """The argument or the file, whichever was given."""
+    if (text is None) == (file is None):
+        problem = "is missing" if text is None else "is given twice"
+        raise RebutError(f"The {what} {problem}.", "Give it either as an argument or with --file.")
+    words = read_text(file or "-") if text in (None, "-") else tidy(text or "")
+    if not words:
+        raise RebutError(f"The {what} is empty.", "Say in a sentence or more what you want.")
+    return words
+
+
+def title_of(issue: str) -> str:
+    first = next((words for row in issue.split("\n") if (words := row.lstrip("# ").strip()).strip("-")), issue)
+    return first if len(first) <= 120 else f"{first[:119].rstrip()}…"
+
+
+def location(repo: str) -> str:
+    """One name for a repository, from wherever in it the command is given, since priors are kept under that name."""
+    if is_address(repo):
+        return repo.rstrip("/").removesuffix(".git")
+    folder = Path(repo).expanduser().resolve()
+    try:
+        return asyncio.run(git_text(folder, "rev-parse", "--show-toplevel"))
+    except GitError:  # it may be bare, or be a folder on the server's machine
+        return str(folder)
+
+
+def run_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,63}", name):
+        raise RebutError(f"{name!r} is not the name of a run.", "`rebut list` shows the runs.")
+    return name
+
+
+def budget(dollars: float | None, tokens: int | None, minutes: float | None) -> Budget:
+    with checking("The budget"):
+        return Budget(dollars=dollars, tokens=tokens, seconds=minutes and minutes * 60)
+
+
+def flags(
+    model: str | None = None,
+    challenger_model: str | None = None,
+    sandbox: str | None = None,
+    record: Path | None = None,
+) -> Flags:
+    """With absolute paths, so that the run can be resumed from another folder."""
+    given = {
+        "model": model and _anchored(model),
+        "challenger_model": challenger_model and _anchored(challenger_model),
+        "sandbox": sandbox,
+        "record": record and str(record.expanduser().absolute()),
+    }
+    return {name: value for name, value in given.items() if value}
+
+
+def _anchored(spec: str) -> str:
+    engine, _, path = spec.partition(":")
+    is_file = engine in ("replay", "command") and Path(path).expanduser().is_file()
+    return f"{engine}:{Path(path).expanduser().absolute()}" if is_file else spec

@@ -1,0 +1,169 @@
+"""A run at rest: how it ended, its spec, its objections and what it cost."""
+
+import shlex
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from rebut_cli.view.narration import verdict
+from rebut_cli.view.terminal import STATUS_STYLES, cost, count, duration, grid, line, spend, text
+from rebut_schemas.budget import Usage
+from rebut_schemas.objection import CommandProof, ObjectionEntry, Proof, QuotationProof
+from rebut_schemas.run import Run
+from rebut_schemas.spec import Spec
+
+Shapes = Iterator[RenderableType]
+
+NEXT_COMMANDS = {
+    "question": ['rebut answer {run} "YOUR ANSWER"'],
+    "spec-approval": ["rebut approve {run}", 'rebut answer {run} "WHAT SHOULD CHANGE"'],
+    "change-approval": ["rebut approve {run}", "rebut cancel {run}"],
+    "budget": ["rebut resume {run} [--dollars N] [--tokens N] [--minutes N]"],
+    "outage": ["rebut resume {run}"],
+    "failure": ["rebut resume {run}"],
+}
+
+
+def reproduced(run: Run) -> list[ObjectionEntry]:
+    return [objection for objection in run.objections if objection.status == "admitted" and objection.proof]
+
+
+def ending(run: Run) -> Shapes:
+    """What is printed when a run stops."""
+    yield Text()
+    if run.stop and run.stop.kind == "reviewed":
+        yield from _review(run)
+    else:
+        yield _headline(run)
+        yield from _stop(run)
+    yield Text()
+    yield _indent(grid([text(name, "dim"), text(value)] for name, value in _facts(run)))
+
+
+def whole(run: Run) -> Shapes:
+    """What `rebut show` prints."""
+    yield Text.assemble(line(run.title, "bold"), "  ", text(run.repo, "dim"))
+    if run.spec and not (run.stop and run.stop.kind == "spec-approval"):
+        yield from _spec(run.spec)
+    yield from _section("Questions", [(q.id, q.status, f"{q.question}\n{q.answer}".strip()) for q in run.questions])
+    yield from _section("Objections", [(o.id, o.status, f"{o.claim}\n{o.outcome}".strip()) for o in run.objections])
+    validations = run.evidence.validations if run.evidence else []
+    yield from _section("Evidence", [(v.criterion, f"{v.before} → {v.after}", v.target) for v in validations])
+    yield from _charges(run)
+    yield from ending(run)
+
+
+def _headline(run: Run) -> Text:
+    title = run.pull_request.title if run.pull_request and run.status == "delivered" else run.title
+    label = f"Running ({run.phase})" if run.status == "running" else run.status.title()
+    return Text.assemble(Text(label, STATUS_STYLES[run.status]), ": ", line(title), style="bold")
+
+
+def _stop(run: Run) -> Shapes:
+    if not run.stop:
+        return
+    yield _indent(text(f"{run.stop.reason} {run.stop.next_step}".strip()))
+    if run.spec and run.stop.kind in ("spec-approval", "explored"):
+        yield from _spec(run.spec)
+    yield from _section("Questions", [("?", question) for question in run.stop.questions])
+    yield from _section("Needs approval", [(hazard.path, hazard.detail) for hazard in run.stop.hazards])
+
+
+def _facts(run: Run) -> Iterator[tuple[str, str]]:
+    pull = run.pull_request
+    yield "Run", run.run
+    if pull:
+        yield "Branch", f"{pull.branch} in {run.repo}"
+        yield from [("Pull request", pull.url)] if pull.url else []
+        yield from (("Files" if number == 0 else "", path) for number, path in enumerate(pull.files))
+    if run.evidence and run.mode == "change":
+        yield "Verdict", verdict(run.evidence)
+    if run.usage.calls:
+        recorded = any(charge.model.startswith("replay:") for charge in run.charges)
+        worked = duration(sum(run.seconds.values()))
+        yield "Spent", f"{spend(run.usage)} · {worked}{' (recorded replies: nothing was paid)' if recorded else ''}"
+    yield from (("Next" if number == 0 else "", command) for number, command in enumerate(_next(run)))
+
+
+def _next(run: Run) -> Iterator[str]:
+    if run.stop:
+        commands = [command.format(run=run.run) for command in NEXT_COMMANDS.get(run.stop.kind, [])]
+        yield from (command for command in commands if f"rebut {command.split()[1]}" not in run.stop.next_step)
+    if run.status == "delivered" and run.pull_request and not run.pull_request.url:
+        yield shlex.join(["git", "-C", run.repo, "diff", f"{run.base!s:.12}", run.pull_request.branch])
+    elif run.status != "delivered" and run.mode == "change" and run.diff and run.diff.size:
+        yield f"rebut show {run.run} --diff"
+
+
+def _spec(spec: Spec) -> Shapes:
+    yield from _section("Objective", [(spec.objective,)])
+    for title, clauses in [
+        ("Requirements", spec.requirements),
+        ("Constraints", spec.constraints),
+        ("Assumptions", spec.assumptions),
+    ]:
+        yield from _section(title, [(clause.id, clause.text) for clause in clauses])
+    yield from _section("Open questions", [("?", question) for question in spec.open_questions])
+    yield from _section("Approach", [(spec.approach,)])
+    yield from _section("Definition of Done", [(item.id, item.text) for item in spec.definition_of_done])
+    yield from _section("Parts", [(", ".join(part.criteria), part.title) for part in spec.parts])
+    yield from _section("Findings", [("·", finding) for finding in spec.findings])
+
+
+def _review(run: Run) -> Shapes:
+    objections = reproduced(run)
+    headline = f"{count(len(objections), 'objection')} with a proof that reproduced"
+    yield Text.assemble(("Reviewed", "warn" if objections else "good"), f": {headline}", style="bold")
+    for objection in objections:
+        severity = Text(objection.severity, "warn" if objection.severity == "minor" else "bad")
+        yield Text.assemble("\n", text(objection.id, "bold"), "  ", severity, "  ", text(objection.role, "challenger"))
+        yield _indent(text(objection.claim))
+        if objection.proof:
+            yield _indent(_proof(objection.proof, objection.result.detail if objection.result else ""))
+
+
+def _proof(proof: Proof, seen: str) -> RenderableType:
+    match proof:
+        case QuotationProof():
+            what, body, seen = f"Cited from {proof.path}:{proof.start_line}-{proof.end_line}", proof.text, ""
+        case CommandProof():
+            what, body = f"This command exits with {proof.exit_code}", proof.command
+        case _:
+            what, body = f"Failing test {proof.test}, in a new file {proof.path}", proof.content
+    code = _indent(text(body.rstrip(), "proposer"))
+    return Group(text(f"\n{what}:", "dim"), code, *([text(seen, "dim")] if seen else []))
+
+
+def _charges(run: Run) -> Shapes:
+    if not run.charges:
+        return
+    totals: dict[tuple[str, str], Usage] = {}
+    for phase in dict.fromkeys(charge.phase for charge in run.charges):
+        for charge in (charge for charge in run.charges if charge.phase == phase):
+            for key in ((phase, "all"), (phase, charge.role)):
+                totals[key] = totals.get(key, Usage()) + charge.usage
+    rows = []
+    for (name, role), usage in totals.items():
+        figures = [
+            f"{number:,}" for number in (usage.calls, usage.input_tokens, usage.cached_tokens, usage.output_tokens)
+        ]
+        cells = [name.title() if role == "all" else f"  {role}", *figures, cost(usage)]
+        rows.append([text(cell, "bold" if role == "all" else "") for cell in cells])
+    yield Text("\nCost", "bold")
+    yield _indent(grid(rows, "", ">calls", ">tokens in", ">cached", ">tokens out", ">cost"))
+    if lost := sum(charge.forfeit is not None for charge in run.charges):
+        yield _indent(
+            Text(f"Also {count(lost, 'lost attempt')} of unknown cost, charged to the budget in full.", "dim")
+        )
+
+
+def _section(title: str, rows: list[tuple[str, ...]]) -> Shapes:
+    if rows:
+        yield Text(f"\n{title}", "bold")
+        yield _indent(grid([*(text(label, "dim") for label in row[:-1]), text(row[-1])] for row in rows))
+
+
+def _indent(shape: RenderableType) -> RenderableType:
+    return Padding.indent(shape, 2)

@@ -1,0 +1,94 @@
+"""Consoles, and the few shapes that every view is made of."""
+
+import re
+from collections.abc import Iterable
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+from rich.theme import Theme
+
+from rebut_schemas.budget import Usage
+
+THEME = Theme(
+    {
+        "proposer": "cyan",
+        "challenger": "magenta",
+        "orchestrator": "blue",
+        "good": "green",
+        "warn": "yellow",
+        "bad": "red",
+    }
+)
+STATUS_STYLES = {
+    "running": "proposer",
+    "waiting": "warn",
+    "delivered": "good",
+    "unchanged": "good",
+    "failed": "bad",
+    "cancelled": "dim",
+}
+
+# Control characters start escape codes, and the bidirectional ones make text read as other text.
+UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+PIPED_WIDTH = 10_000
+
+
+def console(stderr: bool = False) -> Console:
+    """Reads no markup. Into a pipe it wraps no line, so that each can be searched."""
+    made = Console(stderr=stderr, theme=THEME, markup=False, emoji=False, highlight=False)
+    if not made.is_terminal:
+        made.width = PIPED_WIDTH
+    return made
+
+
+def harmless(words: str) -> str:
+    return UNSAFE.sub("\ufffd", words.replace("\r\n", "\n"))
+
+
+def text(words: str, style: str = "") -> Text:
+    """All that came from an issue, a repository or a model reaches the terminal through here."""
+    return Text(harmless(words), style)
+
+
+def line(words: str, style: str = "", limit: int = 300) -> Text:
+    words = " ".join(words.split())
+    return text(words if len(words) <= limit else f"{words[: limit - 1]}…", style)
+
+
+def show(out: Console, *shapes: RenderableType) -> None:
+    """Prints without the spaces that rich pads cells with, which would spoil copying and diffs."""
+    with out.capture() as capture:
+        for shape in shapes:
+            out.print(shape)
+    out.file.write("".join(f"{row.rstrip(' ')}\n" for row in capture.get().splitlines()))
+    out.file.flush()
+
+
+def grid(rows: Iterable[Iterable[Text]], *headings: str) -> Table:
+    """Aligned columns with no rules. A heading that starts with `>` sets its column to the right."""
+    table = Table(box=None, show_header=bool(headings), header_style="dim", pad_edge=False)
+    cells = [list(row) for row in rows]
+    for heading in headings or [""] * len(cells[0] if cells else []):
+        table.add_column(heading.lstrip(">"), justify="right" if heading.startswith(">") else "left", overflow="fold")
+    for row in cells:
+        table.add_row(*row)
+    return table
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def cost(usage: Usage) -> str:
+    return "unknown" if usage.dollars is None else f"${usage.dollars:,.2f}"
+
+
+def spend(usage: Usage) -> str:
+    tokens = f"{'about ' if usage.estimated else ''}{count(usage.tokens, 'token')}"
+    return f"{count(usage.calls, 'call')} · {tokens} · {'cost unknown' if usage.dollars is None else cost(usage)}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"

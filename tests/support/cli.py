@@ -1,0 +1,54 @@
+"""The real `rebut` command, with a home and an operator's file of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from rebut_cli.commands.demo import EXAMPLE
+from rebut_cli.commands.demo import copy_example as example_repo
+
+__all__ = ["EXAMPLE", "Rebut", "eventually", "example_repo"]
+
+PROGRAM = Path(sys.executable).with_name("rebut")
+
+
+class Rebut:
+    """Keyword arguments are variables. The cache is the test session's, so that set-up is paid once."""
+
+    def __init__(self, folder, **env):
+        self.folder, self.home, self.config = folder, folder / "home", folder / "config.toml"
+        folder.mkdir(parents=True, exist_ok=True)
+        self.config.touch()
+        self.env = {**os.environ, "REBUT_HOME": str(self.home), "REBUT_CONFIG": str(self.config), **env}
+        self.env.pop("FORCE_COLOR", None)
+
+    def start(self, *args, **options):
+        """The caller ends the process."""
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        defaults = {"cwd": self.folder, "env": self.env, "encoding": "utf-8", **pipes}
+        return subprocess.Popen([PROGRAM, *map(str, args)], **defaults | options)
+
+    def run(self, *args, stdin="", timeout=240, **options):
+        with self.start(*args, stdin=subprocess.PIPE, **options) as process:
+            try:
+                stdout, stderr = process.communicate(stdin, timeout)
+            finally:
+                process.kill()
+        return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+
+    def json(self, *args, exits=0, **options):
+        done = self.run(*args, "--json", **options)
+        assert done.returncode == exits, done.stderr
+        return json.loads(done.stdout)
+
+
+def eventually(probe, timeout=120):
+    """The probe's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := probe()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return value
