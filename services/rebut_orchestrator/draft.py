@@ -1,0 +1,87 @@
+"""A step in the making, and the shape of a stage."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
+
+from rebut_orchestrator.state import State, apply
+from rebut_schemas.base import Phase
+from rebut_schemas.events import Event, GuidanceGiven, RunEnded, RunEscalated
+from rebut_schemas.replies import Task
+from rebut_schemas.results import Replied
+from rebut_schemas.run import Guidance, Stop
+from rebut_schemas.work import Request, TakeTurn
+
+Kind = TypeVar("Kind")
+
+
+@dataclass(frozen=True)
+class Ask:
+    """Something that a stage needs from another service."""
+
+    request: type[Request]
+    role: str | None = None
+    task: Task | None = None
+
+    @property
+    def kind(self) -> str:
+        return str(self.request.model_fields["type"].default)
+
+
+def turn(role: str, task: Task) -> Ask:
+    return Ask(TakeTurn, role, task)
+
+
+@dataclass
+class Draft:
+    """The events decided so far, and the state that they lead to."""
+
+    state: State
+    events: list[Event] = field(default_factory=list)
+
+    def emit(self, event: Event) -> None:
+        self.events.append(event)
+        self.state = apply(self.state, event)
+
+    def outcome(self, kind: type[Kind]) -> Kind:
+        return next(outcome for outcome in self.state.outcomes.values() if isinstance(outcome, kind))
+
+    def replies(self, kind: type[Kind]) -> dict[str, Kind]:
+        """By role, in an order that does not depend on who finished first."""
+        return {
+            role: outcome.reply
+            for role, outcome in sorted(self.state.outcomes.items())
+            if isinstance(outcome, Replied) and isinstance(outcome.reply, kind)
+        }
+
+    def reply(self, kind: type[Kind]) -> Kind:
+        return next(iter(self.replies(kind).values()))
+
+    def steer(self, author: str, text: str) -> None:
+        if text:
+            self.emit(GuidanceGiven(guidance=Guidance(author=author, kind="steer", text=text)))
+
+    def escalate(self, stop: Stop) -> None:
+        self.emit(RunEscalated(stop=stop))
+
+    def ask_person(self, reason: str, questions: list[str]) -> None:
+        next_step = f'Reply with: rebut answer {self.state.run} "..."'
+        self.escalate(Stop(kind="question", reason=reason, next_step=next_step, questions=questions))
+
+    def end(self, status: Literal["unchanged", "failed", "cancelled"], stop: Stop) -> None:
+        self.emit(RunEnded(status=status, stop=stop))
+
+    def fail(self, reason: str, next_step: str = "") -> None:
+        run = self.state.run
+        again = f"`rebut resume {run}` tries again from here, and `rebut show {run} --diff` has the work so far."
+        self.end("failed", Stop(kind="failure", reason=reason, next_step=f"{next_step} {again}".strip()))
+
+
+@dataclass(frozen=True)
+class Stage:
+    phase: Phase
+    asks: Callable[[State], list[Ask]]
+    """What must come back before the stage is over. All of it is asked for at once."""
+    then: Callable[[Draft], str]
+    """Draws the conclusions, and names the next stage. If it stops the run, that is where the run will go on."""
+    opens_round: bool = False

@@ -1,0 +1,103 @@
+"""Runs as they are stored: a log of steps for each, and a card by which to list it."""
+
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+from rebut_orchestrator.state import State, apply, start
+from rebut_schemas.events import CloudEvent, RunStarted, Step
+from rebut_schemas.queries import EventPage, ListRuns, RunPage
+from rebut_schemas.run import Run, RunSummary
+from rebut_shared.store import Card, Store
+
+BUSY = "busy"
+"""The tag of a run that has work pending."""
+RUNS_IN_MEMORY = 256
+EVENTS_PER_PAGE = 200
+
+
+@dataclass(frozen=True)
+class History:
+    """A run's steps so far, folded."""
+
+    state: State | None = None
+    steps: int = 0
+    events: tuple[CloudEvent, ...] = ()
+    inputs: dict[str, slice] = field(default_factory=dict)
+    """Which of the events each input caused."""
+
+    def then(self, step: Step) -> "History":
+        state, published = self.state, []
+        for event in step.events:
+            state = apply(state, event) if state else _first(step)
+            published.append(
+                CloudEvent(
+                    id=f"{step.run}.{state.sequence}",
+                    source=f"/rebut/runs/{step.run}",
+                    type=f"rebut.{event.type}",
+                    time=step.time,
+                    schemaversion=step.schema_version,
+                    run=step.run,
+                    phase=state.phase,
+                    sequence=state.sequence,
+                    data=event,
+                )
+            )
+        assert state
+        state.updated = step.time
+        caused = slice(len(self.events), len(self.events) + len(published))
+        return History(state, step.sequence, (*self.events, *published), self.inputs | {step.input: caused})
+
+
+def _first(step: Step) -> State:
+    assert isinstance(step.events[0], RunStarted)
+    return start(step.run, step.time, step.events[0])
+
+
+class RunLog:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._recent: OrderedDict[str, History] = OrderedDict()
+
+    async def load(self, run: str) -> History:
+        """Reads only the steps that this process has not seen."""
+        history = self._recent.get(run, History())
+        for entry in await self._store.read(run, after=history.steps):
+            history = history.then(Step.model_validate_json(entry))
+        return self._remember(run, history) if history.state else history
+
+    async def append(self, history: History, step: Step) -> History | None:
+        """None if another writer got there first."""
+        folded = history.then(step)  # before it is stored: a step that cannot be read back must never be written
+        stored = await self._store.append(step.run, step.sequence, step.model_dump_json())
+        return self._remember(step.run, folded) if stored else None
+
+    async def file(self, state: State) -> None:
+        urls = [state.issue.url, state.pull_request and state.pull_request.url]
+        tags = [state.status, *([BUSY] if state.pending else []), *filter(None, urls)]
+        summary = state.model_dump_json(include=set(RunSummary.model_fields))
+        await self._store.file(Card(state.run, state.sequence, state.started, tags, summary))
+
+    async def busy(self) -> list[RunSummary]:
+        return [RunSummary.model_validate_json(card.body) for card in await self._store.cards(BUSY)]
+
+    async def has_taken(self, run: str, input_id: str) -> bool:
+        return input_id in (await self.load(run)).inputs
+
+    async def get(self, run: str) -> Run | None:
+        state = (await self.load(run)).state
+        return state.public() if state else None
+
+    async def page(self, query: ListRuns) -> RunPage:
+        cards = await self._store.cards(query.url or query.status, query.offset, query.limit + 1)
+        runs = [RunSummary.model_validate_json(card.body) for card in cards[: query.limit]]
+        return RunPage(runs=runs, next_offset=query.offset + query.limit if len(cards) > query.limit else None)
+
+    async def events(self, run: str, after: int = 0) -> EventPage:
+        return EventPage(events=list((await self.load(run)).events[after : after + EVENTS_PER_PAGE]))
+
+    def _remember(self, run: str, history: History) -> History:
+        self._recent[run] = history
+        self._recent.move_to_end(run)
+        if len(self._recent) > RUNS_IN_MEMORY:
+            self._recent.popitem(last=False)
+        return history

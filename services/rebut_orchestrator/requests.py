@@ -1,0 +1,147 @@
+"""The message for each piece of work, made from the state. Steps store only the fact that it was asked for."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rebut_orchestrator import ledger
+from rebut_orchestrator.stages.build import criteria_due
+from rebut_orchestrator.state import State
+from rebut_schemas import results, subjects, work
+from rebut_schemas.base import Service, Side
+from rebut_schemas.evidence import Declarations, Validation
+from rebut_schemas.issue import Reference
+from rebut_schemas.objection import CommandProof, ObjectionEntry, TestProof
+from rebut_schemas.replies import Task
+from rebut_schemas.run import Work
+
+PRIORS_PER_ROLE = 3
+
+
+@dataclass(frozen=True)
+class Kind:
+    request: type[work.Request]
+    service: Service
+    outcomes: tuple[type, ...]
+
+
+KINDS = {
+    "take-turn": Kind(work.TakeTurn, "specialist", (results.Replied,)),
+    "list-seats": Kind(work.ListSeats, "specialist", (results.SeatsListed,)),
+    "run-baseline": Kind(work.RunBaseline, "verifier", (results.BaselineRan,)),
+    "run-red": Kind(work.RunRed, "verifier", (results.RedRan,)),
+    "check-proofs": Kind(work.CheckProofs, "verifier", (results.ProofsChecked,)),
+    "verify-change": Kind(work.VerifyChange, "verifier", (results.ChangeVerified,)),
+    "take-snapshot": Kind(work.TakeSnapshot, "delivery", (results.SnapshotTaken,)),
+    "deliver": Kind(work.Deliver, "delivery", (results.Delivered, results.DeliveryHeld, results.BranchMoved)),
+    "report-status": Kind(work.ReportStatus, "delivery", (results.Done,)),
+    "resolve-references": Kind(work.ResolveReferences, "context", (results.ReferencesResolved,)),
+    "recall-priors": Kind(work.RecallPriors, "priors", (results.PriorsRecalled,)),
+    "learn-priors": Kind(work.LearnPriors, "priors", (results.Done,)),
+}
+
+
+def side_of(task: Task) -> Side:
+    if task in ("mediate", "judge"):
+        return "orchestrator"
+    return "challenger" if task.startswith(("question-", "challenge-")) else "proposer"
+
+
+def subject(state: State, job: Work) -> str:
+    if job.service != "specialist":
+        return subjects.work(job.service)
+    built_in = job.role and not any(seat.team and seat.role == job.role for seat in state.seats)
+    return subjects.work("specialist", job.role if built_in else subjects.TEAM)
+
+
+def request(state: State, job: Work) -> work.Request:
+    return KINDS[job.kind].request.model_validate({"id": job.id, "run": state.run, **_fields(state, job)})
+
+
+def _fields(state: State, job: Work) -> dict[str, Any]:
+    workspace = {"workspace": state.workspace}
+    match job.kind:
+        case "take-turn":
+            number = state.turns_taken.get(job.role or "", 0) + 1
+            turn = {"role": job.role, "side": job.side, "task": job.task, "number": number}
+            return workspace | turn | {"brief": brief(state, job), "allowance": job.allowance}
+        case "run-red":
+            return workspace | {"source": state.base, "validations": _validations(state), "adopt": _to_adopt(state)}
+        case "check-proofs":
+            return workspace | {"proofs": ledger.unchecked(state)}
+        case "verify-change":
+            commands = [entry for entry in state.having("mending") if isinstance(entry.proof, CommandProof)]
+            proofs = [{"objection": entry.id, "proof": entry.proof} for entry in commands]
+            return workspace | {"declarations": _declarations(state), "adopt": _to_adopt(state), "proofs": proofs}
+        case "take-snapshot" if state.pull_request:
+            return {"source": state.source.model_copy(update={"base": state.base, "head": state.branch})}
+        case "take-snapshot":
+            return {"source": state.source, "issue": None if state.issue.text else state.issue}
+        case "resolve-references":
+            return {"issue": state.issue, "links": state.links, "attachments": state.attachments}
+        case "recall-priors":
+            return {"repo": state.repo}
+        case "list-seats" | "run-baseline":
+            return workspace
+    return {"state": state.public()}
+
+
+def brief(state: State, job: Work) -> work.Brief:
+    """Only what is still open, and only what the task needs."""
+    in_spec, task = state.phase == "spec", job.task
+    whole = state.issue.whole
+    issue = [Reference(id="issue", kind="issue", title="The issue's whole text", content=whole)] if whole else []
+    steers = [guidance for guidance in state.guidance if guidance.kind == "steer"]
+    open_questions = [question for question in state.questions if question.status not in ("answered", "assumed")]
+    return work.Brief(
+        phase=state.phase,
+        round=state.round,
+        complexity=state.complexity,
+        issue=state.issue,
+        spec=state.spec,
+        criteria=state.part.criteria if state.part else criteria_due(state),
+        research=state.research or [],
+        references=issue + state.references,
+        priors=[prior for prior in state.priors if job.role in prior.roles][:PRIORS_PER_ROLE],
+        guidance=[guidance for guidance in state.guidance if guidance.kind != "steer"] + steers[-1:],
+        questions=[q for q in open_questions if in_spec and (task != "revise-spec" or q.status == "open")],
+        objections=_objections(state, task),
+        validations=[] if in_spec else _validations(state),
+        problems=state.problems if task in ("amend-tests", "fix") else [],
+        red=state.red if state.phase == "build" and not state.implemented else [],
+        evidence=state.evidence if state.implemented or state.reopened or not state.part else None,
+        history=state.history,
+        writeup=state.writeup if state.phase == "delivery" else None,
+        review_map=state.review_map if state.phase == "delivery" else None,
+        test_command=state.test_command,
+    )
+
+
+def _objections(state: State, task: Task | None) -> list[ObjectionEntry]:
+    """A Proposer gets what it must answer, the mediator what is contested, and the others all that is open."""
+    target = {"write-tests": "tests", "amend-tests": "tests", "implement": "code", "fix": "code", "describe": "text"}
+    if task in target:
+        return [entry for entry in state.having("admitted", "upheld") if entry.target == target[task]]
+    return state.having("contested") if task == "mediate" else state.having(*ledger.OPEN)
+
+
+def _validations(state: State) -> list[Validation]:
+    return [validation for validation in state.validations if validation.criterion in criteria_due(state)]
+
+
+def _declarations(state: State) -> Declarations:
+    proofs = [
+        Validation(criterion=entry.id, kind="test", target=entry.proof.test)
+        for entry in state.having("mending")
+        if isinstance(entry.proof, TestProof)
+    ]
+    return Declarations(
+        expect_change=state.spec.expected_changes if state.spec else [],
+        preserves_behaviour=bool(state.spec and state.spec.kind == "preserves-behaviour"),
+        waived_findings=[entry.finding for entry in state.having("rejected", "compromised") if entry.finding],
+        validations=_validations(state) + proofs,
+    )
+
+
+def _to_adopt(state: State) -> list[TestProof]:
+    mending = [entry for entry in state.having("mending") if entry.id not in state.adopted]
+    return [entry.proof for entry in mending if isinstance(entry.proof, TestProof)]

@@ -1,0 +1,25 @@
+"""A review map is a model's drawing. Code makes it agree with the diff before anyone sees it."""
+
+from pathlib import PurePosixPath
+
+from rebut_schemas.replies import MapNode, ReviewMap
+from rebut_schemas.workspace import ChangedFile
+
+MOST_NODES = 30
+
+
+def checked(drawn: ReviewMap, changes: list[ChangedFile]) -> ReviewMap:
+    """The diff says which nodes changed, every changed source file has a node, and no edge dangles."""
+    changed = {change.path for change in changes}
+    nodes = {node.id: node.model_copy(update={"changed": node.path in changed}) for node in drawn.nodes}
+    shown = {node.path for node in nodes.values()}
+    for change in changes:
+        if change.kind == "source" and change.path not in shown:
+            nodes[change.path] = MapNode(
+                id=change.path, label=PurePosixPath(change.path).name, path=change.path, changed=True
+            )
+    kept = sorted(nodes.values(), key=lambda node: not node.changed)[:MOST_NODES]
+    ids = {node.id for node in kept}
+    return ReviewMap(
+        summary=drawn.summary, nodes=kept, edges=[edge for edge in drawn.edges if {edge.source, edge.target} <= ids]
+    )

@@ -1,0 +1,79 @@
+"""Complexity routing: how much debate a change gets. Rules set a floor, and a route never falls."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatch
+
+from rebut_orchestrator.draft import Draft
+from rebut_orchestrator.state import State
+from rebut_schemas.base import Complexity, Phase
+from rebut_schemas.events import Routed
+from rebut_schemas.run import Seat
+from rebut_schemas.workspace import ChangedFile
+
+ROUNDS: dict[Complexity, int] = {"trivial": 1, "simple": 1, "complex": 3, "critical": 4}
+"""The most rounds in a phase, from the lightest route to the heaviest."""
+
+SIZES: list[tuple[Complexity, int, int]] = [("complex", 300, 10), ("simple", 20, 2)]
+"""A route, and how many lines or files of source a change must exceed to need it."""
+
+SENSITIVE = {
+    *("auth", "authn", "authz", "authentication", "authorization", "authorisation", "oauth", "oidc", "saml", "sso"),
+    *("login", "password", "passwords", "credential", "credentials", "secret", "secrets", "jwt", "csrf"),
+    *("crypto", "cryptography", "security", "permission", "permissions", "acl", "rbac", "payment", "payments"),
+}
+"""Words that make a path security-sensitive."""
+
+
+def rank(complexity: Complexity | None) -> int:
+    return list(ROUNDS).index(complexity) if complexity else -1
+
+
+def route(draft: Draft, complexity: Complexity, reason: str) -> None:
+    if rank(complexity) > rank(draft.state.complexity):
+        draft.emit(Routed(complexity=complexity, reason=reason))
+
+
+def floor_by_paths(draft: Draft, paths: Iterable[str]) -> None:
+    for path in paths:
+        words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", path)}
+        built_in = words & SENSITIVE and not path.endswith((".md", ".rst", ".txt"))
+        if built_in or any(fnmatch(path, glob) for glob in draft.state.options.sensitive_paths):
+            route(draft, "critical", f"{path} is security-sensitive.")
+
+
+def floor_by_diff(draft: Draft, changes: list[ChangedFile]) -> None:
+    floor_by_paths(draft, (change.path for change in changes if change.kind != "test"))
+    source = [change for change in changes if change.kind == "source"]
+    lines = sum(change.added + change.removed for change in source)
+    for complexity, most_lines, most_files in SIZES:
+        if lines > most_lines or len(source) > most_files:
+            route(draft, complexity, f"The change touches {lines} lines of source in {len(source)} file(s).")
+
+
+def raise_for_more_rounds(draft: Draft, reason: str) -> None:
+    state = draft.state
+    if higher := [complexity for complexity, rounds in ROUNDS.items() if rounds > rounds_taken(state, state.phase)]:
+        route(draft, higher[0], reason)
+
+
+def challengers(state: State, phase: Phase) -> list[Seat]:
+    if not state.options.debate:
+        return []
+    return [seat for seat in state.seats if seat.phase == phase and rank(seat.joins) <= rank(state.complexity)]
+
+
+def rounds_taken(state: State, phase: Phase) -> int:
+    return len(state.rounds.get(phase, []))
+
+
+def has_round_left(state: State, phase: Phase) -> bool:
+    return rounds_taken(state, phase) < ROUNDS[state.complexity or "trivial"]
+
+
+def wants_round(state: State, phase: Phase) -> bool:
+    """A round that found something calls for another. Critical work gets one more after its first clean round."""
+    if not challengers(state, phase) or not has_round_left(state, phase):
+        return False
+    rounds = state.rounds.get(phase, [])
+    return not rounds or rounds[-1] or (state.complexity == "critical" and rounds.count(False) == 1)

@@ -1,0 +1,195 @@
+"""Getting ready, and the Spec phase: Challengers only ask, and every question ends in an answer, a written
+assumption, or a person."""
+
+from rebut_orchestrator import confidence, routing, turns
+from rebut_orchestrator.draft import Ask, Draft, Stage, turn
+from rebut_orchestrator.state import State
+from rebut_schemas import events, work
+from rebut_schemas.replies import Questioning, Research, SpecDraft
+from rebut_schemas.run import Stop
+from rebut_schemas.spec import Answer, Assumption, Interpretation, Question, QuestionEntry, Spec
+from rebut_schemas.turn import Payload
+
+SYNTHESIZER = "requirements-synthesizer"
+PREPARATION = ("snapshot", "baseline")
+"""The stages before any model is paid."""
+
+
+def ask_for_baseline(state: State) -> list[Ask]:
+    has_context = state.links or state.attachments or "://" in state.issue.text or not state.issue.text
+    return [Ask(work.RunBaseline), Ask(work.ListSeats), *([Ask(work.ResolveReferences)] if has_context else [])]
+
+
+def after_baseline(draft: Draft) -> str:
+    if draft.state.mode == "review":
+        routing.route(draft, "complex", "A review hears every Challenger.")
+        return "verify"
+    return "draft-spec"
+
+
+def after_draft(draft: Draft) -> str:
+    state, reply = draft.state, draft.reply(SpecDraft)
+    answered = _answered(state, reply.answers)
+    unread = [f"{reference.title}: {reference.problem}" for reference in state.references if reference.problem]
+    spec = _with_assumptions(reply.spec, answered).model_copy(update={"unread_references": unread})
+
+    payload = Payload(interpretation=Interpretation.model_validate(spec, from_attributes=True), answers=reply.answers)
+    turns.record(
+        draft, "answers" if answered else "spec", "proposer", draft.replies(SpecDraft), payload, reply.complexity_reason
+    )
+    draft.emit(events.SpecRevised(spec=spec, author=SYNTHESIZER))
+    for question in answered:
+        draft.emit(events.QuestionUpdated(question=question))
+    routing.route(draft, reply.complexity, reply.complexity_reason)
+    routing.floor_by_paths(draft, spec.paths)
+
+    if state.research is None and (
+        reply.needs_research or routing.rank(draft.state.complexity) >= routing.rank("complex")
+    ):
+        return "research"
+    return next_move(draft.state)
+
+
+def after_research(draft: Draft) -> str:
+    turns.record(draft, "research", "proposer", draft.replies(Research), Payload())
+    return "revise-spec"
+
+
+def after_questions(draft: Draft) -> str:
+    state, replies = draft.state, draft.replies(Questioning)
+    known = {_gist(question) for question in state.questions}
+    new: list[QuestionEntry] = []
+    for role, reply in replies.items():
+        for question in reply.questions:
+            if _gist(question) not in known:
+                known.add(_gist(question))
+                fields = dict(question) | {"id": f"Q{len(state.questions) + len(new) + 1}"}
+                new.append(QuestionEntry(role=role, round=state.round, **fields))
+    turns.record(draft, "questions", "challenger", replies, Payload(questions=[*new]))
+    for entry in new:
+        draft.emit(events.QuestionAsked(question=entry))
+    return "revise-spec" if new else next_move(draft.state)
+
+
+def after_mediation(draft: Draft) -> str:
+    """A contested question that the mediator does not settle goes to a person: it is never dropped."""
+    judgement = turns.record_judgement(draft)
+    settled = {ruling.subject for ruling in judgement.rulings if ruling.outcome != "upheld"}
+    for question in _having(draft.state, "contested"):
+        status = "answered" if question.id in settled and question.answer else "needs-person"
+        draft.emit(events.QuestionUpdated(question=question.model_copy(update={"status": status})))
+    match judgement.decision:
+        case "terminate":
+            draft.fail(f"The mediator ended the debate: {judgement.summary}")
+            return "revise-spec"
+        case "escalate":
+            draft.ask_person(judgement.summary, [judgement.guidance or judgement.summary, *undecided(draft.state)])
+            return "revise-spec"
+        case "steer":
+            draft.steer("mediator", judgement.guidance)
+            return "revise-spec"
+        case "resolve":
+            return "spec-gate"
+    return next_move(draft.state)
+
+
+def next_move(state: State) -> str:
+    if _having(state, "contested"):
+        return "mediate-spec"
+    return "question-spec" if routing.wants_round(state, "spec") else "spec-gate"
+
+
+def at_gate(draft: Draft) -> str:
+    state, spec = draft.state, draft.state.spec
+    assert spec
+    if spec.kind == "exploration":
+        reason = "The issue is exploratory, so it ends in findings and questions, not code."
+        next_step = f"Read them with `rebut show {state.run}`, then file what should be built."
+        draft.end("unchanged", Stop(kind="explored", reason=reason, next_step=next_step, questions=undecided(state)))
+        return "spec-gate"
+    if stop_for_decisions(draft):
+        return "revise-spec"
+    if state.options.approve_spec and not state.spec_approved and not _waive_approval(draft):
+        next_step = f'rebut approve {state.run}, or say what should change: rebut answer {state.run} "..."'
+        draft.escalate(Stop(kind="spec-approval", reason="The spec waits for approval.", next_step=next_step))
+        return "spec-gate"
+    return "write-tests" if state.part or not state.milestones else "verify"
+
+
+def stop_for_decisions(draft: Draft) -> bool:
+    """Asks all open decisions as one question, once no part is left that can be built without them."""
+    state = draft.state
+    some_wait = state.spec and any(part.awaits_decision for part in state.spec.parts)
+    can_go_on = some_wait and state.part and state.part.title and not state.part.awaits_decision
+    if can_go_on or not (questions := undecided(state)):
+        return False
+    draft.ask_person("A guess here would not be safe.", questions)
+    return True
+
+
+def undecided(state: State) -> list[str]:
+    asked = [question.question for question in _having(state, "needs-person")]
+    return list(dict.fromkeys([*asked, *(state.spec.open_questions if state.spec else [])]))
+
+
+def _waive_approval(draft: Draft) -> bool:
+    if not draft.state.options.auto_approve:
+        return False
+    assessment = confidence.of_spec(draft.state)
+    draft.emit(events.ConfidenceAssessed(confidence=assessment))
+    if assessment.low_risk:
+        draft.emit(events.ApprovalGiven(author="confidence", subject="spec"))
+    return assessment.low_risk
+
+
+def _answered(state: State, answers: list[Answer]) -> list[QuestionEntry]:
+    by_id = {answer.question: answer for answer in answers}
+    entries = []
+    for question in _having(state, "open"):
+        answer = by_id.get(question.id)
+        unsafe = question.requires_user_input or question.assumption_risk == "high"
+        if not answer or (answer.kind == "answer" and question.requires_user_input):
+            status = "contested"
+        elif answer.kind == "needs-person" or (answer.kind == "assumption" and unsafe):
+            status = "needs-person"
+        else:
+            status = "answered" if answer.kind == "answer" else "assumed"
+        entries.append(question.model_copy(update={"status": status, "answer": answer.text if answer else ""}))
+    return entries
+
+
+def _with_assumptions(spec: Spec, questions: list[QuestionEntry]) -> Spec:
+    """An assumption counts only if it is written down, so code writes down any that the spec lacks."""
+    assumed = [question for question in questions if question.status == "assumed"]
+    if len(spec.assumptions) >= len(assumed):
+        return spec
+    written = {assumption.text for assumption in spec.assumptions}
+    missing = [
+        Assumption(id=question.id, text=question.answer) for question in assumed if question.answer not in written
+    ]
+    return spec.model_copy(update={"assumptions": [*spec.assumptions, *missing]})
+
+
+def _having(state: State, status: str) -> list[QuestionEntry]:
+    return [question for question in state.questions if question.status == status]
+
+
+def _gist(question: Question) -> str:
+    return "".join(filter(str.isalnum, question.question.casefold()))
+
+
+STAGES = {
+    "snapshot": Stage("spec", lambda _: [Ask(work.TakeSnapshot)], lambda _: "baseline"),
+    "baseline": Stage("spec", ask_for_baseline, after_baseline),
+    "draft-spec": Stage("spec", lambda _: [turn(SYNTHESIZER, "draft-spec")], after_draft),
+    "research": Stage("spec", lambda _: [turn("codebase-researcher", "research")], after_research),
+    "question-spec": Stage(
+        "spec",
+        lambda state: [turn(seat.role, "question-spec") for seat in routing.challengers(state, "spec")],
+        after_questions,
+        opens_round=True,
+    ),
+    "revise-spec": Stage("spec", lambda _: [turn(SYNTHESIZER, "revise-spec")], after_draft),
+    "mediate-spec": Stage("spec", lambda _: [turn("mediator", "mediate")], after_mediation),
+    "spec-gate": Stage("spec", lambda _: [], at_gate),
+}

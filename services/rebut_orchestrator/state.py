@@ -1,0 +1,311 @@
+"""A run's state, and `apply`, which folds one event into it.
+
+Only events are stored, so `apply` must read every event that any release has written. It decides nothing, and it
+never changes a list or a dict in place: each state shares them with the one before.
+"""
+
+from datetime import datetime
+from typing import Literal, TypeVar
+
+from rebut_schemas import events, replies, results
+from rebut_schemas.base import Phase
+from rebut_schemas.budget import Budget, Charge, Usage
+from rebut_schemas.events import Event
+from rebut_schemas.evidence import TestFailure, Validation
+from rebut_schemas.issue import Attachment
+from rebut_schemas.objection import ObjectionEntry
+from rebut_schemas.results import Failed, Outcome
+from rebut_schemas.run import Attempt, Run, Seat, TurnEntry, Work
+from rebut_schemas.spec import Part, QuestionEntry
+
+Entry = TypeVar("Entry", ObjectionEntry, QuestionEntry)
+
+
+class State(Run):
+    """The public record of a run, with the machine's private notes."""
+
+    links: list[str] = []
+    attachments: list[Attachment] = []
+    seats: list[Seat] = []
+    test_command: str = ""
+    research: list[str] | None = None
+
+    requested: int = 0
+    outcomes: dict[str, Outcome] = {}
+    """What has come back in this stage, by role or by kind of request."""
+    failures: list[Failed] = []
+    turns_taken: dict[str, int] = {}
+    stage_seconds: float = 0
+    extra: dict[Phase, list[Budget]] = {}
+
+    rounds: dict[Phase, list[bool]] = {}
+    """For each round so far, whether it brought a new question or an admitted objection."""
+    heard: frozenset[tuple[str, str]] = frozenset()
+    """The objections, with their status, that have been put to a Proposer or the mediator in this round."""
+    adopted: frozenset[str] = frozenset()
+    problems: list[str] = []
+    setbacks: list[events.GateFailed] = []
+    """Failed gates since the last fresh start: a new round, frozen tests, or a person's resume."""
+    history: list[str] = []
+    redesigns: int = 0
+    judgements: int = 0
+
+    spec_approved: bool = False
+    built: frozenset[str] = frozenset()
+    tests: Literal["unwritten", "written", "red", "frozen"] = "unwritten"
+    tests_reviewed: bool = False
+    already_holds: bool = False
+    red: list[TestFailure] = []
+    implemented: bool = False
+    verified: bool = False
+    """Whether the evidence is about the workspace and declarations as they stand."""
+    reopened: Literal["juror", "follow-up", "branch-moved"] | None = None
+    catch_ups: int = 0
+    feedback_waits: bool = False
+
+    @property
+    def part(self) -> Part | None:
+        """The next part to build, or None if there is none left. Those that await a decision go last."""
+        if not self.spec:
+            return None
+        unbuilt = [item.id for item in self.spec.definition_of_done if item.id not in self.built]
+        parts = sorted(self.spec.parts, key=lambda part: part.awaits_decision)
+        for part in parts:
+            if criteria := [criterion for criterion in unbuilt if criterion in part.criteria]:
+                return part.model_copy(update={"criteria": criteria})
+        return Part(title="", criteria=unbuilt) if unbuilt else None
+
+    def having(self, *statuses: str) -> list[ObjectionEntry]:
+        return [objection for objection in self.objections if objection.status in statuses]
+
+    def public(self) -> Run:
+        return Run.model_construct(**{name: getattr(self, name) for name in Run.model_fields})
+
+
+def start(run: str, time: datetime, event: events.RunStarted) -> State:
+    issue, source = event.issue, event.source
+    return State(
+        run=run,
+        mode=event.mode,
+        title=issue.title,
+        repo=source.location,
+        started=time,
+        updated=time,
+        sequence=1,
+        issue=issue,
+        source=source,
+        options=event.options,
+        links=event.links,
+        attachments=event.attachments,
+    )
+
+
+def apply(before: State, event: Event) -> State:
+    state = before.model_copy()
+    state.sequence += 1
+    for aspect in (_progress, _work, _debate, _build, _status):
+        aspect(state, event)
+    return state
+
+
+def _progress(state: State, event: Event) -> None:
+    match event:
+        case events.StageEntered():
+            state.phase, state.stage, state.round = event.phase, event.stage, event.round
+            state.outcomes, state.stage_seconds = {}, 0
+            if event.round > len(rounds := state.rounds.get(event.phase, [])):
+                state.rounds = state.rounds | {event.phase: [*rounds, False]}
+                state.heard, state.setbacks = frozenset(), []
+        case events.Routed():
+            state.complexity, state.route_reasons = event.complexity, [*state.route_reasons, event.reason]
+        case events.TurnTaken():
+            state.turns = [*state.turns, TurnEntry.model_validate(event, from_attributes=True)]
+        case events.GuidanceGiven():
+            state.guidance = [*state.guidance, event.guidance]
+            state.references = [*state.references, *event.references]
+            state.feedback_waits |= event.guidance.kind == "feedback"
+        case events.MapChecked():
+            state.review_map = event.review_map
+        case events.ConfidenceAssessed():
+            state.confidence = event.confidence
+
+
+def _debate(state: State, event: Event) -> None:
+    match event:
+        case events.SpecRevised(spec=spec):
+            state.specs, state.spec_approved, state.verified = [*state.specs, spec], False, False
+        case events.QuestionAsked(question=question):
+            state.questions = [*state.questions, question]
+            _mark_round(state)
+        case events.QuestionUpdated(question=question):
+            state.questions = _replace(state.questions, question)
+        case events.ObjectionRaised(objection=objection):
+            state.objections = [*state.objections, objection]
+        case events.ObjectionUpdated(objection=objection):
+            state.objections = _replace(state.objections, objection)
+            if objection.status == "admitted":
+                _mark_round(state)
+            waived = objection.finding and objection.status in ("rejected", "compromised")
+            if waived or objection.status == "mending":
+                state.verified = False
+
+
+def _build(state: State, event: Event) -> None:
+    match event:
+        case events.GateFailed():
+            state.problems, state.setbacks = event.problems, [*state.setbacks, event]
+        case events.TestsFrozen():
+            if not state.implemented:
+                state.setbacks, state.heard = [], frozenset()
+            state.tests, state.tests_reviewed = "frozen", True
+        case events.VerdictReached():
+            state.evidence, state.verified = event.evidence, True
+        case events.SelfFixStopped():
+            state.history, state.redesigns, state.setbacks = event.history, state.redesigns + 1, []
+            if event.reason != "limit":
+                state.oscillations = [*state.oscillations, event.history[-1]]
+        case events.MilestoneReached(milestone=milestone):
+            kept = state.milestones[:-1] if state.reopened == "juror" else state.milestones
+            state.milestones, state.built = (
+                [*kept, milestone],
+                state.built | set(state.part.criteria if state.part else []),
+            )
+            _begin_build(state, None)
+        case events.BuildReopened(reason=reason):
+            _begin_build(state, reason)
+
+
+def _begin_build(state: State, reason: Literal["juror", "follow-up", "branch-moved"] | None) -> None:
+    state.reopened, state.rounds = reason, {"spec": state.rounds.get("spec", [])}
+    state.heard, state.setbacks, state.history, state.redesigns = frozenset(), [], [], 0
+    state.tests, state.implemented = "frozen" if reason == "juror" else "unwritten", False
+    state.tests_reviewed = reason is not None
+    if reason in ("follow-up", "branch-moved") and state.pull_request:
+        state.milestones = state.milestones[: state.pull_request.milestones]
+        state.judgements, state.feedback_waits = 0, False
+        state.follow_ups += reason == "follow-up"
+        state.catch_ups += reason == "branch-moved"
+
+
+def _status(state: State, event: Event) -> None:
+    match event:
+        case events.RunEscalated():
+            state.status, state.stop, state.failures = "waiting", event.stop, []
+        case events.RunEnded():
+            state.status, state.stop, state.failures = event.status, event.stop, []
+        case events.RunDelivered(pull_request=pull_request):
+            state.status, state.stop = "delivered", None
+            state.pull_request, state.branch = pull_request, pull_request.branch
+        case events.ApprovalGiven():
+            state.spec_approved |= event.subject == "spec"
+            state.approved_hazards = [*state.approved_hazards, *event.hazards]
+        case events.RunResumed():
+            if state.status == "failed":
+                state.setbacks, state.judgements, state.catch_ups = [], 0, 0
+            state.status, state.stop = "running", None
+            state.extra = state.extra | {state.phase: [*state.extra.get(state.phase, []), event.more]}
+
+
+def _work(state: State, event: Event) -> None:
+    match event:
+        case events.WorkRequested(work=work):
+            state.pending, state.requested = [*state.pending, work], state.requested + 1
+        case events.WorkFinished(work=work, outcome=outcome):
+            state.pending = [other for other in state.pending if other.id != work.id]
+            if not work.errand:
+                _spend(state, work, outcome, event.seconds)
+                if not isinstance(outcome, Failed):
+                    state.outcomes = state.outcomes | {work.role or work.kind: outcome}
+                elif outcome.kind != "lost":
+                    state.failures = [*state.failures, outcome]
+            if isinstance(outcome, results.Replied):
+                _reply(state, work, outcome)
+            else:
+                _fact(state, outcome)
+
+
+def _spend(state: State, work: Work, outcome: Outcome, seconds: float) -> None:
+    longer = max(0, seconds - state.stage_seconds)
+    state.seconds = state.seconds | {state.phase: round(state.seconds.get(state.phase, 0) + longer, 3)}
+    state.stage_seconds += longer
+    if work.role and work.side and isinstance(outcome, results.Replied | Failed):
+        lost = (
+            isinstance(outcome, Failed)
+            and not outcome.model
+            and (outcome.kind == "lost" or state.status == "cancelled")
+        )
+        forfeit = Budget.model_validate(work.allowance, from_attributes=True) if lost else None
+        charge = Charge(
+            role=work.role, phase=state.phase, side=work.side, model=outcome.model, usage=outcome.usage, forfeit=forfeit
+        )
+        state.charges = [*state.charges, charge]
+        state.usage = sum((charge.usage for charge in state.charges), Usage())
+
+
+def _reply(state: State, work: Work, outcome: results.Replied) -> None:
+    role = work.role or ""
+    state.turns_taken = state.turns_taken | {role: state.turns_taken.get(role, 0) + 1}
+    match outcome.reply:
+        case replies.Research(notes=notes):
+            state.research = notes
+        case replies.TestPlan() as plan:
+            state.validations = _merge(state.validations, plan.validations)
+            state.tests, state.already_holds, state.problems, state.verified = "written", plan.already_holds, [], False
+            state.workspace = outcome.workspace or state.workspace
+            _hear(state, "tests")
+        case replies.Implementation():
+            state.implemented, state.problems, state.history, state.verified = True, [], [], False
+            state.workspace = outcome.workspace or state.workspace
+            _hear(state, "code")
+        case replies.Challenge(tried=tried):
+            state.attempts = [*state.attempts, *(Attempt(role=role, text=text) for text in tried)]
+            state.tests_reviewed |= work.task == "challenge-tests"
+        case replies.Writeup() as writeup:
+            state.writeup = writeup
+            _hear(state, "text")
+        case replies.Judgement():
+            state.heard |= {(objection.id, "contested") for objection in state.having("contested")}
+            state.judgements += work.task == "judge"
+
+
+def _fact(state: State, outcome: Outcome) -> None:
+    match outcome:
+        case results.SnapshotTaken(workspace=workspace):
+            state.workspace, state.base, state.verified = workspace, workspace.base, False
+            state.issue = outcome.issue or state.issue
+            if not state.pull_request:
+                state.base_branch, state.warnings = outcome.base_branch, outcome.warnings
+        case results.ReferencesResolved():
+            state.references, state.issue = outcome.references, outcome.issue or state.issue
+        case results.PriorsRecalled():
+            state.priors = outcome.priors
+        case results.SeatsListed():
+            state.seats = outcome.seats
+        case results.BaselineRan():
+            state.test_command = outcome.test_command
+        case results.RedRan():
+            state.workspace, state.red, state.tests = outcome.workspace, outcome.failures, "red"
+            state.adopted |= {objection.id for objection in state.having("mending")}
+        case results.ChangeVerified():
+            state.workspace, state.diff = outcome.workspace, outcome.diff
+            state.adopted |= {objection.id for objection in state.having("mending")}
+    state.title = state.issue.title
+
+
+def _hear(state: State, target: str) -> None:
+    put = [objection for objection in state.having("admitted", "upheld") if objection.target == target]
+    state.heard |= {(objection.id, objection.status) for objection in put}
+
+
+def _mark_round(state: State) -> None:
+    if rounds := state.rounds.get(state.phase):
+        state.rounds = state.rounds | {state.phase: [*rounds[:-1], True]}
+
+
+def _merge(old: list[Validation], new: list[Validation]) -> list[Validation]:
+    redone = {validation.criterion for validation in new}
+    return [*(validation for validation in old if validation.criterion not in redone), *new]
+
+
+def _replace(entries: list[Entry], new: Entry) -> list[Entry]:
+    return [new if entry.id == new.id else entry for entry in entries]
