@@ -1,0 +1,147 @@
+"""The HTTP API. A handler's name is its operation id, and its docstring is its description."""
+
+from collections.abc import AsyncIterable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Response
+from fastapi.responses import PlainTextResponse
+from fastapi.security import HTTPBearer
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+
+from rebut_gateway.runs import Runs, readable_blobs
+from rebut_gateway.settings import Gateway
+from rebut_gateway.starting import start_command
+from rebut_schemas.api import NewAnswer, NewApproval, NewBudget, NewRun, Problem
+from rebut_schemas.base import Name
+from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, ResumeRun
+from rebut_schemas.queries import ForgetPriors, ListPriors, ListRuns, PriorPage, RunPage
+from rebut_schemas.run import Run, Status
+from rebut_shared.bus import Bus
+from rebut_shared.errors import Outage
+
+Position = Annotated[int, Query(ge=0, le=10**9)]
+
+
+def routes(runs: Runs, gateway: Gateway) -> APIRouter:
+    router = APIRouter(
+        prefix="/api",
+        dependencies=[Depends(HTTPBearer(auto_error=False))],  # only describes what the guard enforces
+        responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
+    )
+    for part in (reading(runs), steering(runs, gateway), priors(runs.bus)):
+        router.include_router(part)
+    return router
+
+
+def reading(runs: Runs) -> APIRouter:
+    router = APIRouter(prefix="/runs", tags=["runs"])
+
+    @router.get("")
+    async def list_runs(
+        status: Status | None = None, offset: Position = 0, limit: Annotated[int, Query(ge=1, le=200)] = 50
+    ) -> RunPage:
+        """Newest first. `nextOffset` leads to the next page."""
+        return await runs.page(ListRuns(status=status, offset=offset, limit=limit))
+
+    @router.get("/{run}")
+    async def get_run(run: Name) -> Run:
+        """The same document as `rebut show --json`."""
+        return await runs.get(run)
+
+    @router.get("/{run}/events", response_class=EventSourceResponse)
+    async def stream_events(
+        state: Annotated[Run, Depends(get_run)],
+        after: Position = 0,
+        follow: bool = True,
+        last_event_id: Annotated[int | None, Header(ge=0, le=10**9)] = None,
+    ) -> AsyncIterable[ServerSentEvent]:
+        """Each event's `id` is its sequence number, and its `data` a CloudEvent. `Last-Event-ID` wins over `after`."""
+        source = runs.follow if follow else runs.stored_events
+        try:
+            async for event in source(state.run, after if last_event_id is None else last_event_id):
+                yield ServerSentEvent(id=str(event.sequence), raw_data=event.model_dump_json())
+        except Outage as outage:  # too late for a status code; the client connects again and gets one
+            yield ServerSentEvent(comment=outage.cause)
+
+    @router.get("/{run}/diff", response_class=PlainTextResponse)
+    async def get_diff(run: Name) -> Response:
+        """From the base to the latest commit that the verifier saw. Empty before that."""
+        diff = (await runs.get(run)).diff
+        return PlainTextResponse(await runs.read(diff) if diff else b"")
+
+    @router.get("/{run}/blobs/{sha256}", response_class=PlainTextResponse)
+    async def get_blob(run: Name, sha256: str) -> Response:
+        """One of the run's logs, its whole issue, or its pull request's text or evidence."""
+        for blob in readable_blobs(await runs.get(run)):
+            if blob.sha256 == sha256:
+                return PlainTextResponse(await runs.read(blob))
+        raise HTTPException(404, f"Run {run} has no such log or text.")
+
+    return router
+
+
+def was_read(run: Run, approval: NewApproval) -> bool:
+    """A page that has lost its connection may show something other than what the run now waits at."""
+    if run.stop is None:
+        return True
+    if approval.revision is not None:
+        return run.stop.kind == "spec-approval" and approval.revision == len(run.specs)
+    if approval.hazards is not None:
+        return run.stop.kind == "change-approval" and set(approval.hazards) == {each.id for each in run.stop.hazards}
+    return True
+
+
+def steering(runs: Runs, gateway: Gateway) -> APIRouter:
+    router = APIRouter(prefix="/runs", tags=["runs"])
+
+    @router.post("", status_code=201)
+    async def start_run(new: NewRun, response: Response) -> Run:
+        """The run can be read by the time of the answer."""
+        run = await runs.start(await start_command(new, gateway.repositories, runs.bus.blobs))
+        response.headers["Location"] = f"/api/runs/{run.run}"
+        return run
+
+    @router.post("/{run}/answer", status_code=202)
+    async def answer_run(run: Name, answer: NewAnswer) -> Run:
+        """Answers a waiting run's questions. A run that is at work takes the text as guidance."""
+        if not answer.text.strip():
+            raise HTTPException(422, "The answer is empty.")
+        return await runs.steer(await runs.get(run), AnswerRun(run=run, text=answer.text))
+
+    @router.post("/{run}/approve", status_code=202)
+    async def approve_run(run: Name, approval: NewApproval | None = None) -> Run:
+        """Approves what the run waits at: its spec, or the hazards in its change."""
+        state, approval = await runs.get(run), approval or NewApproval()
+        if not was_read(state, approval):
+            raise HTTPException(409, "The run has moved on since you read it. Read it again.")
+        return await runs.steer(state, ApproveRun(run=run, spec=approval.spec))
+
+    @router.post("/{run}/resume", status_code=202)
+    async def resume_run(run: Name, budget: NewBudget | None = None) -> Run:
+        """Goes on with a run that failed, or that stopped at its budget or an outage."""
+        return await runs.steer(await runs.get(run), ResumeRun(run=run, more=(budget or NewBudget()).more))
+
+    @router.post("/{run}/cancel", status_code=202)
+    async def cancel_run(run: Name) -> Run:
+        """Stops the run's workers. Nothing more is pushed."""
+        return await runs.steer(await runs.get(run), CancelRun(run=run))
+
+    return router
+
+
+def priors(bus: Bus) -> APIRouter:
+    router = APIRouter(prefix="/priors", tags=["priors"])
+
+    @router.get("")
+    async def list_priors(repo: str | None = None) -> PriorPage:
+        """The lessons of one repository, or of all."""
+        return await bus.ask("priors", ListPriors(repo=repo), PriorPage)
+
+    @router.delete("")
+    async def forget_priors(
+        repo: str, prior: Annotated[str | None, Query(alias="id", min_length=1)] = None
+    ) -> PriorPage:
+        """Forgets one prior, or all of a repository's. Returns those that were forgotten."""
+        return await bus.ask("priors", ForgetPriors(repo=repo, id=prior), PriorPage)
+
+    return router

@@ -1,0 +1,84 @@
+"""How figures, states and untrusted text read on the page."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from markupsafe import Markup, escape
+
+TONES = {
+    "good": "delivered proven preserved passed accepted answered support met added resolve",
+    "bad": "failed refuted critical oppose deleted terminate",
+    "warn": "waiting unproven major caution unloadable flaky deferred needs-person upheld contested escalate",
+    "busy": "running raised admitted mending open",
+}
+TONE_OF = {word: tone for tone, words in TONES.items() for word in words.split()}
+
+# These reorder or hide what stands near them, so that code could read as something other than what it does.
+INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\u200b\u202a-\u202e\u2066-\u2069]")
+
+
+def tone(word: str) -> str:
+    return TONE_OF.get(word, "plain")
+
+
+def words(name: str) -> str:
+    return name.replace("-", " ").capitalize()
+
+
+def prose(text: str) -> Markup:
+    """Text in backticks is set as code. No other markup means anything."""
+    pieces = re.split(r"(?<!`)`([^`\n]+)`(?!`)", text)
+    return Markup().join(
+        Markup("<code>{}</code>").format(literal(piece)) if index % 2 else escape(piece)
+        for index, piece in enumerate(pieces)
+    )
+
+
+def literal(code: str) -> str:
+    return INVISIBLE.sub(lambda found: f"<U+{ord(found[0]):04X}>", code.replace("\r\n", "\n"))
+
+
+def link(url: str | None, label: str) -> Markup:
+    if url and url.startswith(("https://", "http://")):
+        return Markup('<a href="{}" rel="noreferrer">{}</a>').format(url, label)
+    return escape(label)
+
+
+def place(repo: str) -> str:
+    """The end of a repository's path or address, which is what tells it from others."""
+    return "/".join(repo.rstrip("/").split("/")[-2 if "://" in repo else -1 :])
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def moment(time: datetime) -> str:
+    time = time.astimezone(UTC)
+    return f"{time.day} {time:%b %Y, %H:%M} UTC"
+
+
+def ago(time: datetime) -> str:
+    minutes = int((datetime.now(UTC) - time).total_seconds() // 60)
+    for size, unit in ((1440, "day"), (60, "hour"), (1, "minute")):
+        if minutes >= size:
+            return f"{count(minutes // size, unit)} ago"
+    return "just now"
+
+
+SHOWN: list[Callable[..., str]] = [tone, words, prose, literal, link, place, count, duration, moment, ago]
+FILTERS = {function.__name__: function for function in SHOWN}

@@ -1,0 +1,109 @@
+"""Runs as the gateway sees them. It has no store, so it asks the orchestrator for everything."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, suppress
+
+from fastapi import HTTPException
+
+from rebut_schemas.base import Blob
+from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, ResumeRun, StartRun
+from rebut_schemas.events import CloudEvent
+from rebut_schemas.queries import EventPage, GetRun, ListEvents, ListRuns, RunFound, RunPage
+from rebut_schemas.run import Run
+from rebut_shared.bus import Bus
+from rebut_shared.errors import Outage, RebutError
+from rebut_shared.steering import refusal
+
+PATIENCE_SECONDS = 10
+POLL_SECONDS = 1
+EFFECTS = {
+    "start-run": "run-started",
+    "answer-run": "guidance-given",
+    "approve-run": "approval-given",
+    "resume-run": "run-resumed",
+    "cancel-run": "run-ended",
+}
+
+
+def readable_blobs(run: Run) -> list[Blob]:
+    """What a reviewer needs. Snapshots, and documents read with another service's token, are not served."""
+    blobs = [run.diff, run.issue.whole, *(entry.result.output for entry in run.objections if entry.result)]
+    if run.evidence:
+        blobs += [suite.output for suite in run.evidence.runs] + [check.output for check in run.evidence.checks]
+    if run.pull_request:
+        blobs += [run.pull_request.text, run.pull_request.evidence]
+    return [blob for blob in blobs if blob]
+
+
+class Runs:
+    def __init__(self, bus: Bus) -> None:
+        self.bus = bus
+        self.closing = False
+        """Ends the event streams, which would otherwise hold up a shutdown."""
+
+    async def find(self, name: str) -> Run | None:
+        return (await self.bus.ask("orchestrator", GetRun(run=name), RunFound)).run
+
+    async def get(self, name: str) -> Run:
+        if run := await self.find(name):
+            return run
+        raise HTTPException(404, f"There is no run {name}.")
+
+    async def page(self, query: ListRuns) -> RunPage:
+        return await self.bus.ask("orchestrator", query, RunPage)
+
+    async def read(self, blob: Blob) -> bytes:
+        try:
+            return await self.bus.blobs.get(blob)
+        except Outage:
+            raise
+        except RebutError as error:
+            raise HTTPException(410, error.cause) from error
+
+    async def start(self, command: StartRun) -> Run:
+        if await self.find(command.run):
+            raise HTTPException(409, f"There is already a run {command.run}. Read it, or choose another name.")
+        return await self.tell(command, after=0)
+
+    async def steer(self, run: Run, command: AnswerRun | ApproveRun | ResumeRun | CancelRun) -> Run:
+        """The orchestrator ignores a command that does not fit, so the sender is told here."""
+        if reason := refusal(run, command):
+            raise HTTPException(409, reason)
+        return await self.tell(command, run.sequence)
+
+    async def tell(self, command: StartRun | AnswerRun | ApproveRun | ResumeRun | CancelRun, after: int) -> Run:
+        """Returns the run once the command has taken effect."""
+        await self.bus.tell("gateway", command)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(PATIENCE_SECONDS), aclosing(self.follow(command.run, after)) as events:
+                async for event in events:
+                    if event.data.type == EFFECTS[command.type]:
+                        return await self.get(command.run)
+        raise Outage(f"The command for run {command.run} is queued, but has had no effect yet.", "Read the run.")
+
+    async def stored_events(self, name: str, after: int) -> AsyncIterator[CloudEvent]:
+        while events := (await self.bus.ask("orchestrator", ListEvents(run=name, after=after), EventPage)).events:
+            for event in events:
+                yield event
+            after = events[-1].sequence
+
+    async def follow(self, name: str, after: int) -> AsyncGenerator[CloudEvent, None]:
+        """The store is the truth. Live events only cut a wait short, since the run may be on another bus."""
+        news = asyncio.Event()
+
+        async def listen() -> None:
+            async for _ in self.bus.events(name):
+                news.set()
+
+        listener = asyncio.create_task(listen())
+        try:
+            while not self.closing:
+                news.clear()
+                async for event in self.stored_events(name, after):
+                    after = event.sequence
+                    yield event
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(news.wait(), POLL_SECONDS)
+        finally:
+            listener.cancel()

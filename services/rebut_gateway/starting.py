@@ -1,0 +1,89 @@
+"""Turns a request for a run into a command, within what the operator lets a token reach."""
+
+import os
+import re
+from fnmatch import fnmatchcase
+from uuid import uuid4
+
+from fastapi import HTTPException
+
+from rebut_schemas.api import NewRun
+from rebut_schemas.commands import StartRun
+from rebut_schemas.issue import Attachment
+from rebut_schemas.workspace import Forge, Source
+from rebut_shared.blobs import Blobs
+
+# No user, escape, query or dot segment: what is matched here is what the delivery service will call.
+ADDRESS = re.compile(r"https?://[\w.-]+(:\d+)?(/(?!\.\.?(/|$))[\w.~+-]+)+", re.ASCII)
+THREAD = re.compile(r"(?P<repo>.+?)(/-)?/(issues|work_items|pulls?|merge_requests)/\d+")
+JIRA_ISSUE = re.compile(r".+/browse/[A-Z][A-Z0-9_]*-\d+")
+
+
+def lies_under(location: str, pattern: str) -> bool:
+    """Segment by segment, so that a `*` in a host name cannot match part of a path."""
+    wanted, given = pattern.rstrip("/").split("/"), location.split("/")
+    return len(given) >= len(wanted) and all(map(fnmatchcase, given, wanted))
+
+
+def reach(location: str, allowed: list[str]) -> str:
+    """The plain form of a folder or an address, if a token may use it."""
+    if location.startswith("/"):
+        plain = os.path.realpath(location)
+        folders = [os.path.realpath(os.path.expanduser(entry)) for entry in allowed if entry.startswith(("/", "~"))]  # noqa: PTH111
+        within = any(lies_under(plain, folder) for folder in folders)
+    elif ADDRESS.fullmatch(plain := location.rstrip("/").removesuffix(".git")):
+        within = any(lies_under(plain.lower(), entry.lower()) for entry in allowed if "://" in entry)
+    else:
+        raise HTTPException(422, "A repository is an absolute path, or a web address with no user or query in it.")
+    if not within:
+        raise HTTPException(403, f"A token may not start runs on {location}. Add it to gateway.repositories.")
+    return plain
+
+
+def forge_of(address: str) -> Forge | None:
+    if "/-/" in address or address.startswith("https://gitlab.com/"):
+        return "gitlab"
+    return "github" if address.startswith("https://github.com/") else None
+
+
+def source_of(new: NewRun, issue_url: str | None, allowed: list[str]) -> Source:
+    # The issue and the pull request are read and written with the operator's forge token too, so each is checked.
+    threads = [new.head] if new.head and "://" in new.head else []
+    if issue_url and not JIRA_ISSUE.fullmatch(issue_url):
+        threads.append(issue_url)
+    repos = [new.repo] if new.repo else []
+    for thread in threads:
+        if not (match := THREAD.fullmatch(thread)):
+            raise HTTPException(422, f"{thread} is not the address of an issue or a pull request.")
+        repos.append(match["repo"])
+    locations = [reach(repo, allowed) for repo in repos]
+    if not locations:
+        raise HTTPException(422, "No repository is named. Give `repo`, or the `issueUrl` of an issue on a forge.")
+    if locations[0].startswith("/"):
+        return Source(location=locations[0], base=new.base, head=new.head)
+    forge = new.forge or next(filter(None, map(forge_of, [*threads, locations[0]])), None)
+    if forge is None:
+        raise HTTPException(422, f"Cannot tell which forge hosts {locations[0]}. Give `forge`.")
+    return Source(location=locations[0], forge=forge, base=new.base, head=new.head)
+
+
+async def start_command(new: NewRun, allowed: list[str], blobs: Blobs) -> StartRun:
+    text = new.text.removeprefix("\ufeff").replace("\r\n", "\n").strip()
+    url = new.issue_url and new.issue_url.partition("#")[0].rstrip("/")
+    if new.mode == "review" and not new.head:
+        raise HTTPException(422, "There is nothing to review. Give `head`: a branch, or a pull request's address.")
+    if new.mode == "change" and not text and not url:
+        raise HTTPException(422, "There is nothing to do. Give `text` or `issueUrl`.")
+    source = source_of(new, url, allowed)
+    title = new.title.strip() or text.partition("\n")[0].lstrip("# ") or url or f"Review {new.head}"
+    return StartRun(
+        run=new.run or uuid4().hex[:12],
+        mode=new.mode,
+        issue=await blobs.issue(title, text, url),
+        source=source,
+        links=new.links,
+        attachments=[
+            Attachment(name=file.name, content=await blobs.put(file.text.encode())) for file in new.attachments
+        ],
+        overrides=new.overrides,
+    )
