@@ -1,0 +1,37 @@
+"""The delivery service: snapshots in, and branches, pull requests and comments out."""
+
+from rebut_delivery.settings import DeliverySettings
+from rebut_delivery.snapshot import take_snapshot
+from rebut_schemas import subjects
+from rebut_schemas.commands import Webhook
+from rebut_schemas.results import Done, Outcome
+from rebut_schemas.work import Deliver, DeliveryRequest, ReportStatus, TakeSnapshot
+from rebut_shared.bus import Bus
+from rebut_shared.workspaces import Workspaces
+
+
+def attach(bus: Bus, settings: DeliverySettings) -> None:
+    workspaces = Workspaces(settings.cache, bus.blobs)
+
+    # Jinja and httpx load on first use, so that a run starts without waiting for them.
+    async def handle(request: TakeSnapshot | Deliver | ReportStatus) -> Outcome:
+        match request:
+            case TakeSnapshot():
+                return await take_snapshot(settings, workspaces, request)
+            case Deliver():
+                from rebut_delivery.deliver import Courier
+
+                return await Courier(settings, workspaces, bus.is_cancelled).deliver(request.state)
+            case ReportStatus():
+                from rebut_delivery.status import report_status
+
+                await report_status(settings, bus.exclusive, request.state)
+                return Done()
+
+    async def on_webhook(webhook: Webhook) -> None:
+        from rebut_delivery.webhooks import relay
+
+        await relay(bus, settings, webhook)
+
+    bus.work("delivery", DeliveryRequest, handle)
+    bus.consume(subjects.WEBHOOKS, Webhook, on_webhook, concurrency=16)

@@ -1,0 +1,152 @@
+"""The end of a run: safeguards, then the branch, then the pull request. Each step can be repeated."""
+
+import tomllib
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from rebut_delivery.branch import Plan, commit_plan, message, plan_branch, title_of
+from rebut_delivery.hazards import find_hazards
+from rebut_delivery.leaks import Leaks
+from rebut_delivery.origin import Origin, Overtaken, open_origin
+from rebut_delivery.settings import DeliverySettings
+from rebut_delivery.text import pull_request_text
+from rebut_schemas.evidence import Evidence
+from rebut_schemas.results import BranchMoved, Delivered, DeliveryHeld
+from rebut_schemas.run import Hazard, PullRequest, Run
+from rebut_schemas.workspace import Workspace
+from rebut_shared.errors import Outage, RebutError
+from rebut_shared.git import git, git_text
+from rebut_shared.workspaces import Workspaces
+
+TRIES = 5
+
+
+@dataclass
+class Courier:
+    settings: DeliverySettings
+    workspaces: Workspaces
+    is_cancelled: Callable[[str], Awaitable[bool]]
+
+    async def deliver(self, run: Run) -> Delivered | DeliveryHeld | BranchMoved:
+        evidence = await self._proof(run)
+        async with open_origin(self.settings, run.source) as origin:
+            for _ in range(TRIES):
+                with suppress(Overtaken):
+                    return await self._try(origin, run, evidence)
+        raise Outage("Others kept writing to the run's branch.", "Resume the run.")
+
+    async def _proof(self, run: Run) -> Evidence:
+        """The orchestrator has checked this too. Nothing that holds a forge's token takes its word for it."""
+        evidence, workspace = run.evidence, run.milestones[-1].workspace if run.milestones else None
+        if run.mode != "change":
+            problem = "a review changes nothing"
+        elif not evidence or not workspace or evidence.verdict not in ("proven", "preserved"):
+            problem = f"the change is {evidence.verdict if evidence and workspace else 'unproven'}"
+        elif (evidence.base, evidence.tree) != (workspace.base, await self.workspaces.tree(workspace)):
+            problem = "the evidence is for other files than those to be pushed"
+        elif evidence.tree == await self.workspaces.tree(workspace, workspace.base):
+            problem = "the change is empty"
+        else:
+            return evidence
+        raise RebutError(f"Nothing was delivered, because {problem}.", f"See `rebut show {run.run}`.")
+
+    async def _try(self, origin: Origin, run: Run, evidence: Evidence) -> Delivered | DeliveryHeld | BranchMoved:
+        await origin.refresh()
+        if origin.forge:
+            from rebut_delivery import pulls
+
+            earlier = await pulls.earlier_pull(self.settings, origin.forge, run)
+        if not (plan := await plan_branch(origin, self.workspaces, run, evidence.tree)):
+            return BranchMoved()
+        await self._block_secrets(run, plan, plan.tip or evidence.base)
+        if hazards := await self._hazards(run, plan, plan.tip or evidence.base):
+            return DeliveryHeld(hazards=hazards)
+
+        commit = plan.landed or await commit_plan(origin, self.workspaces, self.settings.delivery, run, plan)
+        evidence = evidence.model_copy(update={"head": commit})
+        folder = self.settings.home.absolute() / "runs" / run.run
+        files = [] if origin.forge else [folder / "pull-request.md", folder / "evidence.json"]
+        form = await self._form(origin, run.milestones[-1].workspace)
+        text = pull_request_text(run, evidence, str(files[1]) if files else None, form)
+        self._leaks.block("the pull request's text", text.replace("\\", ""))
+        documents = [text.encode(), self._leaks.redact_record(evidence).model_dump_json(indent=2).encode()]
+
+        if await self.is_cancelled(run.run):
+            raise RebutError("The run was cancelled.")
+        if not plan.landed and commit != plan.tip:
+            await self._push(origin, run, plan, commit, evidence)
+        url = None
+        if origin.forge:
+            base = run.base_branch or await origin.default_branch()
+            url = await pulls.propose(origin.forge, earlier, plan.branch, base, title_of(run), text, evidence)
+        _write(files, documents)
+        text_blob, evidence_blob = [await self.workspaces.blobs.put(document) for document in documents]
+        return Delivered(
+            pull_request=PullRequest(
+                branch=plan.branch,
+                commit=commit,
+                title=title_of(run),
+                text=text_blob,
+                evidence=evidence_blob,
+                url=url,
+                files=[str(file) for file in files],
+                milestones=len(run.milestones),
+            )
+        )
+
+    async def _push(self, origin: Origin, run: Run, plan: Plan, commit: str, evidence: Evidence) -> None:
+        is_ours = plan.branch.startswith(("rebut/", "rebut-"))
+        if not is_ours or plan.branch == run.base_branch or (origin.forge and plan.branch == await origin.current()):
+            raise RebutError(f"Rebut only proposes changes, so it does not push to {plan.branch}.", "Start a new run.")
+        if await git_text(origin.path, "rev-parse", f"{commit}^{{tree}}") != evidence.tree:
+            raise RebutError("The commit to be pushed is not the one that was verified.", "Start a new run.")
+        await origin.publish(plan.branch, commit, plan.tip)
+
+    async def _block_secrets(self, run: Run, plan: Plan, since: str) -> None:
+        """In every commit, since one that a later commit removes is still published."""
+        if run.writeup:
+            self._leaks.block("the pull request's text", f"{run.writeup.title} {run.writeup.summary}")
+        for number, milestone in plan.milestones.items():
+            self._leaks.block("a commit message", message(self.settings.delivery, run, number))
+            repo = await self.workspaces.open(milestone.workspace)
+            diff = await git(repo, "diff-tree", "-r", "--text", "--unified=0", since, milestone.workspace.commit)
+            files = [part.split("\n") for part in ("\n" + diff.decode(errors="replace")).split("\ndiff --git a/")[1:]]
+            removed = "\n".join(row[1:] for rows in files for row in rows if row.startswith("-"))
+            for names, *rows in files:
+                added = "\n".join([names, *(row[1:] for row in rows if row.startswith("+"))])
+                self._leaks.block(self._leaks.redact(names.partition(" b/")[0]), added, already_public=removed)
+
+    async def _hazards(self, run: Run, plan: Plan, since: str) -> list[Hazard]:
+        workspace = run.milestones[-1].workspace
+        config = await self.workspaces.read(workspace, "rebut.toml", workspace.base) or b""
+        listed = {
+            "the operator lists it": self.settings.delivery.protected_paths,
+            "rebut.toml lists it": tomllib.loads(config.decode("utf-8-sig")).get("protected_paths", []),
+        }
+        found = {
+            hazard.id: hazard
+            for milestone in plan.milestones.values()
+            for hazard in await find_hazards(self.workspaces, milestone.workspace, since, listed)
+        }
+        return [hazard for hazard in found.values() if hazard.id not in run.approved_hazards]
+
+    async def _form(self, origin: Origin, workspace: Workspace) -> str:
+        if not origin.forge:
+            return ""
+        paths = {path.lower(): path for path in await self.workspaces.files(workspace, workspace.base)}
+        path = next((paths[name] for name in origin.forge.forms if name in paths), None)
+        content = await self.workspaces.read(workspace, path, workspace.base) if path else None
+        return (content or b"").decode("utf-8-sig", errors="replace")
+
+    @cached_property
+    def _leaks(self) -> Leaks:
+        return Leaks(self.settings.secrets())
+
+
+def _write(files: list[Path], documents: list[bytes]) -> None:
+    for file, document in zip(files, documents, strict=False):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(document)

@@ -1,0 +1,109 @@
+"""Talking to a forge's REST API: paging, rate limits, retries, and errors that name their cause."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import httpx
+
+from rebut_shared.errors import Outage, RebutError
+
+PAUSES = (1, 3, 9)
+"""Seconds between tries."""
+LONGEST_WAIT = 120
+"""A rate limit that lasts longer parks the run instead of holding a worker."""
+MOST_PAGES = 200
+LOG_BYTES = 200_000
+
+
+class Refused(RebutError):
+    """The forge understood a request and said no."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        self.status = response.status_code
+        request = response.request
+        super().__init__(
+            f"{request.url.host} answered {self.status} to {request.method} {request.url.path}: {response.text:.300}",
+            "Check the address, and the token's rights with `rebut doctor`." if self.status in (403, 404) else "",
+        )
+
+
+class Api:
+    def __init__(self, client: httpx.AsyncClient, url: str, token: Callable[[bool], Awaitable[str | None]]) -> None:
+        """`token` is told whether the forge has just refused the one that it gave before."""
+        self._client, self._url, self._token = client, url, token
+
+    async def get(self, path: str, **query: str | int) -> Any:
+        return self._json(await self._request("GET", path, params=query))
+
+    async def send(self, method: str, path: str, body: dict[str, Any], repeatable: bool = True) -> Any:
+        """A request that is not `repeatable` is never sent again when it is unknown whether it arrived."""
+        return self._json(await self._request(method, path, repeatable, json=body))
+
+    async def pages(self, path: str, field: str | None = None, **query: str | int) -> list[Any]:
+        """Counts pages itself: a `Link` may name a host behind a proxy, which must not be sent the token."""
+        entries: dict[int, Any] = {}
+        for page in range(1, MOST_PAGES + 1):
+            response = await self._request("GET", path, params=query | {"page": page})
+            found = self._json(response)[field] if field else self._json(response) or []
+            known = len(entries)
+            entries |= {entry["id"]: entry for entry in found}
+            # Some of Gitea's lists have pages but no links, and some ignore the page number.
+            if len(entries) == known or ("limit" not in query and "next" not in response.links):
+                return list(entries.values())
+        raise RebutError(f"{path} has more than {MOST_PAGES} pages.", "Use a shorter thread.")
+
+    async def log(self, path: str) -> str:
+        """The end of a CI job's log, or why there is none."""
+        try:
+            return (await self._request("GET", path)).content[-LOG_BYTES:].decode(errors="replace")
+        except RebutError as error:
+            return f"The log could not be read. {error.cause}"
+
+    async def _request(self, method: str, path: str, repeatable: bool = True, **content: Any) -> httpx.Response:
+        url = httpx.URL(self._url + path)
+        refused = False
+        for pause in (*PAUSES, None):
+            token = await self._token(refused)
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
+            try:
+                response = await self._client.request(method, url, headers=headers, **content)
+            except httpx.RequestError as error:
+                problem, wait = f"cannot be reached ({type(error).__name__})", pause if repeatable else None
+            else:
+                if response.is_success:
+                    return response
+                if (wait := _rate_limit(response)) is not None:
+                    problem = f"is limiting requests for another {wait} seconds"
+                elif response.status_code == 401 and not refused:
+                    refused, problem, wait = True, "refuses the token", 0
+                elif response.status_code == 401:
+                    raise Outage(f"{url.host} wants a valid token.", "Give Rebut a new one, then resume the run.")
+                elif response.is_server_error:
+                    problem, wait = f"answers {response.status_code}", pause if repeatable else None
+                else:
+                    raise Refused(response)
+            if pause is None or wait is None or wait > LONGEST_WAIT:
+                break
+            await asyncio.sleep(wait)
+        raise Outage(f"{url.host} {problem}.", "Try again, or resume the run, once it is back.")
+
+    @staticmethod
+    def _json(response: httpx.Response) -> Any:
+        try:
+            return response.json()
+        except ValueError:
+            raise RebutError(f"{response.url} did not answer with JSON.", "Check the forge's `url`.") from None
+
+
+def _rate_limit(response: httpx.Response) -> int | None:
+    """Seconds to wait, if the response is a rate limit. GitHub sends those as 403 too."""
+    headers = response.headers
+    if response.status_code not in (403, 429):
+        return None
+    if headers.get("retry-after", "").isdigit():
+        return int(headers["retry-after"])
+    if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdigit():
+        return max(1, int(headers["x-ratelimit-reset"]) - int(time.time()))
+    return 60 if response.status_code == 429 or "rate limit" in response.text.lower() else None

@@ -1,0 +1,103 @@
+"""GitHub and GitHub Enterprise Server, with a token or as an App."""
+
+import time
+from typing import Any
+
+from rebut_delivery.forges import hub
+from rebut_delivery.forges.api import Api, Refused
+from rebut_delivery.forges.base import Event, Labelled, Post, Pull, Repository, Reviewed, Thread, moment
+from rebut_delivery.settings import GitHubAccount
+from rebut_shared.errors import RebutError
+
+RENEW_EARLY = 600
+"""Seconds. A token must outlast the git command that it is given to."""
+
+installation_tokens: dict[tuple[str, str], tuple[str, float]] = {}
+"""By App and repository, with the time at which each is to be renewed."""
+
+
+class GitHub(hub.Hub):
+    account: GitHubAccount
+    forms = (".github/pull_request_template.md", "pull_request_template.md", "docs/pull_request_template.md")
+    routes = {"issue": "issues", "pull": "pull"}
+    page_size = {"per_page": 100}
+
+    def api_url(self) -> str:
+        host = str(self.account.url).removeprefix("https://")
+        return (
+            f"https://api.{host}" if host == "github.com" or host.endswith(".ghe.com") else f"{self.account.url}/api/v3"
+        )
+
+    async def token(self, refused: bool = False) -> str | None:
+        if not self.account.app_id:
+            return await Repository.token(self)
+        key = (str(self.account.app_id), self.url)
+        if refused or installation_tokens.get(key, ("", 0))[1] < time.time():
+            installation = await self._as_app().get(f"{self.root}/installation")
+            only = {"repositories": [self.path.partition("/")[2]]}
+            made = await self._as_app().send("POST", f"/app/installations/{installation['id']}/access_tokens", only)
+            installation_tokens[key] = made["token"], moment(made["expires_at"]).timestamp() - RENEW_EARLY
+        return installation_tokens[key][0]
+
+    def _as_app(self) -> Api:
+        async def signed(refused: bool) -> str:
+            import jwt
+
+            assert self.account.private_key
+            now = int(time.time())
+            claims = {"iat": now - 60, "exp": now + 540, "iss": str(self.account.app_id)}
+            try:
+                return jwt.encode(claims, self.account.private_key.get_secret_value().replace("\\n", "\n"), "RS256")
+            except (jwt.PyJWTError, ValueError):
+                raise RebutError(
+                    "github.private_key is not an RSA key.", "Give the text of the App's PEM file."
+                ) from None
+
+        return Api(self.client, self.api_url(), signed)
+
+    async def me(self) -> str:
+        if self.account.app_id:
+            return f"{(await self._as_app().get('/app'))['slug']}[bot]"
+        try:
+            return await super().me()
+        except Refused:
+            return "[bot]"  # a token that an App or a workflow was issued may not ask whose it is
+
+    async def pulls_from(self, branch: str) -> list[Pull]:
+        return [hub.pull(each) for each in await self.listed("/pulls", head=f"{self.path.split('/')[0]}:{branch}")]
+
+    async def pulls_at(self, commit: str) -> list[Pull]:
+        pulls = map(hub.pull, await self.listed(f"/commits/{commit}/pulls"))
+        return [pull for pull in pulls if pull.is_open and pull.commit == commit]
+
+    async def reviews(self, number: int) -> list[Post]:
+        remarks = await self.listed(f"/pulls/{number}/comments")
+        return [
+            hub.review(review, [remark for remark in remarks if remark["pull_request_review_id"] == review["id"]])
+            for review in await self.listed(f"/pulls/{number}/reviews")
+            if review["state"] in ("COMMENTED", "CHANGES_REQUESTED")
+        ]
+
+    async def failed_checks(self, commit: str) -> dict[str, str]:
+        failed = await super().failed_checks(commit)
+        for check in await self.listed(f"/commits/{commit}/check-runs", "check_runs"):
+            if check["conclusion"] in hub.FAILED:
+                parts = [check["output"]["summary"], check["output"]["text"]]
+                if (check["app"] or {}).get("slug") == "github-actions":
+                    parts.append(await self.api.log(f"{self.root}/actions/jobs/{check['id']}/logs"))
+                failed[check["name"]] = "\n".join(filter(None, parts))
+        return failed
+
+    @staticmethod
+    def read_event(name: str, payload: Any) -> tuple[str, Event] | None:
+        event: Event | None
+        match name, payload.get("action"):
+            case "issues", "labeled" if payload["issue"].get("state") != "closed":
+                issue, labels = payload["issue"], [payload["label"]["name"]]
+                at = moment(issue["updated_at"])
+                event = Labelled(hub.user(payload["sender"]), at, Thread(issue["number"]), hub.post(issue), labels)
+            case ("pull_request_review", "submitted") | ("pull_request_review_comment", "created"):
+                event = Reviewed(hub.user(payload["sender"]), Thread(payload["pull_request"]["number"], is_pull=True))
+            case _:
+                event = hub.shared_event(name, payload)
+        return event and (payload["repository"]["html_url"], event)

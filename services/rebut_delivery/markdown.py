@@ -1,0 +1,84 @@
+"""Keeps untrusted words as words on a forge: no markup, image, mention, closed issue or quick action."""
+
+import re
+
+ZERO_WIDTH = "\u200b"
+
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
+LITERAL = re.compile(r"`([^`\n]+)`|((?:https?://|www\.)[^\s`]*[^\s`.,;:)])")
+MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-=+](?! \S)")
+REFERENCE = re.compile(r"[@#]|[!%](?=[\w\"])|\bGH-(?=\d)", re.IGNORECASE)
+CLOSING = re.compile(
+    r"\b((?i:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?|reopen(?:s|ed)?)"
+    r":?\s+(?:issues?\s+)?)([\w./-]*[#!]\d+|https?://[^\s`]+|(?i:GH)-\d+|[A-Z][A-Z0-9_]+-\d+)"
+)
+SKIPS_CI = re.compile(
+    r"\[\s*(?:(?:skip|no)[ _-]*(?:ci|actions|azp|azurepipelines)|(?:ci|actions|azp|azurepipelines)[ _-]*skip)\s*\]"
+    r"|\*{3}NO_CI\*{3}|skip-checks\s*:\s*true",
+    re.IGNORECASE,
+)
+
+
+def clip(words: str, limit: int) -> str:
+    return words if len(words) <= limit else words[: limit - 1].rstrip() + "…"
+
+
+def one_line(words: str) -> str:
+    return " ".join(CONTROL.sub(" ", words).split())
+
+
+def inert(words: str) -> str:
+    """Without what a forge obeys in a commit message, which a title or a description becomes in a squash merge."""
+    while SKIPS_CI.search(words):
+        words = SKIPS_CI.sub("", words)
+    return CLOSING.sub(r"\1(\2)", words)
+
+
+def harmless(words: str) -> str:
+    """For a title or a commit message. Neither is Markdown, but both can mention people."""
+    return re.sub(r"(?<!\w)@", f"@{ZERO_WIDTH}", one_line(inert(one_line(words))))
+
+
+def subject(words: str) -> str:
+    return harmless(clip(one_line(words), 120)) or "Apply the change"
+
+
+def code(words: str, limit: int = 200) -> str:
+    return f"`{inert(clip(one_line(words), limit)).replace('`', chr(39)) or ' '}`"
+
+
+def line(words: str, limit: int = 400) -> str:
+    """One line of text, in which only `code` keeps its meaning. Addresses become code, so that they are not links."""
+    pieces = LITERAL.split(inert(clip(one_line(words), limit)))
+    return "".join(f"`{piece}`" if index % 3 else _escape(piece) for index, piece in enumerate(pieces) if piece)
+
+
+def cell(markdown: str) -> str:
+    """A table ends a cell at a bar even inside code."""
+    return re.sub(r"(?<!\\)\|", r"\\|", markdown)
+
+
+def prose(words: str, limit: int = 3000) -> str:
+    """Paragraphs and lists of text."""
+    return "\n".join(line(row, limit) for row in clip(words.strip(), limit).splitlines())
+
+
+def fenced(words: str, limit: int = 4000) -> str:
+    content = inert(CONTROL.sub("", clip(words.strip("\n"), limit)))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", content))])
+    return f"{fence}\n{content}\n{fence}"
+
+
+def label(words: str) -> str:
+    """For the inside of a quoted Mermaid label. Its own escapes look like issue numbers, so it gets none."""
+    return clip(one_line(re.sub(r"[^\w.,:/()'+=?-]", " ", inert(words))), 60) or " "
+
+
+def without_quick_actions(markdown: str) -> str:
+    """GitLab obeys a slash at the start of a line. This is the last step, once a text is whole."""
+    return re.sub(r"^([ \t]*)/", rf"\1{ZERO_WIDTH}/", markdown.replace("\r", ""), flags=re.MULTILINE)
+
+
+def _escape(words: str) -> str:
+    words = MARKUP.sub(r"\\\g<0>", words).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return REFERENCE.sub(rf"\g<0>{ZERO_WIDTH}", words)

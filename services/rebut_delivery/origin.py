@@ -1,0 +1,130 @@
+"""Where snapshots come from and branches go: the user's folder, or a mirror of a repository on a forge."""
+
+import base64
+import hashlib
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rebut_delivery.settings import DeliverySettings
+from rebut_schemas.workspace import Source
+from rebut_shared.errors import Outage, RebutError
+from rebut_shared.git import GitError, git, git_text
+from rebut_shared.locks import locked
+
+if TYPE_CHECKING:
+    from rebut_delivery.forges.base import Repository
+
+OVERTAKEN = re.compile(r"\((fetch first|non-fast-forward|failed to update ref)\)|cannot lock ref")
+UNREACHABLE = re.compile(r"unable to access|Authentication failed|could not read Username|RPC failed|early EOF")
+
+
+class Overtaken(Exception):
+    """Someone else wrote to the branch first."""
+
+
+class Origin:
+    """A repository in a folder. Only objects and the run's own branch are ever written there."""
+
+    forge: "Repository | None" = None
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    async def refresh(self) -> None:
+        await git(self.path, "rev-parse", "--git-dir")
+
+    async def branches(self) -> dict[str, str]:
+        rows = await git_text(self.path, "for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads")
+        return dict(row.split(" ") for row in rows.split("\n") if row)
+
+    async def current(self) -> str:
+        """What a run starts from when no base is named."""
+        return await git_text(self.path, "branch", "--show-current") or "HEAD"
+
+    async def default_branch(self) -> str:
+        with suppress(GitError):
+            return await git_text(self.path, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
+        branches = await self.branches()
+        return next((name for name in ("main", "master", "trunk") if name in branches), await self.current())
+
+    async def publish(self, branch: str, commit: str, tip: str | None) -> None:
+        """Moves the branch forward from `tip`, or creates it."""
+        if f"branch refs/heads/{branch}" in (await git_text(self.path, "worktree", "list", "--porcelain")).split("\n"):
+            raise RebutError(
+                f"{branch} is checked out in {self.path}.", "Switch to another branch, then resume the run."
+            )
+        try:
+            await git(self.path, "update-ref", "--no-deref", f"refs/heads/{branch}", commit, tip or "")
+        except GitError:
+            if (await self.branches()).get(branch) != tip:
+                raise Overtaken from None
+            raise
+
+
+class Mirror(Origin):
+    forge: "Repository"
+
+    def __init__(self, cache: Path, forge: "Repository") -> None:
+        super().__init__(cache.absolute() / "mirrors" / hashlib.sha256(forge.url.encode()).hexdigest()[:24])
+        self.forge = forge
+        self._default = ""
+
+    async def refresh(self) -> None:
+        self._default = (await self.forge.project()).default_branch
+        await self.fetch("refs/heads/*", "refs/tags/*")
+
+    async def fetch(self, *refs: str) -> None:
+        async with locked(self.path):
+            await git(self.path.parent, "init", "--quiet", "--bare", "--template=", str(self.path))
+            for stale in [*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")]:
+                stale.unlink()  # left by a fetch that was killed
+            await self._remote("fetch", "--quiet", "--prune", f"{self.forge.url}.git", *(f"+{r}:{r}" for r in refs))
+
+    async def current(self) -> str:
+        return self._default
+
+    async def default_branch(self) -> str:
+        return self._default
+
+    async def publish(self, branch: str, commit: str, tip: str | None) -> None:
+        try:
+            await self._remote("push", "--quiet", f"{self.forge.url}.git", f"{commit}:refs/heads/{branch}")
+        except RebutError as error:
+            if OVERTAKEN.search(error.cause):
+                raise Overtaken from None
+            raise
+
+    async def _remote(self, *command: str) -> None:
+        """The token is in git's environment only: never in an address, an argument or a file."""
+        config = {"http.followRedirects": "false", "http.lowSpeedLimit": "1", "http.lowSpeedTime": "300"}
+        if token := await self.forge.token():
+            login = base64.b64encode(f"{self.forge.git_user}:{token}".encode()).decode()
+            config[f"http.{self.forge.account.url}/.extraHeader"] = f"Authorization: Basic {login}"
+        try:
+            await git(self.path, *command, env=configured(config))
+        except GitError as error:
+            cause = f"`git {command[0]}` failed for {self.forge.url}: {error.stderr}"
+            failure = Outage if UNREACHABLE.search(error.stderr) else RebutError
+            raise failure(cause, "Check the forge and the token's rights, then resume the run.") from None
+
+
+def configured(config: dict[str, str]) -> dict[str, str]:
+    """Git settings as environment variables."""
+    env = {"GIT_CONFIG_COUNT": str(len(config))}
+    for number, (key, value) in enumerate(config.items()):
+        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return env
+
+
+@asynccontextmanager
+async def open_origin(settings: DeliverySettings, source: Source) -> AsyncIterator[Origin]:
+    if source.forge is None:
+        yield Origin(Path(source.location))
+        return
+    from rebut_delivery import forges
+
+    async with forges.connect(settings, forges.place_of(settings, source)) as repository:
+        yield Mirror(settings.cache, repository)

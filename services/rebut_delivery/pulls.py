@@ -1,0 +1,62 @@
+"""The one pull request of a run's branch."""
+
+import asyncio
+
+import structlog
+
+from rebut_delivery import forges
+from rebut_delivery.forges.api import Refused
+from rebut_delivery.forges.base import Pull, Repository, Thread
+from rebut_delivery.settings import DeliverySettings
+from rebut_delivery.text import count
+from rebut_schemas.evidence import Evidence
+from rebut_schemas.run import Run
+from rebut_shared.errors import RebutError
+
+log = structlog.get_logger()
+
+
+async def earlier_pull(settings: DeliverySettings, repository: Repository, run: Run) -> Pull | None:
+    """The pull request that a follow-up adds to."""
+    if not (thread := forges.thread_in(settings, repository, run.pull_request.url if run.pull_request else None)):
+        return None
+    if not (pull := await repository.pull(thread.number)).is_open:
+        raise RebutError(f"{repository.address(thread)} is no longer open.", "Reopen it and resume, or open an issue.")
+    return pull
+
+
+async def propose(
+    repository: Repository, pull: Pull | None, branch: str, base: str, title: str, text: str, evidence: Evidence
+) -> str:
+    """Opens the pull request or brings it up to date, and returns its address."""
+    pull = pull or await _open(repository, branch, base, title, text)
+    if pull.opening.text.strip() != text.strip():
+        # Not its title: people change that, not least to mark a draft.
+        await repository.edit_pull(pull.number, text)
+    url = repository.address(Thread(pull.number, is_pull=True))
+    proof = (
+        f"{count(evidence.fail_to_pass, 'test')} from failing to passing"
+        if evidence.verdict == "proven"
+        else "as declared"
+    )
+    try:
+        await repository.mark_verified(evidence.head, f"{evidence.verdict.title()}: {proof}, no regressions", url)
+    except Refused as refusal:
+        log.warning("the pull request is open, but its commit has no status", cause=refusal.cause)
+    return url
+
+
+async def _open(repository: Repository, branch: str, base: str, title: str, text: str) -> Pull:
+    """Forges word a duplicate in many ways, and may not yet know of a branch just pushed. So look, and try again."""
+    for pause in (0, 1, 3):
+        await asyncio.sleep(pause)
+        if found := await repository.pulls_from(branch):
+            return found[0]
+        try:
+            return await repository.open_pull(branch, base, title, text)
+        except Refused as refusal:
+            cause = refusal.cause
+    raise RebutError(
+        f"{branch} was pushed, but its pull request was refused. {cause}",
+        "Let the token open pull requests, then resume the run.",
+    )

@@ -1,0 +1,46 @@
+"""The one status comment on a run's issue."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+
+from rebut_delivery import forges
+from rebut_delivery.forges.base import Post
+from rebut_delivery.leaks import Leaks
+from rebut_delivery.settings import DeliverySettings
+from rebut_delivery.text import status_text
+from rebut_delivery.threads import MARKER
+from rebut_schemas.run import Run
+
+STAMP = re.compile(rf"{MARKER}status (\d+) (\d+) -->")
+
+
+async def report_status(
+    settings: DeliverySettings, exclusive: Callable[[str], AbstractAsyncContextManager[object]], run: Run
+) -> None:
+    """An issue that is elsewhere, as in Jira, has no thread here. Then the pull request gets the comment."""
+    if run.mode == "review" or not run.source.forge:
+        return
+    async with forges.connect(settings, forges.place_of(settings, run.source)) as repository:
+        urls = (run.issue.url, run.pull_request.url if run.pull_request else None)
+        if not (thread := next(filter(None, (forges.thread_in(settings, repository, url) for url in urls)), None)):
+            return
+        # Reports overtake each other, and so may those of an issue's successive runs.
+        stamp = int(run.started.timestamp() * 1000), run.sequence
+        # Before it is escaped or cut short, either of which could hide a secret from the patterns.
+        leaks = Leaks(settings.secrets())
+        text = f"{MARKER}status {stamp[0]} {stamp[1]} -->\n{status_text(leaks.redact_record(run))}"
+        me = await repository.me()
+        async with exclusive(hashlib.sha256(repository.address(thread).lower().encode()).hexdigest()):
+            for comment in await repository.comments(thread):
+                if (shown := STAMP.match(comment.text)) and _is_ours(comment, me):
+                    if (int(shown[1]), int(shown[2])) < stamp:
+                        await repository.edit_comment(thread, comment.id, text)
+                    return
+            await repository.add_comment(thread, text)
+
+
+def _is_ours(comment: Post, me: str) -> bool:
+    """Anyone can type the marker. Nobody can have brackets in their login, except a bot."""
+    return comment.author.login.endswith(me) if me == "[bot]" else comment.author.login == me

@@ -1,0 +1,142 @@
+"""The pull request's text and the status comment, rendered from the run's record alone."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from rebut_delivery import markdown
+from rebut_schemas.budget import Charge, Usage
+from rebut_schemas.evidence import Evidence
+from rebut_schemas.run import Run
+
+BODY_LIMIT = 65_000
+"""GitHub refuses a body of more than 65,536 characters. The other forges take more."""
+
+ROOMS = (40, 12, 4, 1)
+"""How many entries a list may show. A text that is too long is rendered again with less."""
+
+HEADINGS = {
+    "proof": re.compile(r"test|verif|validat|evidence", re.IGNORECASE),
+    "risks": re.compile(r"risk|caveat|limitation|impact", re.IGNORECASE),
+    "change": re.compile(r"summary|descri|overview|\bwhat\b|^#+ *(proposed )?changes", re.IGNORECASE),
+}
+"""Which heading of a repository's own template takes which of our sections."""
+
+SECTIONS = {"change": "What changed", "proof": "Definition of Done", "risks": "Assumptions and risks"}
+
+
+def pull_request_text(run: Run, evidence: Evidence, evidence_file: str | None = None, form: str = "") -> str:
+    """`evidence` names the delivered commit. `form` is the repository's pull request template."""
+    for room in ROOMS:
+        parts = _module("pull-request.md.j2", run=run, evidence=evidence, evidence_file=evidence_file, room=room)
+        sections = {name: str(getattr(parts, name)()).strip() for name in SECTIONS}
+        body = _fill(form, sections)
+        text = _finish("\n\n".join([parts.verdict(), *body, parts.debate(), parts.record()]))
+        if len(text) <= BODY_LIMIT:
+            break
+    return markdown.clip(text, BODY_LIMIT)
+
+
+def status_text(run: Run) -> str:
+    return markdown.clip(_finish(str(_module("status.md.j2", run=run, room=20))), BODY_LIMIT)
+
+
+def _fill(form: str, sections: dict[str, str]) -> list[str]:
+    """Puts each section under the form's heading for it. Boxes stay unticked, since only a person can tick them."""
+    form = markdown.inert(re.sub(r"<!--.*?(-->|\Z)", "", form, flags=re.DOTALL))[:10_000]
+    left = {name: content for name, content in sections.items() if content}
+    filled = []
+    for piece in re.split(r"^(?=#{1,6} )", form, flags=re.MULTILINE):
+        heading, _, rest = piece.partition("\n")
+        name = next((name for name in HEADINGS if name in left and HEADINGS[name].search(heading)), None)
+        filled.append(f"{heading}\n\n{left.pop(name)}\n\n{rest}" if name and heading.startswith("#") else piece)
+    ours = {name: f"### {SECTIONS[name]}\n\n{content}" for name, content in left.items()}
+    return [ours.pop("change", ""), *filled, *ours.values()]
+
+
+def _finish(text: str) -> str:
+    return markdown.without_quick_actions(re.sub(r"\n{3,}", "\n\n", text.replace("\r", "")).strip() + "\n")
+
+
+def _module(name: str, **context: Any) -> Any:
+    return _environment().get_template(name).make_module(context)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("rebut_delivery"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (markdown.cell, markdown.code, markdown.fenced, markdown.label, markdown.line, markdown.prose)
+    figures = (count, dollars, total, by_role, recorded, shared_models)
+    environment.filters |= {each.__name__: each for each in (*filters, *figures)}
+    environment.globals |= {each.__name__: each for each in (verify_command, portable, issue_reference)}
+    return environment
+
+
+def count(things: Sequence[object] | int, noun: str) -> str:
+    number = things if isinstance(things, int) else len(things)
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return "under \\$0.01" if 0 < amount < 0.005 else f"\\${amount:,.2f}"
+
+
+def total(charges: Iterable[Charge]) -> Usage:
+    return sum((charge.usage for charge in charges), Usage())
+
+
+def by_role(charges: Iterable[Charge]) -> list[tuple[str, str, str, Usage]]:
+    """Phase, role, model and usage, in the order of each role's first turn."""
+    rows: dict[tuple[str, str, str], Usage] = defaultdict(Usage)
+    for charge in charges:
+        rows[charge.phase, charge.role, charge.model] += charge.usage
+    return [(*key, usage) for key, usage in rows.items()]
+
+
+def recorded(charges: Iterable[Charge]) -> list[Charge]:
+    return [charge for charge in charges if charge.model.startswith("replay:")]
+
+
+def shared_models(charges: Sequence[Charge]) -> list[str]:
+    """The models that argued on both sides."""
+    proposers, challengers = ({c.model for c in charges if c.side == side} for side in ("proposer", "challenger"))
+    return sorted(proposers & challengers - {""})
+
+
+def verify_command(evidence: Evidence, evidence_file: str | None) -> str:
+    words = ["rebut", "verify", "--base", evidence.base[:12], "--head", evidence.head[:12]]
+    if evidence_file:
+        return shlex.join([*words, "--evidence", evidence_file])
+    for glob in evidence.declarations.expect_change:
+        words += ["--expect-change", glob]
+    return shlex.join(words + ["--preserves-behaviour"] * evidence.declarations.preserves_behaviour)
+
+
+def portable(evidence: Evidence) -> str:
+    """As much of the evidence as `rebut verify --evidence` needs, for a reviewer who has only the pull request."""
+    fields = {"schema_version", "verdict", "base", "head", "tree", "declarations"}
+    # GitLab looks for closing words in code blocks too. JSON can spell what they point at in another way.
+    spelt = {ord("#"): r"\u0023", ord("`"): r"\u0060"}
+    document = evidence.model_dump_json(include=fields).translate(spelt)
+    document = markdown.SKIPS_CI.sub(lambda match: f"\\u{ord(match[0][0]):04x}{match[0][1:]}", document)
+    return markdown.CLOSING.sub(lambda match: f"{match[1]}\\u{ord(match[2][0]):04x}{match[2][1:]}", document)
+
+
+def issue_reference(run: Run) -> str:
+    """The one place where a pull request closes an issue: its own."""
+    url = run.issue.url or ""
+    if own := re.fullmatch(rf"{re.escape(run.source.location)}(?:/-)?/(?:issues|work_items)/(\d+)", url):
+        return f"Closes #{own[1]}."
+    return f"For <{url}>." if re.fullmatch(r"https?://[^\s<>]{1,500}", url) else ""
