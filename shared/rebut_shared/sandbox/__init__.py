@@ -79,17 +79,19 @@ class Sandbox:
         mounts: Sequence[Mount] = (),
         read_only: bool = False,
         directory: str = ".",
+        programs: Sequence[Path] = (),
     ) -> Execution:
         """Runs a shell command, or a list of arguments, in a folder of the checkout.
 
         `network` brings the operator's package index settings with it. `read_only` is about the checkout: its home
-        and temporary folders can always be written, and last from one command to the next.
+        and temporary folders can always be written, and last from one command to the next. The folders in
+        `programs` come first on the PATH.
         """
         words = [self._shell, "-c", command] if isinstance(command, str) else list(command)
         if any(len(os.fsencode(word)) > COMMAND_BYTES or "\0" in word for word in words):
             raise RebutError(f"A command cannot hold a NUL or over {COMMAND_BYTES} bytes.", "Put the text in a file.")
         indexes = index_variables(self.grants.private_index) if network else {}
-        variables = {**self._variables(checkout), **indexes, **(env or {})}
+        variables = {**self._variables(checkout, programs), **indexes, **(env or {})}
         memory_mb = self.settings.sandbox_memory_mb
         limits = f'ulimit -c 0; ulimit -d {memory_mb * 1024} 2>/dev/null; cd "$0" && exec "$@"'
         argv = ["/bin/sh", "-c", limits, str(self.inside(checkout, checkout.path / directory)), *words]
@@ -149,8 +151,8 @@ class Sandbox:
             mounts += [Mount(Path.home() / name, HOME / name) for name in CREDENTIAL_FILES]
         return [mount for mount in mounts if mount.source.exists()]
 
-    def _variables(self, checkout: Checkout) -> dict[str, str]:
-        path = os.pathsep.join(map(str, self.toolchains.path))
+    def _variables(self, checkout: Checkout, programs: Sequence[Path]) -> dict[str, str]:
+        path = os.pathsep.join(str(self.inside(checkout, folder)) for folder in (*programs, *self.toolchains.path))
         return {
             "PATH": f"{path}{os.pathsep}{os.environ.get('PATH', '')}" if self.name == "none" else path,
             "HOME": str(self.inside(checkout, checkout.home)),
@@ -171,6 +173,7 @@ def remedy(program: str) -> str:
             "to /etc/apparmor.d/rebut-bwrap, and run `systemctl reload apparmor`."
         )
     return (
-        "Bubblewrap needs user namespaces. On a host, run `sysctl -w user.max_user_namespaces=15000`. Start a container "
-        "with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`."
+        "Bubblewrap needs user namespaces. On a host, run `sysctl -w user.max_user_namespaces=15000`. "
+        "Start a container with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined "
+        "--security-opt systempaths=unconfined`."
     )

@@ -117,6 +117,8 @@ class Workspaces:
 
     async def compose(self, workspace: Workspace, onto: str, other: str, take: Callable[[str], bool]) -> Workspace:
         """The files of commit `onto`, except that the paths which `take` accepts are as in commit `other`."""
+        if onto == other:
+            return await self.at(workspace, onto)
         repo = await self.open(workspace)
         differing = await git_names(repo, "diff-tree", "-r", "-z", "--name-only", "--no-renames", onto, other)
         theirs = await list_tree(repo, other)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
 from rebut_shared.git import git, git_names
+from rebut_shared.workspaces.folders import is_direct
 from rebut_shared.workspaces.packs import lay_out
 from rebut_shared.workspaces.trees import Entry, check_path
 
@@ -64,7 +65,14 @@ class Checkout:
 
     async def changed(self) -> list[str]:
         """The files that were added, changed or deleted, but for new ones that are ignored, litter or products."""
-        options = ("--modified", "--others", "--exclude-per-directory=.gitignore", *(f"-x{name}" for name in LITTER))
+        return await self._list("--modified")
+
+    async def files(self) -> list[str]:
+        """The commit's files, and those that were added."""
+        return await self._list("--cached")
+
+    async def _list(self, which: str) -> list[str]:
+        options = (which, "--others", "--exclude-per-directory=.gitignore", *(f"-x{name}" for name in LITTER))
         paths = await git_names(self.path, "ls-files", "-z", *options, env=self._git)
         # A name that ends in a slash is a repository that a command made inside this one.
         return sorted({path for path in paths if not path.endswith("/") and not self._is_product(path)})
@@ -89,8 +97,8 @@ class Checkout:
         return await self.workspaces.commit(self.workspace, {path: entries.get(path) for path in paths}, message)
 
     def _is_product(self, path: str) -> bool:
-        return path in self.products or any(str(parent) in self.products for parent in Path(path).parents)
+        return path in self.products or any(path.startswith(f"{product}/") for product in self.products)
 
     def _holds(self, path: str) -> bool:
         file = self.path / path
-        return os.path.realpath(file.parent) == str(file.parent) and (file.is_symlink() or file.is_file())
+        return is_direct(file.parent) and (file.is_symlink() or file.is_file())

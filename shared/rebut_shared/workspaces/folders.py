@@ -52,3 +52,12 @@ def remove_now(folder: Path) -> None:
         # Go's module cache, for one, is read-only.
         subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True, check=False)
         subprocess.run(["rm", "-rf", folder], capture_output=True, check=False)
+
+
+def is_direct(path: Path) -> bool:
+    """Whether no link leads there. One that a command left could point anywhere on this machine."""
+    return os.path.realpath(path) == str(path)
+
+
+def is_plain(path: Path) -> bool:
+    return is_direct(path) and path.is_file()

@@ -1,0 +1,131 @@
+"""A checkout with its project set up, in which commands and tests can run."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+from uuid import uuid4
+from xml.etree.ElementTree import ParseError
+
+from rebut_schemas.workspace import Workspace
+from rebut_shared.project.environment import Environment
+from rebut_shared.project.results import Suite, TestResult, by_id
+from rebut_shared.project.runners.runner import JUNIT, Job
+from rebut_shared.sandbox import Execution, Mount
+from rebut_shared.workspaces import Checkout
+from rebut_shared.workspaces.folders import is_plain
+
+if TYPE_CHECKING:
+    from rebut_shared.project import Project
+
+REPORTERS = Path(__file__).with_name("reporters")
+INNER_REPORTERS = Path("/run/reporters")
+REPORT_BYTES = 256 * 2**20
+MOST_FILES_CHOSEN = 200
+
+
+class Prepared:
+    def __init__(self, project: "Project", checkout: Checkout) -> None:
+        self.project = project
+        self.checkout = checkout
+        self.path = checkout.path
+        self._environment = Environment()
+        self._mounts: Sequence[Mount] = []
+        self._fitted: str | None = None
+        self._stamps: list[object] = []
+        self._inputs = [self.path / path for path in project.files if project.setups.is_input(path)]
+
+    async def fit(self, workspace: Workspace) -> None:
+        if workspace.commit != self._fitted:
+            self._environment, self._mounts = await self.project.setups.provide(workspace, self.checkout)
+            self.checkout.products |= self._environment.products
+        self._fitted, self._stamps = workspace.commit, self._stamp()
+
+    async def run(
+        self,
+        command: str | Sequence[str],
+        *,
+        timeout: float | None = None,
+        read_only: bool = False,
+        stdin: bytes | None = None,
+        env: Mapping[str, str] | None = None,
+        mounts: Sequence[Mount] = (),
+        network: bool = False,
+    ) -> Execution:
+        """Runs in the project's directory, with its .venv and node_modules first on the PATH.
+
+        Set-up is repeated first if a manifest was edited, or source that set-up builds from.
+        """
+        if self._environment.source or self._stamps != self._stamp():
+            await self.fit(await self.checkout.capture(lambda path: self.project.kind(path) != "test"))
+        return await self.project.sandbox.run(
+            command,
+            self.checkout,
+            timeout=timeout or self.project.test_timeout,
+            network=network,
+            # A file that is rewritten within a second, at the same size, would keep its stale bytecode.
+            env={"PYTHONDONTWRITEBYTECODE": "1", **(env or {})},
+            stdin=stdin,
+            mounts=[*self._mounts, *mounts],
+            read_only=read_only,
+            directory=self.project.directory,
+            programs=self._programs(),
+        )
+
+    async def test(self, only: Sequence[TestResult | str] | None = None, timeout: float | None = None) -> Suite:
+        """Runs the suite, or at least the given tests and test files."""
+        project, checkout = self.project, self.checkout
+        project.require_tests()
+        report = checkout.tmp / f"{uuid4().hex}.xml"
+        files = [each if isinstance(each, str) else each.file for each in only or ()]
+        chosen = sorted({file for file in files if file}) if all(files) else []
+        tests = [each for each in only or () if isinstance(each, TestResult) and each.id != each.file]
+        job = Job(
+            command=project.test,
+            directory=project.directory,
+            paths=set(await checkout.files()),
+            read=self._read,
+            files=chosen if len(chosen) <= MOST_FILES_CHOSEN else [],
+            tests=tests if chosen and len(tests) == len(files) else [],
+            root=project.sandbox.inside(checkout, self.path),
+            report=project.sandbox.inside(checkout, report),
+            reporters=REPORTERS if project.sandbox.name == "none" else INNER_REPORTERS,
+        )
+        invocation = project.runner.invoke(job)
+        command = invocation.command.replace(JUNIT, shlex.quote(str(job.report)))
+        done = await self.run(command, timeout=timeout, env=invocation.env, mounts=[Mount(REPORTERS, INNER_REPORTERS)])
+        if is_plain(report) and report.stat().st_size <= REPORT_BYTES:
+            read = project.runner.read_junit if JUNIT in project.test else project.runner.read
+            # The code under test could have written anything there.
+            with suppress(ParseError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                return Suite(by_id(read(report.read_bytes(), job)), done, project.test, reported=True)
+        return Suite({}, done, project.test, reported=False)
+
+    def plant(self, beside: str | None, name: str) -> str | None:
+        """Writes a test that must fail, with `name` in its id, beside a test file. None if the runner is unknown."""
+        modules = (path for path in self.project.files if self.project.is_test_module(path))
+        beside = beside or next(modules, None)
+        planted = beside and self.project.runner.failing_test(beside, re.sub(r"\W", "_", name), self._read(beside))
+        if not planted:
+            return None
+        file = self.checkout.locate(planted[0])
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(planted[1])
+        return planted[0]
+
+    def _read(self, path: str) -> str:
+        file = self.path / path
+        return file.read_text(encoding="utf-8-sig", errors="replace") if is_plain(file) else ""
+
+    def _programs(self) -> list[Path]:
+        folders = [Path(name) for name in self._environment.mounted if name.startswith("files/")]
+        own = Path("files", self.project.directory)
+        near = sorted((folder for folder in folders if own.is_relative_to(folder.parent)), reverse=True)
+        bins = (folder / (".bin" if folder.name == "node_modules" else "bin") for folder in near)
+        return [self.checkout.folder / folder for folder in (*bins, Path("home/.local/bin"), Path("home/go/bin"))]
+
+    def _stamp(self) -> list[object]:
+        return [os.path.lexists(file) and file.lstat().st_mtime_ns for file in self._inputs]

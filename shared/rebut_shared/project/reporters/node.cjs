@@ -1,0 +1,24 @@
+// A node:test reporter that writes a line of JSON for each test.
+const path = require("node:path");
+
+module.exports = async function* (events) {
+  const titles = [];
+  const stderr = new Map();
+  for await (const { type, data } of events) {
+    if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
+    if (type === "test:stderr") stderr.set(data.file, ((stderr.get(data.file) ?? "") + data.message).slice(-4000));
+    if (type !== "test:pass" && type !== "test:fail") continue;
+
+    const file = data.file ?? "";
+    const error = data.details?.error;
+    const row = (name, outcome, message) => JSON.stringify({ file, name, outcome, message }) + "\n";
+    if (data.nesting === 0 && path.resolve(data.name) === file) {
+      // Node reports a file itself when it has no tests, or when its process fails.
+      if (error) yield row("", "unloadable", stderr.get(file) ?? String(error));
+    } else if (data.details?.type !== "suite" || (error && error.failureType !== "subtestsFailed")) {
+      const skipped = data.skip !== undefined || data.todo !== undefined;
+      const name = [...titles.slice(0, data.nesting), data.name].join(" > ");
+      yield row(name, skipped ? "skipped" : error ? "failed" : "passed", String(error?.cause?.stack ?? error ?? ""));
+    }
+  }
+};

@@ -1,0 +1,88 @@
+"""`python -m unittest`, with a line of JSON for each test. It runs in the project's Python, which may be old.
+
+Usage: run_unittest.py REPORT FILES_AS_JSON [unittest's arguments]
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import unittest
+from pathlib import Path
+from typing import Any
+
+REPORT, ONLY = Path(sys.argv[1]), {Path(name).resolve() for name in json.loads(sys.argv[2])}
+
+
+def module_file(module: str) -> Path:
+    """A module that could not be imported is looked for where it would have come from."""
+    if loaded := getattr(sys.modules.get(module), "__file__", None):
+        return Path(loaded).resolve()
+    stems = [Path(folder, *module.split(".")) for folder in sys.path]
+    files = (file for stem in stems for file in (stem.with_suffix(".py"), stem / "__init__.py"))
+    return next((file.resolve() for file in files if file.exists()), Path(module))
+
+
+def describe(test: Any) -> tuple[Path, str]:
+    """The test's file and name. What stands for a whole module has no name."""
+    kind = type(test)
+    if kind.__module__ == "unittest.loader":
+        return module_file(test._testMethodName), ""
+    if kind.__module__ == "doctest":
+        return Path(test._dt_test.filename or test.id()).resolve(), test.id()
+    if kind.__module__.startswith("unittest."):
+        return Path(test.id()), test.id()
+    return module_file(kind.__module__), f"{kind.__qualname__}::{test._testMethodName}"
+
+
+def flatten(suite: Any) -> list[Any]:
+    return [test for each in suite for test in flatten(each)] if isinstance(suite, unittest.TestSuite) else [suite]
+
+
+class Result(unittest.TextTestResult):
+    def startTestRun(self) -> None:  # noqa: N802
+        self.ran: set[int] = set()
+
+    def startTest(self, test: unittest.TestCase) -> None:  # noqa: N802
+        self.ran.add(id(test))
+        super().startTest(test)
+
+
+class Runner(unittest.TextTestRunner):
+    resultclass = Result  # type: ignore[assignment]
+
+    def run(self, test: Any) -> Any:
+        tests = [each for each in flatten(test) if not ONLY or describe(each)[0] in ONLY]
+        self.failfast = False
+        result: Any = super().run(unittest.TestSuite(tests) if ONLY else test)
+        failed: dict[int, str] = {}
+        for case, message in [*result.errors, *result.failures, *((case, "") for case in result.unexpectedSuccesses)]:
+            failed.setdefault(id(getattr(case, "test_case", case)), message)
+        skipped = {id(case): reason for case, reason in [*result.skipped, *result.expectedFailures]}
+        rows = []
+        for case in tests:
+            file, name = describe(case)
+            if id(case) in failed:
+                outcome, message = "failed" if name else "unloadable", failed[id(case)]
+            elif id(case) in skipped:
+                outcome, message = "skipped", skipped[id(case)]
+            else:
+                outcome, message = fixture_outcome(case, result)
+            rows.append(json.dumps({"file": str(file), "name": name, "outcome": outcome, "message": message}) + "\n")
+        REPORT.write_text("".join(rows))
+        return result
+
+
+def fixture_outcome(case: Any, result: Any) -> tuple[str, str]:
+    """When the set-up or tear-down of a class or module fails, so do its tests."""
+    owners = (f"({type(case).__module__})", f"({type(case).__module__}.{type(case).__qualname__})")
+    for fixture, message in result.errors:
+        if not isinstance(fixture, unittest.TestCase) and fixture.id().endswith(owners):
+            return "failed", message
+    return "passed" if id(case) in result.ran else "skipped", ""
+
+
+sys.path[0] = os.fspath(Path.cwd())
+sys.argv = ["python -m unittest", *sys.argv[3:]]
+unittest.main(module=None, testRunner=Runner)
