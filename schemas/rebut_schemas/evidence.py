@@ -119,3 +119,5 @@ class Evidence(Document):
     """What the operator let into the sandbox: variables by name, mounts, a package index, the network."""
     detected: str = ""
     """Where the commands came from."""
+    broken_claims: list[str] = []
+    """When an evidence file is checked again: what it says that no longer holds."""
