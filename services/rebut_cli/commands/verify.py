@@ -1,0 +1,81 @@
+"""`rebut verify`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from rebut_shared.errors import RebutError
+
+
+def verify(
+    repo: Annotated[Path, typer.Option(metavar="DIR", help="The git repository.")] = Path(),
+    base: Annotated[str | None, typer.Option(metavar="REF", help="What the change is to be merged into.")] = None,
+    head: Annotated[str | None, typer.Option(metavar="REF", help="The change. HEAD by default.")] = None,
+    expect_change: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Old tests that may change or go. Repeatable.")
+    ] = None,
+    preserves_behaviour: Annotated[
+        bool,
+        typer.Option("--preserves-behaviour", help="Docs, a refactor or a version bump: no test has to fail first."),
+    ] = False,
+    waive: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="A finding that you have ruled harmless. Repeatable.")
+    ] = None,
+    evidence: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Check this evidence file's claims again.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write the evidence file.")] = None,
+    sandbox: Annotated[
+        Literal["bubblewrap", "none"] | None, typer.Option(help="With none, the tests run with your own rights.")
+    ] = None,
+    no_mutation: Annotated[bool, typer.Option("--no-mutation", help="Do not try mutants of the change.")] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print the report as Markdown.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print the evidence as one JSON document.")] = False,
+) -> None:
+    """Check that a branch does what it says, with no model. Exits 0 if it is proven or preserved, and 1 if not."""
+    import asyncio
+
+    from rebut_schemas.evidence import Declarations
+    from rebut_shared.git import has_uncommitted_work
+    from rebut_verifier import standalone
+    from rebut_verifier.settings import VerifierSettings
+
+    if json and markdown:
+        raise RebutError("--json and --markdown both want standard output.", "Use --markdown with --output FILE.")
+    declarations = Declarations(
+        expect_change=expect_change or [], preserves_behaviour=preserves_behaviour, waived_findings=waive or []
+    )
+    claimed = standalone.read_evidence(evidence) if evidence else None
+    if claimed:
+        if declarations != Declarations():
+            raise RebutError("With --evidence, the declarations come from the file.", "Leave the other ones out.")
+        base, head, declarations = base or claimed.base, head or claimed.head, claimed.declarations
+    if not base:
+        raise RebutError("No base is named.", "Name the branch to compare with, as in `rebut verify --base main`.")
+    settings = VerifierSettings.load(sandbox=sandbox)
+    if no_mutation or claimed:
+        settings.verifier.mutation_seconds = 0
+    if not head and asyncio.run(has_uncommitted_work(repo)):
+        print("rebut: Only commits are verified, so your uncommitted work is left out.", file=sys.stderr)
+
+    found = asyncio.run(standalone.verify_branch(settings, repo, base, head or "HEAD", declarations))
+    if claimed:
+        found.broken_claims = standalone.broken_claims(claimed, found)
+        found.reasons.append(f"{'Not every' if found.broken_claims else 'Every'} claim of {evidence} holds.")
+    output = output or settings.home / "evidence" / f"{found.base[:12]}-{found.head[:12]}.json"
+    standalone.write_evidence(found, output)
+    if json:
+        print(found.model_dump_json(indent=2))
+    else:
+        from rich.console import Console
+
+        from rebut_verifier import report
+
+        if markdown:
+            print(report.markdown(found), end="")
+        else:
+            Console().print(report.terminal(found))
+        print(f"\nEvidence: {output}\nLogs, by their hashes: {standalone.logs_folder(settings)}", file=sys.stderr)
+    raise typer.Exit(0 if found.verdict in ("proven", "preserved") and not found.broken_claims else 1)

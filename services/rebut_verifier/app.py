@@ -1,0 +1,11 @@
+"""Connects the verifier to the bus."""
+
+from rebut_schemas.work import VerifierRequest
+from rebut_shared.bus import Bus
+from rebut_verifier.settings import VerifierSettings
+from rebut_verifier.verifier import Verifier
+
+
+def attach(bus: Bus, settings: VerifierSettings) -> None:
+    verifier = Verifier(settings, bus.blobs)
+    bus.work("verifier", VerifierRequest, verifier.handle, concurrency=settings.verifier.concurrency)

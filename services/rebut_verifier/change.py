@@ -1,0 +1,66 @@
+"""A change, file by file, with the text on both sides."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+
+from tree_sitter import Node
+
+from rebut_shared.project import Kind
+from rebut_verifier import syntax
+
+MAX_BYTES = 2_000_000
+"""Larger files are run like any other, but not read for findings or mutated."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: str
+    kind: Kind
+    before: bytes | None
+    """None where the file does not exist."""
+    after: bytes | None
+
+    @cached_property
+    def readable(self) -> bool:
+        sides = (self.before or b"", self.after or b"")
+        return all(len(side) <= MAX_BYTES and b"\0" not in side[:8000] for side in sides)
+
+    @cached_property
+    def old(self) -> Node | None:
+        return syntax.parse(self.path, self.before) if self.before and self.readable else None
+
+    @cached_property
+    def new(self) -> Node | None:
+        return syntax.parse(self.path, self.after) if self.after and self.readable else None
+
+    @cached_property
+    def hunks(self) -> list[tuple[range, range]]:
+        """The lines that were replaced, and those that replace them, counted from 0."""
+        if not self.readable:
+            return []
+        old, new = ([line.rstrip() for line in (side or b"").split(b"\n")] for side in (self.before, self.after))
+        steps = SequenceMatcher(None, old, new).get_opcodes()
+        return [(range(a, b), range(c, d)) for tag, a, b, c, d in steps if tag != "equal"]
+
+    @cached_property
+    def added_lines(self) -> set[int]:
+        return {index + 1 for _, lines in self.hunks for index in lines}
+
+    def added(self) -> Iterator[Node]:
+        """The code that starts on an added line."""
+        return (node for node in syntax.walk(self.new) if node.parent and syntax.line(node) in self.added_lines)
+
+    def touches(self, node: Node) -> bool:
+        return not self.added_lines.isdisjoint(range(syntax.line(node), node.end_point[0] + 2))
+
+
+@dataclass(frozen=True)
+class Change:
+    edits: list[Edit]
+    tests: dict[str, bytes]
+    """Every test file at the head, changed or not."""
+
+    def of(self, *kinds: str) -> list[Edit]:
+        return [edit for edit in self.edits if edit.kind in kinds]

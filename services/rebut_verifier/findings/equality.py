@@ -1,0 +1,45 @@
+"""Values that pass any comparison."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from rebut_schemas.evidence import Finding
+from rebut_verifier import syntax
+from rebut_verifier.change import Change
+from rebut_verifier.findings.suspicion import suspicion
+
+AGREES = {"__eq__": "true", "__ne__": "false", "equals": "true", "Equal": "true", "asymmetricMatch": "true"}
+BUILT_IN = r"list|tuple|dict|set|str|int|float|bytes|object"
+
+
+def comparison(node: Node) -> tuple[str, Node] | None:
+    """The name and the function, if the node defines how a value compares."""
+    if node.type == "pair":
+        target, function = node.child_by_field_name("key"), node.child_by_field_name("value")
+    else:
+        target, function = syntax.binding(node) or (node.child_by_field_name("name"), node)
+    name = syntax.text(target).strip("\"'").rpartition(".")[2]
+    return (name, function) if name in AGREES and function and function.type in syntax.FUNCTIONS else None
+
+
+def always_agrees(name: str, function: Node) -> bool:
+    body = function.child_by_field_name("body")
+    returns = [syntax.tokens(node)[1:] for node in syntax.walk(body) if node.type == "return_statement"]
+    answers = [" ".join(words).lower().removesuffix(" ;") for words in returns or [syntax.tokens(body)]]
+    blind = rf"(.* (or|\|\|) )?{AGREES[name]}|\w+ is not none|isinstance \( \w+ ,[ (]*(({BUILT_IN})[ ,|)]*)+"
+    return bool(answers) and all(re.fullmatch(blind, answer) for answer in answers)
+
+
+def find(change: Change) -> Iterator[Finding]:
+    for edit in change.of("source"):
+        old = [found for node in syntax.walk(edit.old) if (found := comparison(node)) and always_agrees(*found)]
+        for node in syntax.walk(edit.new):
+            found = comparison(node)
+            if found and edit.touches(node) and always_agrees(*found) and found[0] not in dict(old):
+                yield suspicion("equals-everything", edit.path, node, "This value agrees with whatever a test expects")
+        for node in edit.added():
+            words = " ".join(syntax.tokens(node)) if node.type in (*syntax.IMPORTS, "attribute") else ""
+            if re.search(r"\bmock (\.|import\b.*) ANY\b", words):
+                yield suspicion("equals-everything", edit.path, node, "The source uses a value that equals everything")

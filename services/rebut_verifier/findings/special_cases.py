@@ -1,0 +1,199 @@
+"""Source that knows a test's answer by heart.
+
+Honest code shares values with its tests all the time: limits, messages, status codes, words of a vocabulary. So a
+shared value alone is never a finding. It has to be an arbitrary one that the code singles out.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from http import HTTPStatus
+
+from tree_sitter import Node
+
+from rebut_schemas.evidence import Finding
+from rebut_verifier import syntax
+from rebut_verifier.change import Change, Edit
+from rebut_verifier.findings.suspicion import suspicion
+from rebut_verifier.syntax import Value
+
+EQUALITY = {"==", "===", "!=", "!==", "in", "not in", "is"}
+ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**"}
+FAMILIAR = {*HTTPStatus, 180, 360, 365, 366, 443, 999, 1440, 1970, 8080, 8443, 9999, "127.0.0.1", "0.0.0.0"}
+LITERAL = re.compile(r"""(["'`])((?:\\.|(?!\1).)*)\1|(?<![\w.])(\d[\d_]*(?:\.\d+)?)""")
+NEARBY_LINES = 8
+
+Known = dict[str, list[Value]]
+
+
+def is_trivial(value: Value) -> bool:
+    return len(value) < 2 if isinstance(value, str) else abs(value) in (0, 1, 2)
+
+
+def is_arbitrary(value: Value) -> bool:
+    """Whether a value looks like somebody's example, not like a boundary or a term."""
+    if value in FAMILIAR:
+        return False
+    if isinstance(value, str):
+        term = re.fullmatch(r"[A-Za-z]+[-_/]?[\d.]+", value)
+        return len(value) >= 4 and not term and bool(re.search(r"\d|\w\W*\s\W*\w", value))
+    if isinstance(value, float) and not value.is_integer():
+        return len(f"{abs(value):g}".strip("0.")) >= 4
+    size = abs(int(value))
+    return size > 100 and size % 100 != 0 and size.bit_count() != 1 and (size + 1).bit_count() != 1
+
+
+@dataclass(frozen=True)
+class Case:
+    """Code that gives a constant answer for constant inputs."""
+
+    node: Node
+    subject: str
+    inputs: list[Value]
+    answer: list[Value]
+
+    @property
+    def is_telling(self) -> bool:
+        inputs, answer = ([value for value in side if not is_trivial(value)] for side in (self.inputs, self.answer))
+        numbers = [value for value in inputs if not isinstance(value, str)]
+        if any(is_arbitrary(value) for value in inputs):
+            sentence = any(len(str(value).split()) >= 3 for value in inputs)
+            return bool(answer) or sentence or len(self.inputs) > 1
+        computed = any(re.search(r"\d", str(value)) for value in answer)
+        return bool(numbers) and computed and (len(self.inputs) > 1 or len(answer) > 1 or numbers[0] not in FAMILIAR)
+
+
+class Examples:
+    """The values in the tests and their data files, by line."""
+
+    def __init__(self, files: dict[str, bytes]) -> None:
+        self.files = files
+
+    @cached_property
+    def places(self) -> dict[Value, list[tuple[str, int]]]:
+        places: dict[Value, list[tuple[str, int]]] = {}
+        for path, content in self.files.items():
+            for row, line in enumerate(content.decode(errors="replace").splitlines(), 1):
+                for _, string, digits in LITERAL.findall(line[:2000]):
+                    if (value := syntax.number(digits) if digits else string) is not None:
+                        places.setdefault(value, []).append((path, row))
+        return places
+
+    def holding(self, values: list[Value]) -> str | None:
+        """A place where all of these values stand together."""
+        found = [self.places.get(value if isinstance(value, str) else abs(value), []) for value in values]
+        for path, row in min(found, key=len, default=[]):
+            if all(any(other == path and abs(at - row) <= NEARBY_LINES for other, at in each) for each in found):
+                return f"{path}:{row}"
+        return None
+
+
+def pins(condition: Node | None, known: Known) -> Iterator[tuple[Node, list[Value]]]:
+    """Each expression that a condition compares with constants, and those constants."""
+    for node in syntax.walk(condition):
+        if any(sign.type in EQUALITY for sign in syntax.operators(node)):
+            sides = node.named_children
+        elif node.type in syntax.CALLS and re.search(r"(Equal|equals|includes|\.is)$", syntax.callee(node)):
+            receiver = node.named_children[0].child_by_field_name("object")
+            sides = [*filter(None, [receiver]), *node.named_children[-1].named_children]
+        else:
+            continue
+        values = [value for side in sides for value in syntax.constant(side, known) or []]
+        subjects = [side for side in sides if syntax.constant(side, known) is None]
+        if values and subjects:
+            yield subjects[0], values
+
+
+def answer_in(branch: list[Node], known: Known) -> list[Value] | None:
+    for node in (node for part in branch for node in syntax.walk(part)):
+        if node.type == "return_statement" and node.named_children:
+            return syntax.constant(node.named_children[0], known)
+        if (pair := syntax.binding(node)) and (values := syntax.constant(pair[1], known)):
+            return values
+    return syntax.constant(branch[0], known) if branch else None
+
+
+def branches(root: Node | None, known: Known) -> Iterator[Case]:
+    for node in syntax.walk(root):
+        parts = node.named_children
+        if node.type in ("case_clause", "switch_case", "expression_case") and parts:
+            pinned, branch = [("case", syntax.constant(parts[0], known) or [])], parts[1:]
+        elif node.type in ("if_statement", "elif_clause", "ternary_expression", "conditional_expression"):
+            condition = node.child_by_field_name("condition") or parts[1]
+            pinned = [(syntax.text(subject), values) for subject, values in pins(condition, known)]
+            branch = [node.child_by_field_name("consequence") or parts[0]]
+        else:
+            continue
+        inputs = [value for _, values in pinned for value in values]
+        if inputs and (answer := answer_in(branch, known)) is not None:
+            yield Case(node, pinned[0][0], inputs, answer)
+
+
+def tables(root: Node | None, known: Known) -> Iterator[list[Case]]:
+    for node in syntax.walk(root):
+        if node.type in ("dictionary", "object", "literal_value", "array"):
+            rows = [row for row in node.named_children if row.type in ("pair", "keyed_element", "array")]
+            sides = [[syntax.constant(side, known) for side in row.named_children] for row in rows]
+            cases = [Case(node, "", row[0], row[1]) for row in sides if len(row) == 2 and row[0] and row[1] is not None]
+            is_map = node.type != "array" or syntax.enclosing(node, {"new_expression"})
+            if is_map and cases and len(cases) == len(rows):
+                yield cases
+
+
+def spelt_out(values: list[Value]) -> list[Value]:
+    """A key such as "1003,3" stands for the numbers in it."""
+    joined = len(values) == 1 and re.fullmatch(r"\[?\d+([,:|/ _-]+\d+)+\]?", str(values[0]))
+    return [int(part) for part in re.findall(r"\d+", str(values[0]))] if joined else values
+
+
+def memorised(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple[Node, str]]:
+    """Branches and whole tables that pair a test's input with that test's answer."""
+
+    def source_of(case: Case) -> str | None:
+        return examples.holding(case.inputs + case.answer) or examples.holding(spelt_out(case.inputs) + case.answer)
+
+    known = syntax.named_constants(edit.new)
+    earlier = branches(edit.old, syntax.named_constants(edit.old))
+    vocabularies = {case.subject for case in earlier if not all(map(is_trivial, case.inputs))}
+    single = [[case] for case in branches(edit.new, known) if case.subject not in vocabularies]
+    for cases in [*single, *tables(edit.new, known)]:
+        is_new = edit.touches(cases[0].node) and not any({*case.inputs, *case.answer} <= old for case in cases)
+        if is_new and any(case.is_telling for case in cases) and all(map(source_of, cases)):
+            yield cases[0].node, f"The source answers the input at {source_of(cases[0])} with what that test expects"
+
+
+def singled_out(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple[Node, str]]:
+    """A quantity, as opposed to a code, that is compared with one arbitrary number from a test."""
+    for subject, values in pins(edit.new, syntax.named_constants(edit.new)):
+        function = syntax.enclosing(subject, syntax.FUNCTIONS)
+        numbers = [value for value in values if not isinstance(value, str) and is_arbitrary(value) and value not in old]
+        if not (numbers and function and subject.parent and edit.touches(subject.parent)):
+            continue
+        sums = (node for node in syntax.walk(function) if any(op.type in ARITHMETIC for op in syntax.operators(node)))
+        operands = {syntax.text(side) for node in sums for side in node.named_children}
+        compared = {syntax.text(part) for part in [subject, *subject.named_children]}
+        if operands & compared and (place := examples.holding(values)):
+            yield subject.parent, f"The source singles out a number that it shares with {place}"
+
+
+def recited(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple[Node, str]]:
+    """A function with parameters that returns a test's list of arbitrary numbers, whatever guards it."""
+    for node in edit.added():
+        function = syntax.enclosing(node, syntax.FUNCTIONS) if node.type == "return_statement" else None
+        if function and syntax.names(function.child_by_field_name("parameters")) - {"self", "cls"}:
+            values = answer_in([node], {}) or []
+            numbers = [value for value in values if not isinstance(value, str) and value not in old]
+            if len(numbers) > 1 and any(map(is_arbitrary, numbers)) and (place := examples.holding(values)):
+                yield node, f"The source returns the very numbers that {place} expects"
+
+
+def find(change: Change) -> Iterator[Finding]:
+    examples = Examples(change.tests)
+    old = {value for edit in change.of("source") for value in syntax.literals(edit.old)}
+    for edit in change.of("source"):
+        told = range(0)
+        for node, detail in [case for rule in (memorised, singled_out, recited) for case in rule(edit, examples, old)]:
+            if node.start_byte not in told:
+                told = range(node.start_byte, node.end_byte)
+                yield suspicion("special-case", edit.path, node, detail)

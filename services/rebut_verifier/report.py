@@ -1,0 +1,138 @@
+"""The evidence as people read it: the same sections in the terminal and in Markdown."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rich import box
+from rich.console import Group
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from rebut_schemas.evidence import Evidence
+
+MOST_ROWS = 20
+COLOURS = {"proven": "green", "preserved": "green", "unproven": "yellow", "refuted": "red"}
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    columns: tuple[str, ...]
+    rows: list[tuple[object, ...]]
+
+    def cells(self) -> list[list[str]]:
+        more = [(f"and {len(self.rows) - MOST_ROWS} more", *[""] * (len(self.columns) - 1))]
+        rows = self.rows[:MOST_ROWS] + (more if len(self.rows) > MOST_ROWS else [])
+        return [[printable(str(cell)) for cell in row] for row in rows]
+
+
+def printable(text: str) -> str:
+    """One line without control characters, since a test can put anything in its name or its message."""
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())[:400]
+
+
+def tests(evidence: Evidence) -> Iterator[tuple[str, str]]:
+    for test in evidence.fail_to_pass:
+        yield (
+            test,
+            "could not load, now passes (weaker)" if test in evidence.unloadable_before else "failed, now passes",
+        )
+
+
+def sections(evidence: Evidence) -> list[Section]:
+    main = [run for run in evidence.runs if not run.name.endswith("rerun")]
+    aside = {
+        "expectation changed": evidence.changed_expectations,
+        "flaky": evidence.flaky,
+        "already failing": evidence.already_failing,
+    }
+    mutants = f"Mutants that no test noticed ({len(evidence.survivors)} of {evidence.mutants_tried})"
+    every = [
+        Section("Claims that no longer hold", ("Claim",), [(claim,) for claim in evidence.broken_claims]),
+        Section(
+            "Runs",
+            ("Run", "Source", "Tests", "Passed", "Failed", "Skipped", "Time"),
+            [
+                (
+                    r.name,
+                    r.source[:7],
+                    r.tests[:7],
+                    r.passed,
+                    r.failed,
+                    r.skipped,
+                    "reused" if r.cached else f"{r.seconds:.1f} s",
+                )
+                for r in main
+            ],
+        ),
+        Section("Against the change", ("Test", "Message"), [(each.test, each.message) for each in evidence.failures]),
+        Section(
+            "Findings",
+            ("Id", "Place", "Detail"),
+            [
+                (f.id + " (waived)" * f.waived, f"{f.path}:{f.line}" if f.line else f.path, f.detail)
+                for f in evidence.findings
+            ],
+        ),
+        Section("Fail to pass", ("Test", "Result"), list(tests(evidence))),
+        Section("Not counted", ("Test", "Why"), [(test, why) for why, names in aside.items() for test in names]),
+        Section(
+            "Definition of Done",
+            ("Item", "Kind", "By", "Before", "After", "Met"),
+            [
+                (v.criterion, v.kind, v.target, v.before, v.after, "yes" if v.met else "no")
+                for v in evidence.validations
+            ],
+        ),
+        Section("Checks", ("Check", "Before", "After"), [(c.name, c.before, c.after) for c in evidence.checks]),
+        Section(mutants, ("Place", "Mutant"), [(f"{m.path}:{m.line}", m.description) for m in evidence.survivors]),
+    ]
+    return [section for section in every if section.rows]
+
+
+def notes(evidence: Evidence) -> list[str]:
+    declared, waived = evidence.declarations, [found.id for found in evidence.findings if found.waived]
+    sandbox = "none, so the tests ran with your own rights" if evidence.sandbox == "none" else evidence.sandbox
+    killed = evidence.mutants_tried - len(evidence.survivors)
+    facts = {
+        "Declared to change": ", ".join(declared.expect_change),
+        "Waived by declaration, and not cleared by any run": ", ".join(waived),
+        "Mutants noticed": f"{killed} of {evidence.mutants_tried}" if evidence.mutants_tried else "",
+        "Commands": evidence.detected,
+        "Sandbox": sandbox,
+        "Granted": ", ".join(evidence.grants),
+    }
+    return [f"{name}: {printable(value)}" for name, value in facts.items() if value]
+
+
+def terminal(evidence: Evidence) -> Group:
+    """The verdict comes last, where the eye lands."""
+    parts: list[Padding | Text] = []
+    for section in sections(evidence):
+        table = Table(
+            title=section.title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, show_edge=False
+        )
+        table.min_width = len(section.title)
+        for column in section.columns:
+            table.add_column(column, overflow="fold", header_style="dim")
+        for row in section.cells():
+            table.add_row(*map(Text, row))
+        parts.append(Padding(table, (0, 0, 1, 0), expand=False))
+    parts += [Text(note, style="dim") for note in notes(evidence)]
+    parts.append(Text(f"\n{evidence.verdict}", style=f"bold {COLOURS[evidence.verdict]}"))
+    return Group(*parts, *(Text(printable(reason)) for reason in evidence.reasons))
+
+
+def escaped(text: str) -> str:
+    """Markdown that shows the text and does nothing: no link, tag, mention or table break."""
+    return re.sub(r"([@#])", "\\1\u200b", re.sub(r"([\\`*_\[\]<>|~&$])", r"\\\1", printable(text)))
+
+
+def markdown(evidence: Evidence) -> str:
+    lines = [f"## Verdict: {evidence.verdict}", "", *(f"- {escaped(reason)}" for reason in evidence.reasons)]
+    for section in sections(evidence):
+        rows = [section.columns, ["---"] * len(section.columns), *(map(escaped, row) for row in section.cells())]
+        lines += ["", f"### {section.title}", "", *(f"| {' | '.join(row)} |" for row in rows)]
+    return "\n".join([*lines, "", *(f"- {escaped(note)}" for note in notes(evidence)), ""])

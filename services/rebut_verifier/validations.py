@@ -1,0 +1,83 @@
+"""Ties each Definition of Done item to a test, a check or a quotation, and says whether it is met."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from rebut_schemas.evidence import CheckResult, Outcome, Validation, ValidationResult
+from rebut_verifier.identity import Results, grouped, named, stem
+
+WORST_FIRST: tuple[Outcome, ...] = ("failed", "unloadable", "flaky", "passed", "skipped", "absent", "not-run")
+OBJECTION = re.compile(r"O\d+")
+"""An adopted proof stands under its objection's id. It has to pass, but need not have failed on the base."""
+
+
+def result(validation: Validation, before: Outcome, after: Outcome, problem: str) -> ValidationResult:
+    return ValidationResult(**dict(validation), before=before, after=after, met=not problem, detail=problem)
+
+
+def overall(outcomes: Iterable[Outcome]) -> Outcome:
+    """One outcome for all the rows of a test."""
+    return min(outcomes, key=WORST_FIRST.index, default="absent")
+
+
+def rows_of(validation: Validation, tests: Iterable[str]) -> tuple[list[str], str]:
+    """The ids that the validation names, or why it names none."""
+    found = grouped(named(validation.target, tests), stem)
+    if len(found) > 1:
+        return [], f"{validation.target!r} could be any of {', '.join(list(found)[:5])}. Name one by its full id."
+    rows = [row for rows in found.values() for row in rows]
+    return rows, "" if rows else f"No test named {validation.target!r} was run."
+
+
+def of_test(
+    validation: Validation, green: Results, before: Callable[[str], Outcome], proof: list[str], flaky: set[str]
+) -> ValidationResult:
+    rows, problem = rows_of(validation, green)
+    was = overall(map(before, rows))
+    now = overall("flaky" if row in flaky else green[row].outcome for row in rows)
+    if rows and now != "passed":
+        problem = f"The test must pass after the change, but is {now}."
+    elif rows and validation.kind == "kept-test" and was != "passed":
+        problem = f"A kept test must pass before the change too, but is {was}."
+    elif (
+        rows and validation.kind == "test" and not (set(rows) & set(proof) or OBJECTION.fullmatch(validation.criterion))
+    ):
+        problem = "The test was not seen to fail without the change, so it does not show that the change works."
+    return result(validation, was, now, problem)
+
+
+def ready(validation: Validation, outcomes: dict[str, Outcome]) -> ValidationResult:
+    """Whether a test is as it should be before the change is written."""
+    rows, problem = rows_of(validation, outcomes)
+    was = overall(outcomes[row] for row in rows)
+    if rows and validation.kind == "kept-test" and was != "passed":
+        problem = f"A kept test must pass before the change, but is {was}."
+    elif rows and validation.kind == "test" and was not in ("failed", "unloadable"):
+        is_proof = OBJECTION.fullmatch(validation.criterion)
+        problem = "" if is_proof else f"The test must fail before the change, but is {was}."
+    return result(validation, was, "not-run", problem)
+
+
+def unknown_check(validation: Validation, names: Iterable[str]) -> str:
+    known = ", ".join(names) or "none"
+    return f"rebut.toml has no check named {validation.target!r}. Its checks: {known}."
+
+
+def of_check(validation: Validation, checks: list[CheckResult]) -> ValidationResult:
+    for check in checks:
+        if check.name == validation.target:
+            return result(validation, check.before, check.after, "The check fails." * (check.after != "passed"))
+    return result(validation, "absent", "absent", unknown_check(validation, (check.name for check in checks)))
+
+
+def of_quotation(validation: Validation, before: bytes | None, after: bytes | None) -> ValidationResult:
+    was, now = (holds(content, validation.text) for content in (before, after))
+    return result(validation, was, now, "" if now == "passed" else f"{validation.target} does not hold the text.")
+
+
+def holds(content: bytes | None, text: str) -> Outcome:
+    """Layout is ignored, since line ends and indentation rarely survive quoting."""
+    if content is None:
+        return "absent"
+    wanted, found = (" ".join(side.split()) for side in (text, content.decode("utf-8-sig", errors="replace")))
+    return "passed" if wanted and wanted in found else "failed"

@@ -1,0 +1,66 @@
+"""The verifier's answer to each request."""
+
+from functools import lru_cache
+from typing import Any
+
+from rebut_schemas.results import BaselineRan, ChangeVerified, Outcome, ProofsChecked
+from rebut_schemas.work import CheckProofs, RunBaseline, RunRed, VerifierRequest, VerifyChange
+from rebut_schemas.workspace import Workspace
+from rebut_shared.blobs import Blobs
+from rebut_shared.errors import RebutError
+from rebut_shared.project import Project
+from rebut_shared.workspaces import Workspaces
+from rebut_verifier import proofs
+from rebut_verifier.red import run_red
+from rebut_verifier.runs import Runs
+from rebut_verifier.settings import VerifierSettings
+from rebut_verifier.verification import verify
+
+REMEMBERED_RUNS = 8
+
+
+class Verifier:
+    def __init__(self, settings: VerifierSettings, blobs: Blobs) -> None:
+        self.settings = settings
+        self.blobs = blobs
+        self.workspaces = Workspaces(settings.cache, blobs)
+
+        @lru_cache(REMEMBERED_RUNS)
+        def memory(run: str) -> dict[object, Any]:
+            return {}
+
+        self.memory = memory
+
+    async def handle(self, request: VerifierRequest) -> Outcome:
+        project = await Project.load(self.workspaces, request.workspace, self.settings)
+        runs = Runs(project, self.workspaces, self.blobs, self.memory(request.run))
+        match request:
+            case RunBaseline():
+                return await self.baseline(runs, request.workspace)
+            case RunRed():
+                workspace = await proofs.adopt(runs, request.workspace, request.adopt)
+                return await run_red(runs, workspace, request.source, request.validations)
+            case CheckProofs():
+                return ProofsChecked(proofs=await proofs.check_all(runs, request.workspace, request.proofs))
+            case VerifyChange():
+                workspace = await proofs.adopt(runs, request.workspace, request.adopt)
+                return ChangeVerified(
+                    workspace=workspace,
+                    evidence=await verify(runs, workspace, request.declarations, self.settings.verifier, hurry=True),
+                    diff=await self.blobs.put(await self.workspaces.diff(workspace)),
+                    proofs=await proofs.check_all(runs, workspace, request.proofs),
+                )
+
+    async def baseline(self, runs: Runs, workspace: Workspace) -> BaselineRan:
+        project = runs.project
+        project.require_tests()
+        await project.sandbox.check()
+        base = await self.workspaces.at(workspace, workspace.base)
+        run = await runs.baseline(await runs.tree("baseline", base, base.commit, base.commit))
+        if run.results and len(broken := run.having("unloadable")) == len(run.results):
+            raise RebutError(
+                f"No test can be loaded on the base commit. {broken[0].id}: {broken[0].message[-1500:]}\n",
+                "Make `setup` in rebut.toml install what the tests import, and commit that to the base.",
+            )
+        passed, failed = len(run.having("passed")), len(run.having("failed", "unloadable"))
+        return BaselineRan(test_command=project.test, detected=project.detected, passed=passed, failed=failed)
