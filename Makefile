@@ -10,7 +10,7 @@ export RUN_ISSUE := $(value ISSUE)
 export RUN_MODEL := $(value MODEL)
 unexport REPO ISSUE MODEL
 
-.PHONY: run test lint $(SUITES:%=test-%) test-local-model bench pins
+.PHONY: run test lint $(SUITES:%=test-%) test-local-model chaos schemas bench pins
 
 run: $(READY)  ## The demo; with REPO=, ISSUE= and MODEL=, your own work
 	@if [ -n "$$RUN_ISSUE$$RUN_REPO" ]; \
@@ -31,6 +31,13 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+chaos: $(READY)  ## 50 runs through 100 kills, restarts of NATS and MongoDB, and the loss of a NATS node
+	$(BIN)/python -m tests.cluster.chaos --runs 50 --kills 100
+
+schemas: $(READY)  ## Generate the JSON Schemas, the AsyncAPI document and the NATS users
+	$(BIN)/python schemas/generate.py
+	$(BIN)/python deploy/nats_users.py
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks

@@ -21,7 +21,7 @@ channels:
   events:
     address: rebut.events.{run}.{phase}.{kind}
     description: Kept in a JetStream stream, from which a late subscriber can replay them.
-    x-stream: REBUT_EVENTS
+    x-stream: rebut-events
     parameters:
       run:
         description: The run's name.

@@ -16,8 +16,10 @@ from rebut_schemas.events import CloudEvent, Event
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.run import Run
 from rebut_schemas.turn import Turn
+from rebut_shared.bus.topology import stream_of
 
 FOLDER = Path(__file__).parent
+EVENTS = "rebut.events.{run}.{phase}.{kind}"
 STANDALONE = {"event": CloudEvent, "evidence": Evidence, "run": Run, "turn": Turn}
 
 
@@ -45,6 +47,8 @@ def documents() -> list[type[Document]]:
 
 def json_schemas() -> dict[str, dict[str, Any]]:
     schemas = {name: model.model_json_schema(schema_generator=Plain) for name, model in STANDALONE.items()}
+    schemas["event"]["required"].remove("data")
+    schemas["event"]["properties"]["data"]["description"] = "Left out of an event of over 255 KiB. The HTTP API has it."
     _, schemas["messages"] = models_json_schema(
         [(model, "validation") for model in documents()],
         description="Every message and stored document, by name, under $defs.",
@@ -84,9 +88,9 @@ def asyncapi() -> dict[str, Any]:
         },
         "channels": {
             "events": {
-                "address": "rebut.events.{run}.{phase}.{kind}",
+                "address": EVENTS,
                 "description": "Kept in a JetStream stream, from which a late subscriber can replay them.",
-                "x-stream": "REBUT_EVENTS",
+                "x-stream": stream_of(EVENTS),
                 "parameters": {
                     "run": {"description": "The run's name."},
                     "phase": {"enum": list(get_args(Phase))},

@@ -47,9 +47,12 @@
   variables:
     GIT_DEPTH: "0" # the merge base must be in the clone
     REBUT_EXPECT_CHANGE: "" # globs over test ids, one on each line
+  artifacts:
+    paths: [rebut-evidence.json]
+    when: always
   script:
     - |
       set -- --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --head "${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}"
       while read -r glob; do set -- "$@" ${glob:+"--expect-change=$glob"}; done <<<"$REBUT_EXPECT_CHANGE"
       case ",${CI_MERGE_REQUEST_LABELS:-}," in *,preserves-behaviour,*) set -- "$@" --preserves-behaviour ;; esac
-      "$tools/rebut/bin/rebut" verify "$@"
+      "$tools/rebut/bin/rebut" verify "$@" --output rebut-evidence.json

@@ -2,65 +2,88 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import suppress
-from functools import cache, partial
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import structlog
 from faststream.nats import NatsBroker, NatsMessage, NatsResponse
+from nats.aio.client import Client
 from nats.aio.msg import Msg
-from nats.errors import NoRespondersError
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from nats.errors import Error as NatsError
+from pydantic import BaseModel, ValidationError
 from structlog.contextvars import bound_contextvars
 
 from rebut_schemas import subjects
-from rebut_schemas.base import Blob, Service
+from rebut_schemas.base import Service
 from rebut_schemas.commands import Command, Input
 from rebut_schemas.events import CloudEvent
 from rebut_schemas.results import Failed, Result
 from rebut_schemas.work import Request
 from rebut_shared.blobs import Blobs, Bucket
 from rebut_shared.bus import topology
-from rebut_shared.bus.queue import Poison, Queue
+from rebut_shared.bus.patience import patiently
+from rebut_shared.bus.queue import Queue
 from rebut_shared.bus.topology import Timing
+from rebut_shared.bus.wire import pack, unpack
 from rebut_shared.bus.worker import Flags, Handler, Leases, result_of
 from rebut_shared.errors import Outage
-from rebut_shared.settings import explain
+from rebut_shared.telemetry.observer import Observer
 
 log = structlog.get_logger()
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
-MESSAGE_BYTES = 255 * 1024
-"""With its headers, a message stays under 256 KiB. A larger body travels as a blob."""
-BLOB_HEADER = "Rebut-Blob"
-TIMEOUT = 10
+STORE_SECONDS = 5
+QUERY_SECONDS = 10
 
-adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+async def complain(error: Exception) -> None:
+    log.warning("trouble with NATS", error=str(error) or repr(error))
 
 
 class Bus:
     """Attach handlers first, then enter it."""
 
-    def __init__(self, url: str, buckets: Callable[[str], Bucket], timing: Timing | None = None) -> None:
+    def __init__(
+        self,
+        url: str,
+        buckets: Callable[[str], Bucket],
+        timing: Timing | None = None,
+        observer: Observer | None = None,
+        **connection: Any,
+    ) -> None:
         self.blobs = Blobs(buckets("blobs"))
-        self._buckets = buckets
-        self._timing = timing or Timing()
+        self._buckets, self._timing, self._observer = buckets, timing or Timing(), observer or Observer()
         self._broker = NatsBroker(
-            url.split(","), logger=None, graceful_timeout=None, max_reconnect_attempts=-1, serializer=None
+            url.split(","),
+            logger=None,
+            graceful_timeout=None,
+            serializer=None,
+            max_reconnect_attempts=-1,
+            error_cb=complain,
+            **connection,
         )
+        self._client = Client()
         self._queues: list[Queue] = []
         self._chores: list[Callable[[], Coroutine[Any, Any, None]]] = []
         self._tasks: list[asyncio.Task[None]] = []
 
+    @property
+    def is_connected(self) -> bool:
+        return self._client.is_connected
+
     async def __aenter__(self) -> Self:
         self._client = await self._broker.connect()
-        jetstream = self._client.jetstream(timeout=TIMEOUT)
-        await topology.declare(jetstream, self._timing)
-        self._leases = Leases(await jetstream.key_value(topology.LEASES), self._timing.heartbeat)
-        self._flags = Flags(await jetstream.key_value(topology.CANCELLED))
+        self.jetstream = self._client.jetstream(timeout=STORE_SECONDS)
+        await self._declare()
+        self._leases = Leases(await self._patiently(self.jetstream.key_value, topology.LEASES), self._timing)
+        self._flags = Flags(await self._patiently(self.jetstream.key_value, topology.CANCELLED), self._timing)
+        await self._client.subscribe(f"$KV.{topology.CANCELLED}.>", cb=self._flags.overhear)
         await self._broker.start()
-        self._tasks = [asyncio.create_task(chore()) for chore in [self._flags.watch, *self._chores]]
+        await self._patiently(self._client.flush)
+        self.every(self._timing.silence, self._flags.check)
+        self._tasks = [asyncio.create_task(chore()) for chore in self._chores]
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -68,7 +91,8 @@ class Bus:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self._client.close()
+        with suppress(OSError):  # the server may be gone already
+            await self._client.close()
         with suppress(Exception):  # it would drain the connection, which waits for pulls that are still open
             await self._broker.stop()
 
@@ -86,40 +110,41 @@ class Bus:
         """Serves a queue of requests from the orchestrator, and sends it their results."""
         results = self._buckets(f"results-{service}")
 
-        async def handle(message: Msg) -> None:
-            request: Request = await self._parse(message, requests)
+        async def handle(message: Msg, request: Request) -> None:
             # A fresh copy of a request that is being worked on can be dropped: the first is still in the queue.
-            wait = message.metadata.num_delivered > 1
-            with bound_contextvars(run=request.run, turn=request.id):
-                async with self._leases.hold(f"{service}.{request.id}", wait) as held:
-                    if held:
-                        await report(await result_of(request, handler, results, self._flags, paid))
+            is_again = message.metadata.num_delivered > 1
+            if is_again and paid:  # if only NATS was down, the first worker lives, and is about to renew its lease
+                await asyncio.sleep(1.5 * self._timing.heartbeat)
+            async with self._leases.hold(f"{service}.{request.id}", wait=is_again) as held:
+                if held:
+                    await report(message, await result_of(request, handler, results, self._flags, paid, self._observer))
 
-        async def report(result: Result) -> None:
+        async def report(_: Msg, result: Result) -> None:
             await self.send(subjects.inbox(service), result)
 
-        self._queue(service, subjects.work(service, role), handle, concurrency, report)
+        self._queue(service, subjects.work(service, role), requests, handle, concurrency, report)
 
     def inbox(self, handler: Callable[[str, Input], Awaitable[None]], concurrency: int = 32) -> None:
         """Serves the orchestrator's inbox. The handler is also told which service wrote."""
 
-        async def handle(message: Msg) -> None:
-            await handler(message.subject.rpartition(".")[2], await self._parse(message, Input))
+        async def handle(message: Msg, received: Input) -> None:
+            await handler(message.subject.rpartition(".")[2], received)
 
-        self._queue("orchestrator", "rebut.inbox.*", handle, concurrency, partial(handler, "orchestrator"))
+        self._queue("orchestrator", topology.INBOXES, Input, handle, concurrency, handle)
 
     def consume(self, subject: str, kind: Any, handler: Callable[[Any], Awaitable[None]], concurrency: int = 4) -> None:
         """Serves a queue whose messages get no result."""
-
-        async def handle(message: Msg) -> None:
-            await handler(await self._parse(message, kind))
-
-        self._queue("delivery", subject, handle, concurrency)
+        self._queue("delivery", subject, kind, lambda _, received: handler(received), concurrency)
 
     def answer(self, service: Service, queries: Any, handler: Callable[[Any], Awaitable[BaseModel]]) -> None:
         @self._broker.subscriber(subjects.query(service), queue=service, max_workers=8, decoder=lambda body: body)
         async def reply(message: NatsMessage) -> NatsResponse:
-            body, headers = await self._pack(await handler(await self._parse(message.raw_message, queries)))
+            try:
+                answer = await handler(await unpack(message.raw_message, queries, self.blobs))
+            except Exception:
+                log.exception("could not answer a query")
+                raise
+            body, headers = await pack(answer, self.blobs)
             return NatsResponse(body, headers=headers)
 
     def every(self, seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
@@ -140,7 +165,7 @@ class Bus:
         subscription = await self._client.subscribe(f"rebut.events.{run}.>")
         try:
             async for message in subscription.messages:
-                yield await self._parse(message, CloudEvent)
+                yield await unpack(message, CloudEvent, self.blobs)
         finally:
             if not self._client.is_closed:
                 await subscription.unsubscribe()
@@ -149,20 +174,20 @@ class Bus:
 
     async def send(self, subject: str, message: BaseModel, id: str | None = None) -> None:  # noqa: A002
         """Returns once the stream has stored it. For two minutes, the stream drops another with the same id."""
-        body, headers = await self._pack(message)
-        headers |= {"Nats-Msg-Id": id} if id else {}
-        await self._broker.publish(body, subject, headers, stream=topology.stream_of(subject), timeout=TIMEOUT)
+        body, headers = await pack(message, self.blobs)
+        if await self._publish(subject, body, headers | ({"Nats-Msg-Id": id} if id else {})):
+            self._observer.published(message)
 
     async def tell(self, sender: Service, command: Command) -> None:
         await self.send(subjects.inbox(sender), command)
 
     async def ask(self, service: Service, query: BaseModel, kind: type[Reply]) -> Reply:
-        body, headers = await self._pack(query)
+        body, headers = await pack(query, self.blobs)
         try:
-            reply = await self._broker.request(body, subjects.query(service), headers, timeout=TIMEOUT)
-        except (NoRespondersError, TimeoutError) as error:
+            reply = await self._broker.request(body, subjects.query(service), headers, timeout=QUERY_SECONDS)
+        except (NatsError, TimeoutError) as error:
             raise Outage(f"The {service} service does not answer.", "Check that it is running.") from error
-        parsed: Reply = await self._parse(reply.raw_message, kind)
+        parsed: Reply = await unpack(reply.raw_message, kind, self.blobs)
         return parsed
 
     async def cancel(self, run: str) -> None:
@@ -171,40 +196,51 @@ class Bus:
     async def is_cancelled(self, run: str) -> bool:
         return await self._flags.is_cancelled(run)
 
+    @asynccontextmanager
+    async def exclusive(self, key: str) -> AsyncIterator[None]:
+        """Keeps the delivery service's other replicas out."""
+        async with self._leases.hold(f"delivery.exclusive.{key}", wait=True):
+            yield
+
     # Plumbing
+
+    async def _declare(self) -> None:
+        for stream in topology.streams(self._timing):
+            await self._patiently(topology.declare, self.jetstream, stream)
 
     def _queue(
         self,
         service: Service,
         subject: str,
-        handle: Callable[[Msg], Awaitable[None]],
+        kind: Any,
+        handle: Callable[[Msg, Any], Awaitable[None]],
         concurrency: int,
-        report: Callable[[Result], Awaitable[None]] | None = None,
+        report: Callable[[Msg, Result], Awaitable[None]] | None = None,
     ) -> None:
+        async def receive(message: Msg) -> None:
+            received = await unpack(message, kind, self.blobs)
+            names = {"run": received.run, "turn": received.id} if hasattr(received, "run") else {}
+            with bound_contextvars(**names), self._observer.handling(subject, received):
+                await handle(message, received)
+                log.info("handled", queue=subject, type=getattr(received, "type", None))
+
         async def give_up(message: Msg, why: str) -> None:
             """Keeps the message as a dead letter and, if it still names its request, fails that."""
             dead = subjects.dead_letter(service)
-            headers = {"Rebut-Subject": message.subject, "Rebut-Error": ascii(why)[:500]}
-            await self._broker.publish(message.data, dead, headers, stream=topology.stream_of(dead), timeout=TIMEOUT)
-            with suppress(Poison):
-                request: Request = await self._parse(message, Request)
+            await self._publish(dead, message.data, {"Rebut-Subject": message.subject, "Rebut-Error": ascii(why)[:500]})
+            self._observer.gave_up(subject)
+            with suppress(ValidationError):
+                request = Request.model_validate_json(message.data)
                 failed = Failed(cause=f"The {service} service gave up: {why}", next_step=f"The message is on {dead}.")
                 if report:
-                    await report(Result(id=request.id, run=request.run, outcome=failed))
+                    await report(message, Result(id=request.id, run=request.run, outcome=failed))
 
-        self._queues.append(Queue(self._broker, subject, handle, give_up, concurrency, self._timing))
+        self._queues.append(Queue(self._broker, subject, receive, give_up, concurrency, self._timing))
 
-    async def _pack(self, message: BaseModel) -> tuple[bytes, dict[str, str]]:
-        body = message.model_dump_json().encode()
-        if len(body) > MESSAGE_BYTES:
-            return (await self.blobs.put(body)).model_dump_json().encode(), {BLOB_HEADER: "true"}
-        kind = "application/cloudevents+json" if isinstance(message, CloudEvent) else "application/json"
-        return body, {"content-type": kind}
+    async def _publish(self, subject: str, body: bytes, headers: dict[str, str]) -> bool:
+        """Whether the message was new to the stream."""
+        publish = partial(self._broker.publish, stream=topology.stream_of(subject), timeout=STORE_SECONDS)
+        return not (await self._patiently(publish, body, subject, headers)).duplicate
 
-    async def _parse(self, message: Msg, kind: Any) -> Any:
-        try:
-            is_blob = BLOB_HEADER in (message.headers or {})
-            body = await self.blobs.get(Blob.model_validate_json(message.data)) if is_blob else message.data
-            return adapter(kind).validate_json(body)
-        except ValidationError as error:
-            raise Poison(f"the message is not valid ({explain(error):.300})") from None
+    async def _patiently(self, action: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
+        return await patiently(partial(action, *arguments), self._timing.patience)

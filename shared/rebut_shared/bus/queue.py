@@ -9,9 +9,10 @@ from faststream import AckPolicy
 from faststream.nats import JStream, NatsBroker, NatsMessage, PullSub
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
-from nats.js.api import ConsumerConfig
 
-from rebut_shared.bus.topology import Timing, stream_of
+from rebut_shared.bus.patience import patiently
+from rebut_shared.bus.topology import Timing, consumer, consumer_of, stream_of
+from rebut_shared.errors import Outage
 
 log = structlog.get_logger()
 
@@ -19,6 +20,8 @@ TRIES = 5
 """How often a handler may raise on one message."""
 DELIVERIES = 25
 """How often a message may be delivered at all, since one that kills its process never raises."""
+OUTAGE_SECONDS = 600
+"""How long one delivery waits for an outage to pass. An outage is no fault of the message, so it is not a try."""
 
 
 class Poison(Exception):
@@ -29,9 +32,9 @@ class Poison(Exception):
 async def beating(beat: Callable[[], Awaitable[object]], interval: float) -> AsyncIterator[None]:
     async def keep_beating() -> None:
         while True:
-            await asyncio.sleep(interval)
             with suppress(NatsError, TimeoutError):  # the next beat may get through
-                await beat()
+                await asyncio.sleep(interval)
+                await asyncio.wait_for(beat(), interval)
 
     task = asyncio.create_task(keep_beating())
     try:
@@ -50,14 +53,15 @@ class Queue:
         concurrency: int,
         timing: Timing,
     ) -> None:
+        self.subject = subject
         self._handle, self._give_up, self._concurrency, self._timing = handle, give_up, concurrency, timing
         self._in_flight: set[asyncio.Task[None]] = set()
         self._has_room = asyncio.Event()
         self._subscriber = broker.subscriber(
             subject,
             stream=JStream(stream_of(subject), declare=False),
-            durable=subject.removesuffix(".*").replace(".", "-"),
-            config=ConsumerConfig(ack_wait=timing.silence),
+            durable=consumer_of(subject),
+            config=consumer(subject, timing),
             pull_sub=PullSub(batch_size=1),
             ack_policy=AckPolicy.MANUAL,
             no_reply=True,
@@ -94,10 +98,13 @@ class Queue:
             if delivery > DELIVERIES:
                 raise Poison(f"it was delivered {DELIVERIES} times and never finished")
             async with beating(message.in_progress, self._timing.heartbeat):
-                await self._handle(message)
+                await patiently(lambda: self._handle(message), OUTAGE_SECONDS, longest_pause=30)
         except asyncio.CancelledError:
             await message.nak()
             raise
+        except Outage:
+            await message.nak(delay=self._timing.retry)
+            return
         except Exception as error:
             log.exception("a handler failed", subject=message.subject, delivery=delivery)
             if delivery < TRIES and not isinstance(error, Poison):

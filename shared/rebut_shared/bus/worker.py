@@ -3,17 +3,23 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
+from uuid import uuid4
 
+from nats.aio.msg import Msg
+from nats.errors import Error as NatsError
 from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
 from nats.js.kv import KeyValue
 
 from rebut_schemas.results import Failed, Outcome, Result
 from rebut_schemas.work import Request, TakeTurn
 from rebut_shared.blobs import Bucket
+from rebut_shared.bus.patience import patiently
 from rebut_shared.bus.queue import beating
+from rebut_shared.bus.topology import Timing
 from rebut_shared.errors import RebutError
+from rebut_shared.telemetry.observer import Observer
 
 Handler = Callable[[Any], Awaitable[Outcome]]
 
@@ -21,28 +27,40 @@ CANCELLED = Failed(cause="The run was cancelled.")
 LOST = Failed(kind="lost", cause="The process that took this turn stopped before it had finished.")
 
 
+async def _value(bucket: KeyValue, key: str) -> bytes | None:
+    try:
+        return (await bucket.get(key)).value
+    except KeyNotFoundError:
+        return None
+
+
 class Flags:
     """Which runs are cancelled. Raising a flag stops that run's work in every process that watches."""
 
-    def __init__(self, bucket: KeyValue) -> None:
-        self._bucket = bucket
-        self._tasks: dict[asyncio.Future[Outcome], str] = {}
+    def __init__(self, bucket: KeyValue, timing: Timing) -> None:
+        self._bucket, self._timing = bucket, timing
+        self._tasks: dict[asyncio.Task[Outcome], str] = {}
 
     async def cancel(self, run: str) -> None:
-        await self._bucket.put(run, b"cancelled")
+        await patiently(lambda: self._bucket.put(run, b"cancelled"), self._timing.patience)
 
     async def is_cancelled(self, run: str) -> bool:
-        try:
-            await self._bucket.get(run)
-        except KeyNotFoundError:
-            return False
-        return True
+        return await patiently(lambda: _value(self._bucket, run), self._timing.patience) is not None
 
-    async def watch(self) -> None:
-        async for entry in await self._bucket.watchall():
-            for task, run in self._tasks.items():
-                if entry and entry.key == run:
-                    task.cancel()
+    async def overhear(self, message: Msg) -> None:
+        """Takes the writes to the bucket as they happen, which needs no right to create a consumer."""
+        self._stop(message.subject.rpartition(".")[2])
+
+    async def check(self) -> None:
+        """Finds flags that were raised while the connection was down."""
+        for run in set(self._tasks.values()):
+            if await self.is_cancelled(run):
+                self._stop(run)
+
+    def _stop(self, cancelled: str) -> None:
+        for task, run in self._tasks.items():
+            if run == cancelled and not task.cancelling():
+                task.cancel()
 
     async def unless_cancelled(self, run: str, work: Callable[[], Awaitable[Outcome]]) -> Outcome:
         async def guarded() -> Outcome:
@@ -61,32 +79,36 @@ class Flags:
 
 
 class Leases:
-    def __init__(self, bucket: KeyValue, heartbeat: float) -> None:
-        self._bucket, self._heartbeat = bucket, heartbeat
+    def __init__(self, bucket: KeyValue, timing: Timing) -> None:
+        self._bucket, self._timing = bucket, timing
 
     @asynccontextmanager
     async def hold(self, key: str, wait: bool) -> AsyncIterator[bool]:
         """Yields whether the lease was had. That of a dead holder runs out by itself."""
-        while not (taken := await self._take(key)) and wait:  # noqa: ASYNC110 (expiry sends no notice)
-            await asyncio.sleep(self._heartbeat / 5)
-        if not taken:
-            yield False
-            return
+        holder = uuid4().hex.encode()
+        while not await patiently(lambda: self._take(key, holder), self._timing.patience):
+            if not wait:
+                yield False
+                return
+            await asyncio.sleep(self._timing.heartbeat / 5)  # expiry sends no notice
         try:
-            async with beating(lambda: self._bucket.put(key, b"held"), self._heartbeat):
+            async with beating(lambda: self._bucket.put(key, holder), self._timing.heartbeat):
                 yield True
         finally:
-            await self._bucket.delete(key)
+            with suppress(NatsError):
+                await self._bucket.delete(key)
 
-    async def _take(self, key: str) -> bool:
+    async def _take(self, key: str, holder: bytes) -> bool:
         try:
-            await self._bucket.create(key, b"held")
+            await self._bucket.create(key, holder)
         except KeyWrongLastSequenceError:
-            return False
+            return await _value(self._bucket, key) == holder  # an earlier try may have timed out, yet worked
         return True
 
 
-async def result_of(request: Request, handler: Handler, results: Bucket, flags: Flags, paid: bool) -> Result:
+async def result_of(
+    request: Request, handler: Handler, results: Bucket, flags: Flags, paid: bool, observer: Observer
+) -> Result:
     """The stored result if there is one. A paid attempt is never made twice: its allowance covers only one."""
     if stored := await results.read(request.id):
         return Result.model_validate_json(stored)
@@ -104,5 +126,6 @@ async def result_of(request: Request, handler: Handler, results: Bucket, flags: 
     start = time.monotonic()
     outcome = await (attempt() if request.outlives_cancel else flags.unless_cancelled(request.run, attempt))
     result = Result(id=request.id, run=request.run, outcome=outcome, seconds=round(time.monotonic() - start, 3))
+    observer.finished(request, result)
     await results.write(request.id, result.model_dump_json().encode())
     return result

@@ -1,4 +1,4 @@
-"""Logs, and a seam for metrics and traces that costs nothing until `rebut serve` fills it.
+"""Logs. Metrics and traces are in `instruments`, which only `rebut serve` loads.
 
 Log with `structlog.get_logger()`. Whatever is bound with `structlog.contextvars`, such as the run and the turn, is on
 every line.

@@ -1,0 +1,106 @@
+{{- $release := .Release.Name }}
+{{- range $name, $it := include "rebut.workloads" . | fromJson }}
+{{- $labels := include "rebut.labels" (list $ $name) }}
+{{- $sandboxed := has $it.service (list "specialist" "verifier") }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{ include "rebut.metadata" (list $ $name) }}
+spec:
+  {{- if not ($it.autoscaling).enabled }}
+  replicas: {{ $it.replicas }}
+  {{- end }}
+  selector:
+    matchLabels: {{ $labels }}
+  template:
+    metadata:
+      labels: {{ $labels }}
+      annotations:
+        checksum/config: {{ toJson $.Values.config | sha256sum | quote }}
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9420"
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      {{- if and $sandboxed (eq $.Values.sandbox.procMount "Unmasked") }}
+      hostUsers: false
+      {{- end }}
+      imagePullSecrets: {{ toJson $.Values.imagePullSecrets }}
+      nodeSelector: {{ toJson $it.nodeSelector }}
+      tolerations: {{ toJson $it.tolerations }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{ $labels }}
+      terminationGracePeriodSeconds: {{ add $it.drainSeconds 15 }}
+      securityContext: {{ include "rebut.podSecurity" 10001 }}
+      containers:
+        - name: rebut
+          image: {{ $it.image | quote }}
+          args: [serve, {{ $name }}]
+          env:
+            - {name: REBUT_CONFIG, value: /etc/rebut/config.toml}
+            - {name: REBUT_CACHE, value: /var/cache/rebut}
+            - {name: REBUT_SERVE__HOST, value: 0.0.0.0}
+            - {name: REBUT_SERVE__DRAIN_SECONDS, value: {{ $it.drainSeconds | quote }}}
+            - {name: REBUT_NATS__URL, value: {{ $.Values.nats.url | default (printf "nats://%s-nats:4222" $release) | quote }}}
+            - {{ include "rebut.credential" (list $ (print "REBUT_NATS__PASSWORDS__" (upper $it.service)) (print "nats-" $it.service)) }}
+            {{- if eq $name "orchestrator" }}
+            - {name: REBUT_NATS__REPLICAS, value: {{ $.Values.nats.replicas | quote }}}
+            {{- end }}
+            {{- if has $name (list "orchestrator" "priors") }}
+            {{- if $.Values.mongodb.urlSecret }}
+            - {name: REBUT_MONGODB__URL, valueFrom: {secretKeyRef: {name: {{ $.Values.mongodb.urlSecret | quote }}, key: url}}}
+            {{- else }}
+            - {{ include "rebut.credential" (list $ "MONGODB_PASSWORD" "mongodb") }}
+            - {name: REBUT_MONGODB__URL, value: "mongodb://rebut:$(MONGODB_PASSWORD)@{{ $release }}-mongodb:27017"}
+            {{- end }}
+            {{- end }}
+            {{- if eq $name "gateway" }}
+            - {name: REBUT_GATEWAY__HOST, value: 0.0.0.0}
+            - {{ include "rebut.credential" (list $ "REBUT_GATEWAY__TOKENS" "gateway-token") }}
+            {{- end }}
+            {{- if $it.model }}
+            - {name: REBUT_MODEL, value: {{ $it.model | quote }}}
+            {{- else if and (eq $it.service "specialist") (not (or $.Values.config.model $.Values.config.models)) }}
+            {{- fail (printf "The role %s has no model. Set specialists.model, or roles.%s.model." $name $name) }}
+            {{- end }}
+            {{- range $variable, $value := $it.env }}
+            - {name: {{ $variable | quote }}, value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}}
+            {{- end }}
+          {{- with $it.secret }}
+          envFrom: [{secretRef: {name: {{ quote . }}}}]
+          {{- end }}
+          ports:
+            - {name: probes, containerPort: 9420}
+            {{- if eq $name "gateway" }}
+            - {name: http, containerPort: 8420}
+            {{- end }}
+          startupProbe: {httpGet: {path: /healthz, port: probes}, periodSeconds: 2, timeoutSeconds: 10, failureThreshold: 60}
+          livenessProbe: {httpGet: {path: /healthz, port: probes}, periodSeconds: 20, timeoutSeconds: 10}
+          readinessProbe: {httpGet: {path: /readyz, port: probes}, periodSeconds: 5, timeoutSeconds: 5}
+          resources: {{ toJson $it.resources }}
+          securityContext:
+            {{- include "rebut.containerSecurity" . | nindent 12 }}
+            {{- if $sandboxed }}
+            {{- toYaml $.Values.sandbox | nindent 12 }}
+            {{- end }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/rebut, readOnly: true}
+            - {name: cache, mountPath: /var/cache/rebut}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: config, configMap: {name: {{ $release }}-config}}
+        - {name: cache, emptyDir: {}}
+        - {name: tmp, emptyDir: {}}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{ include "rebut.metadata" (list $ $name) }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {{ $labels }}
+{{- end }}

@@ -1,0 +1,130 @@
+# Rebut as a cluster on one machine. `deploy/make-env >> .env` makes the passwords; see docs/deploying.md.
+name: rebut
+
+x-environment: &environment
+  REBUT_NATS__URL: nats://nats:4222
+  REBUT_CACHE: /var/cache/rebut
+  REBUT_CONFIG: /etc/rebut/config.toml
+
+x-rebut: &rebut
+  image: rebut:0.1.0
+  build: {context: ., dockerfile: deploy/Dockerfile}
+  restart: unless-stopped
+  stop_grace_period: 40s
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: [no-new-privileges]
+  volumes: [/var/cache/rebut, /tmp, "${REBUT_CONFIG:-./deploy/config.toml}:/etc/rebut/config.toml:ro"]
+  healthcheck:
+    test: [CMD, python3, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:9420/readyz')"]
+    start_period: 60s
+
+# What bubblewrap needs to make its namespaces, and to mount /proc in them.
+x-sandbox: &sandbox
+  security_opt: [no-new-privileges, seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+
+services:
+  orchestrator:
+    <<: *rebut
+    command: [serve, orchestrator]
+    networks: [default, store]
+    environment:
+      <<: *environment
+      REBUT_NATS__PASSWORDS__ORCHESTRATOR: &orchestrator ${NATS_PASSWORD_ORCHESTRATOR:?Run deploy/make-env >> .env}
+      REBUT_MONGODB__URL: &mongodb mongodb://rebut:${MONGODB_PASSWORD:?}@mongodb:27017
+
+  # Every role. To give one a container of its own, copy this entry with `command: [serve, ROLE]`.
+  specialist:
+    <<: [*sandbox, *rebut]
+    command: [serve, specialist]
+    environment:
+      <<: *environment
+      REBUT_NATS__PASSWORDS__SPECIALIST: &specialist ${NATS_PASSWORD_SPECIALIST:?}
+      REBUT_MODEL: ${REBUT_MODEL:?Name a model, such as anthropic:MODEL}
+      REBUT_CHALLENGER_MODEL:
+      ANTHROPIC_API_KEY:
+      ANTHROPIC_BASE_URL:
+      OPENAI_API_KEY:
+      OPENAI_BASE_URL:
+
+  verifier:
+    <<: [*sandbox, *rebut]
+    command: [serve, verifier]
+    environment:
+      <<: *environment
+      REBUT_NATS__PASSWORDS__VERIFIER: &verifier ${NATS_PASSWORD_VERIFIER:?}
+
+  priors:
+    <<: *rebut
+    command: [serve, priors]
+    networks: [default, store]
+    environment:
+      <<: *environment
+      REBUT_NATS__PASSWORDS__PRIORS: &priors ${NATS_PASSWORD_PRIORS:?}
+      REBUT_MONGODB__URL: *mongodb
+
+  delivery:
+    <<: *rebut
+    command: [serve, delivery]
+    environment:
+      <<: *environment
+      REBUT_NATS__PASSWORDS__DELIVERY: &delivery ${NATS_PASSWORD_DELIVERY:?}
+      REBUT_GITHUB__TOKEN:
+      REBUT_GITHUB__PRIVATE_KEY:
+      REBUT_GITLAB__TOKEN:
+      REBUT_GITEA__TOKEN:
+
+  context:
+    <<: *rebut
+    command: [serve, context]
+    environment:
+      <<: *environment
+      REBUT_NATS__PASSWORDS__CONTEXT: &context ${NATS_PASSWORD_CONTEXT:?}
+      REBUT_CONTEXT__JIRA__TOKEN:
+      REBUT_CONTEXT__CONFLUENCE__TOKEN:
+
+  gateway:
+    <<: *rebut
+    command: [serve, gateway]
+    ports: ["127.0.0.1:8420:8420"]
+    environment:
+      <<: *environment
+      REBUT_NATS__PASSWORDS__GATEWAY: &gateway ${NATS_PASSWORD_GATEWAY:?}
+      REBUT_GATEWAY__HOST: 0.0.0.0
+      REBUT_GATEWAY__TOKENS: ${REBUT_GATEWAY__TOKENS:?}
+      REBUT_GATEWAY__GITHUB_SECRET:
+      REBUT_GATEWAY__GITLAB_SECRET:
+      REBUT_GATEWAY__GITEA_SECRET:
+
+  nats:
+    image: nats:2.11-alpine
+    command: [--config=/etc/nats/users.conf, --addr=0.0.0.0, --port=4222, --jetstream, --store_dir=/data]
+    restart: unless-stopped
+    ports: ["127.0.0.1:4222:4222"]
+    volumes: ["nats:/data", "./deploy/helm/rebut/files/users.conf:/etc/nats/users.conf:ro"]
+    environment:
+      NATS_PASSWORD_ORCHESTRATOR: *orchestrator
+      NATS_PASSWORD_SPECIALIST: *specialist
+      NATS_PASSWORD_VERIFIER: *verifier
+      NATS_PASSWORD_PRIORS: *priors
+      NATS_PASSWORD_DELIVERY: *delivery
+      NATS_PASSWORD_CONTEXT: *context
+      NATS_PASSWORD_GATEWAY: *gateway
+      NATS_PASSWORD_SUBSCRIBER: ${NATS_PASSWORD_SUBSCRIBER:?}
+
+  mongodb:
+    image: mongo:8.0
+    command: [--auth, --bind_ip=0.0.0.0, --port=27017, --dbpath=/data/db, --nounixsocket]
+    restart: unless-stopped
+    networks: [store]
+    volumes: ["mongodb:/data/db"]
+    environment:
+      MONGO_INITDB_ROOT_USERNAME: rebut
+      MONGO_INITDB_ROOT_PASSWORD: ${MONGODB_PASSWORD:?}
+
+networks:
+  store: {internal: true}
+
+volumes:
+  nats:
+  mongodb:

@@ -1,0 +1,118 @@
+"""One process of a cluster. Each service in it has a connection of its own, under its own NATS user."""
+
+import asyncio
+import math
+import signal
+from contextlib import AsyncExitStack
+from datetime import timedelta
+from functools import partial
+
+import structlog
+from nats.errors import Error as NatsError
+from structlog.contextvars import bind_contextvars
+
+from rebut_cli import wiring
+from rebut_cli.cluster.expiry import expire
+from rebut_cli.cluster.probes import probes
+from rebut_cli.cluster.settings import ClusterSettings
+from rebut_schemas import subjects
+from rebut_schemas.base import Service
+from rebut_shared.bus.cluster import ClusterBus
+from rebut_shared.bus.patience import patiently
+from rebut_shared.bus.topology import Timing
+from rebut_shared.errors import RebutError
+from rebut_shared.store import Store
+from rebut_shared.telemetry import configure_logging
+from rebut_shared.telemetry.instruments import Instruments
+from rebut_specialist.roles import role_names
+
+log = structlog.get_logger()
+
+ROLES = [*role_names(), subjects.TEAM]
+EXPIRY_SECONDS = 3600
+GATEWAY_PATIENCE = 8
+"""Someone waits for the gateway's answer. The other services wait for NATS as long as it takes."""
+
+
+class Node:
+    def __init__(self, names: list[str]) -> None:
+        if unknown := [name for name in names if name not in (*wiring.SERVICES, *ROLES)]:
+            raise RebutError(
+                f"There is no service or role {unknown[0]}.", f"Choose from {', '.join([*wiring.SERVICES, *ROLES])}."
+            )
+        self._roles = [role for role in ROLES if role in names or "specialist" in names]
+        self._services = [name for name in wiring.SERVICES if name in names or (name == "specialist" and self._roles)]
+        self._settings = ClusterSettings.load()
+        self._started: dict[Service, ClusterBus] = {}
+        self._stopping = asyncio.Event()
+
+    async def run(self) -> None:
+        configure_logging(json=True, level=self._settings.serve.log_level)
+        tasks = {service: asyncio.create_task(self._serve(service)) for service in self._services}
+
+        def stop() -> None:
+            log.info("stopping")
+            self._stopping.set()
+            for service in tasks.keys() - self._started:
+                tasks[service].cancel()
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop)
+        with probes(self._settings.serve.host, self._settings.serve.port, self._is_ready):
+            done, _ = await asyncio.wait(tasks.values(), return_when=asyncio.FIRST_EXCEPTION)
+        for task in done:
+            if not task.cancelled():
+                task.result()
+
+    def _is_ready(self) -> bool:
+        connected = [bus for bus in list(self._started.values()) if bus.is_connected]
+        return len(connected) == len(self._services) and not self._stopping.is_set()
+
+    async def _serve(self, service: Service) -> None:
+        bind_contextvars(service=service)
+        bus = self._bus(service)
+        async with AsyncExitStack() as stack:
+            if service == "gateway":
+                from rebut_gateway.app import serve
+                from rebut_gateway.settings import GatewaySettings
+
+                settings = GatewaySettings.load()
+                await self._connect(bus, stack)
+                await stack.enter_async_context(serve(bus, settings))
+            else:
+                await self._attach(service, bus, stack)
+                await self._connect(bus, stack)
+            self._started[service] = bus
+            log.info("ready")
+            await self._stopping.wait()
+
+    def _bus(self, service: Service) -> ClusterBus:
+        nats, serve = self._settings.nats, self._settings.serve
+        password = nats.passwords[service].get_secret_value() if service in nats.passwords else None
+        patience = GATEWAY_PATIENCE if service == "gateway" else math.inf
+        timing = Timing(heartbeat=serve.heartbeat_seconds, drain=serve.drain_seconds, patience=patience)
+        url = self._settings.url("nats")
+        return ClusterBus(url, service, password, timing, Instruments(service), nats.replicas, ROLES)
+
+    async def _attach(self, service: Service, bus: ClusterBus, stack: AsyncExitStack) -> None:
+        stores: dict[str, Store] = {}
+        if name := wiring.SERVICES[service].store:
+            from rebut_shared.store.mongo import MongoStore
+
+            stores[name] = await patiently(partial(MongoStore.open, self._settings.url("mongodb"), name), math.inf)
+            stack.push_async_callback(stores[name].close)
+        if service == "specialist":
+            wiring.attach(service, bus, stores.__getitem__, roles=self._roles)
+        else:
+            wiring.attach(service, bus, stores.__getitem__)
+        if service == "orchestrator":
+            keep = timedelta(days=self._settings.serve.keep_days)
+            bus.every(EXPIRY_SECONDS, lambda: expire(bus.jetstream, stores["runs"], keep))
+
+    async def _connect(self, bus: ClusterBus, stack: AsyncExitStack) -> None:
+        try:
+            await stack.enter_async_context(bus)
+        except NatsError as error:
+            raise RebutError(
+                f"Cannot use NATS ({error}).", "Check REBUT_NATS__URL and REBUT_NATS__PASSWORDS__SERVICE."
+            ) from error

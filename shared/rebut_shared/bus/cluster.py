@@ -1,0 +1,76 @@
+"""The bus as one service of a cluster sees it: under that service's own user, with blobs in the object store."""
+
+import math
+from collections.abc import Iterable
+from typing import get_args
+
+from faststream.nats.security import NatsUserPassword
+
+from rebut_schemas import subjects
+from rebut_schemas.base import Service
+from rebut_shared.blobs.objects import ObjectBucket
+from rebut_shared.bus import topology
+from rebut_shared.bus.bus import Bus
+from rebut_shared.bus.patience import patiently
+from rebut_shared.bus.topology import Timing
+from rebut_shared.telemetry.observer import Observer
+
+WORKERS: list[Service] = [service for service in get_args(Service) if service not in ("orchestrator", "gateway")]
+BUCKETS = ["blobs", *(f"results-{service}" for service in WORKERS)]
+
+
+def reply_prefix(service: Service) -> str:
+    """Apart from every other user's, so that nobody reads or forges what is meant for another."""
+    return f"_REPLY.{service}"
+
+
+def queues(roles: Iterable[str]) -> list[str]:
+    return [
+        topology.INBOXES,
+        subjects.WEBHOOKS,
+        *(subjects.work(service) for service in WORKERS if service != "specialist"),
+        *(subjects.work("specialist", role) for role in roles),
+    ]
+
+
+class ClusterBus(Bus):
+    """Only the orchestrator may declare anything. The other services wait until it has."""
+
+    def __init__(
+        self,
+        url: str,
+        service: Service,
+        password: str | None,
+        timing: Timing,
+        observer: Observer | None = None,
+        replicas: int = 1,
+        roles: Iterable[str] = (),
+    ) -> None:
+        super().__init__(
+            url,
+            lambda name: ObjectBucket(lambda: self.jetstream, name, timing.patience),
+            timing,
+            observer,
+            name=f"rebut-{service}",
+            inbox_prefix=reply_prefix(service),
+            ping_interval=max(1, round(timing.heartbeat)),  # a node that is lost closes no connection
+            max_outstanding_pings=3,
+            reconnect_time_wait=1,
+            **({"security": NatsUserPassword(service, password)} if password else {}),
+        )
+        self._service, self._replicas, self._roles = service, replicas, list(roles)
+
+    async def _declare(self) -> None:
+        await patiently(self._lay_out if self._service == "orchestrator" else self._find_layout, math.inf)
+
+    async def _lay_out(self) -> None:
+        for stream in [*map(topology.objects, BUCKETS), *topology.streams(self._timing)]:
+            await topology.declare(self.jetstream, stream.evolve(num_replicas=self._replicas))
+        # Every role's, since an autoscaler can wake a role only if its consumer exists.
+        for subject in queues(self._roles):
+            await self.jetstream.add_consumer(topology.stream_of(subject), topology.consumer(subject, self._timing))
+
+    async def _find_layout(self) -> None:
+        await self.jetstream.key_value(topology.CANCELLED)  # the last stream to be declared
+        for queue in self._queues:
+            await self.jetstream.consumer_info(topology.stream_of(queue.subject), topology.consumer_of(queue.subject))
