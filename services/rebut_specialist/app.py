@@ -1,0 +1,32 @@
+"""Connects the specialists to the bus: a queue for each built-in role, and one for a repository's own."""
+
+from collections.abc import Iterable
+
+from rebut_schemas import subjects
+from rebut_schemas.results import Outcome, SeatsListed
+from rebut_schemas.work import ListSeats, SpecialistRequest, TakeTurn
+from rebut_shared.bus import Bus
+from rebut_shared.errors import RebutError
+from rebut_shared.workspaces import Workspaces
+from rebut_specialist.engines import Engines
+from rebut_specialist.handbook import Handbooks
+from rebut_specialist.roles import role_names
+from rebut_specialist.settings import SpecialistSettings
+from rebut_specialist.turns import take_turn
+
+
+def attach(bus: Bus, settings: SpecialistSettings, roles: Iterable[str] | None = None) -> None:
+    workspaces = Workspaces(settings.cache, bus.blobs)
+    handbooks, engines = Handbooks(workspaces, settings), Engines(settings)
+
+    async def handle(request: TakeTurn | ListSeats) -> Outcome:
+        handbook = await handbooks.of(request.workspace)
+        if isinstance(request, ListSeats):
+            return SeatsListed(seats=handbook.seats())
+        return await take_turn(request, handbook, workspaces, engines)
+
+    queues = [*role_names(), subjects.TEAM]
+    for role in queues if roles is None else roles:
+        if role not in queues:
+            raise RebutError(f"There is no role named {role}.", f"Choose from {', '.join(queues)}.")
+        bus.work("specialist", SpecialistRequest, handle, role=role, concurrency=settings.turns_per_role, paid=True)

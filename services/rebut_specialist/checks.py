@@ -1,0 +1,186 @@
+"""What a schema cannot say about a reply. Each fault is worded for the model that must mend it."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from rebut_schemas.objection import ObjectionEntry, Response, TestProof
+from rebut_schemas.replies import (
+    Challenge,
+    Implementation,
+    Judgement,
+    Questioning,
+    Reply,
+    ReviewMap,
+    SpecDraft,
+    TestPlan,
+    Writeup,
+)
+from rebut_schemas.spec import Spec
+from rebut_schemas.work import Brief, TakeTurn
+
+LONGEST_TITLE = 72
+MOST_NODES = 20
+ENDS_AS_QUESTION = re.compile(r"[?\uff1f\u061f\u037e]\W*$")
+TEST_COUNT = re.compile(
+    r"(?<![\w.#-])\d+(/\d+)? +((new|old|existing|added|more|unit|passing|failing|regression) +)*tests?\b"
+    r"|(?<![\w.#-])\d+ +(passed|failed|skipped) *([,.;)]|$)"
+    r"|\btests?( pass\w*)?: *\d",
+    re.IGNORECASE,
+)
+TARGETS = {"challenge-tests": ["tests"], "challenge-code": ["code", "tests"]}
+
+
+@dataclass(frozen=True)
+class Files:
+    """The commit that the role was given."""
+
+    present: Collection[str]
+    changed: Collection[str]
+
+
+def faults(request: TakeTurn, reply: Reply, files: Files) -> Iterator[str]:
+    brief = request.brief
+    match reply:
+        case SpecDraft():
+            yield from _spec(reply.spec)
+            yield from _answers(reply, brief)
+        case Questioning():
+            yield from _questions(reply)
+        case TestPlan():
+            yield from _validations(reply, request)
+            yield from _responses(reply.responses, brief.objections)
+        case Implementation():
+            yield from _implementation(reply, brief)
+        case Challenge():
+            yield from _objections(reply, request, files)
+        case Writeup():
+            yield from _writeup(reply, files)
+            yield from _responses(reply.responses, brief.objections, only="text")
+        case ReviewMap():
+            yield from _review_map(reply, files)
+        case Judgement():
+            yield from _judgement(reply, brief)
+
+
+def _match(what: str, given: Iterable[str], known: Collection[str], needed: Iterable[str] = ()) -> Iterator[str]:
+    """Each of `needed` is given, none twice, and none that is not known."""
+    counts = Counter(given)
+    yield from (f"{what} has no entry for {name}." for name in needed if name not in counts)
+    for name, count in counts.items():
+        if name not in known:
+            yield f"{what} names {name!r}, which is not one of: {', '.join(known) or '(there are none)'}."
+        elif count > 1:
+            yield f"{what} has {name} more than once."
+
+
+def _clause_ids(spec: Spec) -> list[str]:
+    lists = (spec.requirements, spec.constraints, spec.assumptions, spec.definition_of_done)
+    return [clause.id for clauses in lists for clause in clauses]
+
+
+def _spec(spec: Spec) -> Iterator[str]:
+    ids, criteria = _clause_ids(spec), [criterion.id for criterion in spec.definition_of_done]
+    yield from _match("The spec", ids, ids)
+    if not all(name.strip() for name in ids):
+        yield "Every clause needs an id."
+    if not spec.objective.strip():
+        yield "The spec needs an objective."
+    if spec.kind == "exploration":
+        if not spec.findings:
+            yield "An exploration needs `findings`."
+        return
+    if not spec.requirements or not criteria:
+        yield "The spec needs at least one requirement and one Definition of Done item."
+    yield from (f"{item.id} needs a `check`." for item in spec.definition_of_done if not item.check.strip())
+    if spec.parts:
+        yield from _match("`parts`", (name for part in spec.parts for name in part.criteria), criteria, criteria)
+        yield from (f"The part {part.title!r} has no criteria." for part in spec.parts if not part.criteria)
+
+
+def _answers(draft: SpecDraft, brief: Brief) -> Iterator[str]:
+    asked = [question.id for question in brief.questions]
+    yield from _match("`answers`", (answer.question for answer in draft.answers), asked, asked)
+    written = draft.spec.assumptions
+    any_new = any(not brief.spec or assumption not in brief.spec.assumptions for assumption in written)
+    for answer in draft.answers:
+        cited = any(re.search(rf"\b{re.escape(assumption.id)}\b", answer.text) for assumption in written)
+        if answer.kind == "assumption" and not (cited or any_new):
+            yield f"Write the assumption that answers {answer.question} into the spec's `assumptions`, and cite its id."
+
+
+def _questions(reply: Questioning) -> Iterator[str]:
+    for question in reply.questions:
+        if not ENDS_AS_QUESTION.search(question.question):
+            yield f"{question.id} does not end in a question mark. You may only ask."
+
+
+def _validations(plan: TestPlan, request: TakeTurn) -> Iterator[str]:
+    brief = request.brief
+    standing = brief.validations if request.task == "write-tests" else []
+    covered = dict.fromkeys(validation.criterion for validation in [*standing, *plan.validations])
+    known = [item.id for item in brief.spec.definition_of_done] if brief.spec else brief.criteria
+    yield from _match("`validations`", covered, known, brief.criteria)
+    for validation in plan.validations:
+        if not validation.target.strip() or (validation.kind == "quotation" and not validation.text.strip()):
+            yield f"The validation of {validation.criterion} needs a `target`, and a quotation also its `text`."
+
+
+def _responses(responses: list[Response], objections: list[ObjectionEntry], only: str | None = None) -> Iterator[str]:
+    status = {entry.id: entry.status for entry in objections}
+    needed = [entry.id for entry in objections if entry.status == "admitted" and only in (None, entry.target)]
+    yield from _match("`responses`", (response.objection for response in responses), status, needed)
+    for response in responses:
+        if response.stance != "accept" and status.get(response.objection) == "upheld":
+            yield f"{response.objection} was upheld: it must be mended, and can no longer be contested."
+        elif response.stance == "reject" and not response.proof:
+            yield f"Rejecting {response.objection} needs a `proof`."
+
+
+def _implementation(reply: Implementation, brief: Brief) -> Iterator[str]:
+    yield from _responses(reply.responses, brief.objections)
+    if reply.dispute and not reply.dispute.tests:
+        yield "A dispute must name its tests."
+
+
+def _objections(challenge: Challenge, request: TakeTurn, files: Files) -> Iterator[str]:
+    clauses = ["objective", *(_clause_ids(request.brief.spec) if request.brief.spec else [])]
+    yield from _match("`clause`", dict.fromkeys(objection.clause for objection in challenge.objections), clauses)
+    for objection in challenge.objections:
+        if (targets := TARGETS.get(request.task)) and objection.target not in targets:
+            yield f"In this task an objection's `target` is {' or '.join(targets)}."
+        if isinstance(objection.proof, TestProof) and objection.proof.path in files.present:
+            yield f"A test proof is a new file, and {objection.proof.path} exists. Choose another name."
+
+
+def _writeup(writeup: Writeup, files: Files) -> Iterator[str]:
+    if not writeup.title.strip() or len(writeup.title) > LONGEST_TITLE or "\n" in writeup.title:
+        yield f"The title must be one line of 1 to {LONGEST_TITLE} characters."
+    for text in (writeup.title, writeup.summary, *writeup.risks, *(pointer.why for pointer in writeup.look_first)):
+        if count := TEST_COUNT.search(text):
+            yield f"Leave out {count[0]!r}: Rebut adds every count of tests from its records."
+    for pointer in writeup.look_first:
+        if pointer.path not in files.present and pointer.path not in files.changed:
+            yield f"`lookFirst` names {pointer.path!r}, which is no file. Give a path alone, with no line number."
+
+
+def _review_map(review_map: ReviewMap, files: Files) -> Iterator[str]:
+    ids = [node.id for node in review_map.nodes]
+    if not 1 <= len(ids) <= MOST_NODES:
+        yield f"The map needs 1 to {MOST_NODES} nodes."
+    yield from _match("`nodes`", ids, ids)
+    ends = dict.fromkeys(end for edge in review_map.edges for end in (edge.source, edge.target))
+    yield from _match("`edges`", ends, ids)
+    for node in review_map.nodes:
+        if node.changed and node.path not in files.changed:
+            yield f"The node {node.id} is marked as changed, but the diff does not touch {node.path!r}."
+        elif not node.changed and node.path not in files.present:
+            yield f"The node {node.id} names {node.path!r}, which is no file."
+
+
+def _judgement(judgement: Judgement, brief: Brief) -> Iterator[str]:
+    subjects = [entry.id for entries in (brief.objections, brief.questions) for entry in entries]
+    yield from _match("`rulings`", (ruling.subject for ruling in judgement.rulings), subjects)
+    if judgement.decision in ("steer", "escalate") and not judgement.guidance.strip():
+        yield f"To {judgement.decision}, you must give `guidance`."

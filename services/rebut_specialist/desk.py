@@ -1,0 +1,110 @@
+"""A role's view of the code: a commit until it writes or runs something, and from then on a checkout of its own."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, suppress
+
+from rebut_schemas.objection import TestProof
+from rebut_schemas.work import TakeTurn
+from rebut_schemas.workspace import Workspace
+from rebut_shared.errors import RebutError
+from rebut_shared.project import Prepared, SetupFailed
+from rebut_shared.project.manifests import runner_settings
+from rebut_shared.workspaces import Checkout, Entry, Workspaces
+from rebut_specialist.handbook import Handbook
+from rebut_specialist.roles import Role
+
+
+class Desk:
+    def __init__(
+        self, request: TakeTurn, role: Role, handbook: Handbook, workspaces: Workspaces, stack: AsyncExitStack
+    ) -> None:
+        self.workspace = request.workspace
+        self.role = role
+        self.handbook = handbook
+        self.project = handbook.project
+        self.workspaces = workspaces
+        proofs = [entry.proof for entry in request.brief.objections if role.side != "challenger"]
+        self.lent = {proof.path: proof.content for proof in proofs if isinstance(proof, TestProof)}
+        """The objections' tests. The role may run them, but only the verifier commits one."""
+        self._stack = stack
+        self._files: dict[str, Entry] = {}
+        self._checkout: Checkout | None = None
+        self._prepared: Prepared | SetupFailed | None = None
+
+    @property
+    def on_disk(self) -> bool:
+        return bool(self._checkout or self.lent)
+
+    async def files(self) -> dict[str, Entry]:
+        """Those of the commit that the role was given."""
+        self._files = self._files or await self.workspaces.files(self.workspace)
+        return self._files
+
+    async def checkout(self) -> Checkout:
+        """Made on first use, and removed when the turn ends."""
+        if self._checkout is None:
+            try:
+                self._prepared = await self._stack.enter_async_context(self.project.prepare(self.workspace))
+                self._checkout = self._prepared.checkout
+            except SetupFailed as failure:  # an earlier turn broke a manifest, and this one may have to mend it
+                self._prepared = failure
+                self._checkout = await self._stack.enter_async_context(self.workspaces.checkout(self.workspace))
+            self.lent = {path: content for path, content in self.lent.items() if _lay(self._checkout, path, content)}
+        return self._checkout
+
+    async def prepared(self) -> Prepared:
+        """The checkout, ready for commands. Raises SetupFailed."""
+        await self.checkout()
+        if isinstance(self._prepared, SetupFailed):
+            raise self._prepared
+        assert self._prepared
+        return self._prepared
+
+    async def current(self) -> Workspace:
+        """The files as they are now, scratch work included."""
+        return await (await self.checkout()).capture() if self.on_disk else self.workspace
+
+    async def result(self) -> Workspace | None:
+        """The role's own changes as a commit. What a role without the right to write did is thrown away."""
+        if self._checkout is None or self.role.writes == "nothing":
+            return None
+        result = await self._checkout.capture(lambda path: path not in self.lent, self.role.name)
+        return None if result.commit == self.workspace.commit else result
+
+    def forbids(self, path: str) -> str | None:
+        kind = self.project.kind(path)
+        if self.role.writes == "tests" and kind not in ("test", "settings", "manifest"):
+            return f"{path} is not a test file, and you may change only tests."
+        if self.role.writes == "source" and kind in ("test", "settings"):
+            return f"{path} belongs to the tests or their runner, which you may not change."
+        return None
+
+    async def trespasses(self, result: Workspace) -> AsyncIterator[str]:
+        """Judged on the diff, since a command can write what the tools refuse."""
+        for change in await self.workspaces.changes(result, since=self.workspace.commit):
+            path, fault = change.path, self.forbids(change.path)
+            if self.project.kind(path) in ("manifest", "settings"):
+                fault = fault or await self._misuse_of_settings(path, result)
+            if fault:
+                undo = "Delete it." if change.status == "added" else "Put it back: `git show HEAD:PATH > PATH`."
+                yield f"{fault} {undo}"
+
+    async def _misuse_of_settings(self, path: str, result: Workspace) -> str | None:
+        if self.role.writes == "tests":
+            if not any(self.project.kind(change.path) == "test" for change in await self.workspaces.changes(result)):
+                return f"You may change {path} only for the sake of a test, and there is no new one."
+            return None
+        before, after = [await self.workspaces.read(each, path) or b"" for each in (self.workspace, result)]
+        if runner_settings(path, before) != runner_settings(path, after):
+            return f"You changed the test runner's settings in {path}, which you may not."
+        return None
+
+
+def _lay(checkout: Checkout, path: str, content: str) -> bool:
+    with suppress(RebutError, OSError):
+        file = checkout.locate(path)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("xb") as new:
+            new.write(content.encode())
+        return True
+    return False

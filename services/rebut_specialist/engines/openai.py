@@ -1,0 +1,129 @@
+"""Chat Completions, which OpenAI and nearly every local server speak."""
+
+import hashlib
+import json
+from typing import Any
+
+import openai
+from openai.types import CompletionUsage
+from openai.types.chat import ChatCompletion, ChatCompletionMessage, ChatCompletionMessageParam
+
+from rebut_specialist.conversation import Call, Conversation, Message, Returned, Said, Told
+from rebut_specialist.engines.hosted import Address, Answer, Rejection
+from rebut_specialist.engines.prices import Tokens
+from rebut_specialist.loop import BAD_ARGUMENTS, CUT_OFF, REFUSED
+
+
+class Client:
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.completions = openai.AsyncOpenAI(
+            api_key=address.key,
+            base_url=address.base_url or "https://api.openai.com/v1",
+            max_retries=address.endpoint.retries,
+        ).chat.completions
+
+    async def send(self, conversation: Conversation, limit: int) -> Answer:
+        endpoint, official = self.address.endpoint, self.address.base_url is None
+        options: dict[str, Any] = {}
+        # Most local servers enforce a schema with a grammar, which leaves the model no way to call a tool.
+        if conversation.must_reply or (official if endpoint.schema_with_tools is None else endpoint.schema_with_tools):
+            schema = {"name": "reply", "strict": True, "schema": conversation.schema}
+            options["response_format"] = {"type": "json_schema", "json_schema": schema}
+        if conversation.must_reply:
+            options["tool_choice"] = "none"
+        if official and endpoint.prompt_caching:  # other servers cache by themselves, and some refuse this field
+            options["prompt_cache_key"] = hashlib.sha256(conversation.context.encode()).hexdigest()[:32]
+        try:
+            completion = await self.completions.create(
+                model=self.address.model,
+                tools=[
+                    {
+                        "type": "function",
+                        "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
+                    }
+                    for tool in conversation.tools
+                ],
+                messages=_messages(conversation),
+                max_completion_tokens=limit,
+                **options,
+            )
+        except openai.APIStatusError as error:
+            raise Rejection(error.status_code, error.response.text) from None
+        except (openai.APIError, json.JSONDecodeError) as error:
+            raise Rejection(None, str(error)) from None
+        # The SDK does not validate: a page of HTML comes back as a string, and an error as a completion with no choice.
+        if not isinstance(completion, ChatCompletion) or not completion.choices or not completion.choices[0].message:
+            raise Rejection(None, f"this is not a chat completion: {completion}")
+        return _answer(completion, len(conversation.messages))
+
+
+def _messages(conversation: Conversation) -> list[ChatCompletionMessageParam]:
+    messages: list[Any] = [
+        {"role": "system", "content": conversation.system},
+        {"role": "user", "content": f"{conversation.context}\n\n{conversation.instructions}"},
+    ]
+    for message in conversation.messages:
+        if isinstance(message, Told) and messages[-1]["role"] == "user":  # some chat templates insist on alternation
+            messages[-1]["content"] += f"\n\n{message.text}"
+        else:
+            messages.append(_message(message))
+    return messages
+
+
+def _message(message: Message) -> ChatCompletionMessageParam:
+    match message:
+        case Told():
+            return {"role": "user", "content": message.text}
+        case Returned():
+            return {"role": "tool", "tool_call_id": message.call, "content": message.text}
+        case Said(calls=[]):
+            return {"role": "assistant", "content": message.text or "(nothing)"}
+    return {
+        "role": "assistant",
+        "content": message.text or None,
+        "tool_calls": [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": json.dumps(call.arguments)},
+            }
+            for call in message.calls
+        ],
+    }
+
+
+def _answer(completion: ChatCompletion, position: int) -> Answer:
+    choice = completion.choices[0]
+    calls, fault = _calls(choice.message, position), None
+    if choice.finish_reason == "length":
+        fault = CUT_OFF
+    elif choice.finish_reason == "content_filter" or choice.message.refusal:
+        fault = REFUSED
+    elif calls is None:
+        fault = BAD_ARGUMENTS
+    said = Said(str(choice.message.content or ""), calls or [])
+    return Answer(said, _tokens(completion.usage), choice.finish_reason or "", fault)
+
+
+def _calls(message: ChatCompletionMessage, position: int) -> list[Call] | None:
+    calls = []
+    for index, call in enumerate(message.tool_calls or []):
+        if call.type == "custom":
+            return None
+        try:
+            arguments = json.loads(call.function.arguments or "{}")
+        except (ValueError, TypeError):
+            return None
+        if not isinstance(arguments, dict):
+            return None
+        calls.append(Call(call.id or f"call_{position}_{index}", call.function.name, arguments))
+    return calls
+
+
+def _tokens(usage: CompletionUsage | None) -> Tokens | None:
+    if not usage or not usage.prompt_tokens:
+        return None
+    details = usage.prompt_tokens_details
+    read, written = (details.cached_tokens, details.cache_write_tokens) if details else (0, 0)
+    return Tokens(usage.prompt_tokens, usage.completion_tokens or 0, read or 0, written or 0)

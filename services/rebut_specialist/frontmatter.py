@@ -1,0 +1,30 @@
+"""Markdown that starts with YAML between two `---` lines, as roles and skills do."""
+
+import re
+from typing import TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from rebut_shared.errors import RebutError
+from rebut_shared.settings import explain
+
+LARGEST = 100_000
+"""Bytes."""
+FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+
+T = TypeVar("T", bound=BaseModel)
+
+
+def parse(kind: type[T], path: str, content: bytes, **defaults: str) -> T:
+    """The front matter's keys are `kind`'s fields, and the Markdown is its `body`."""
+    try:
+        if len(content) > LARGEST:
+            raise ValueError(f"it is larger than {LARGEST:,} bytes")
+        parts = FRONT_MATTER.match(content.decode("utf-8-sig").replace("\r\n", "\n"))
+        if not parts or not isinstance(fields := yaml.safe_load(parts[1]), dict):
+            raise ValueError("it must start with YAML keys between two `---` lines")
+        return kind.model_validate(defaults | fields | {"body": parts[2].strip()})
+    except (ValueError, RecursionError, yaml.YAMLError) as error:
+        cause = explain(error) if isinstance(error, ValidationError) else " ".join(str(error).split())
+        raise RebutError(f"Cannot use {path}: {cause}.", "Mend the file, save it as UTF-8 and commit it.") from None

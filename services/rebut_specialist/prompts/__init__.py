@@ -1,0 +1,76 @@
+"""Renders a turn's opening prompt. What more requests share comes first, so that providers can cache it."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from pydantic_core import to_jsonable_python
+
+from rebut_schemas.work import TakeTurn
+from rebut_specialist.conversation import Conversation
+from rebut_specialist.recording import BlockDumper
+from rebut_specialist.replies import reply_schema
+from rebut_specialist.tools import Toolbox
+
+FENCE_TAG = re.compile(r"<(?=\s*/?\s*untrusted)", re.IGNORECASE)
+
+
+def _fenced(text: str, source: str) -> str:
+    return f'<untrusted source="{source}">\n{FENCE_TAG.sub("&lt;", text.strip())}\n</untrusted>\n'
+
+
+def _clip(text: str, characters: int) -> str:
+    return text if len(text) <= characters else f"{text[:characters]} [cut]"
+
+
+def _some(names: Sequence[str], most: int) -> str:
+    shown = ", ".join(_clip(name, 200) for name in names[:most])
+    return f"{shown} and {len(names) - most} more" if names[most:] else shown
+
+
+def _as_yaml(value: object, *hidden: str) -> str:
+    def pruned(data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: pruned(item) for key, item in data.items() if key not in hidden and item not in ("", [], None)}
+        return [pruned(item) for item in data] if isinstance(data, list) else data
+
+    data = pruned(to_jsonable_python(value, by_alias=True))
+    return yaml.dump(data, Dumper=BlockDumper, sort_keys=False, allow_unicode=True, width=10_000).rstrip()
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    templates.filters |= {"fenced": _fenced, "clip": _clip, "some": _some, "as_yaml": _as_yaml}
+    return templates
+
+
+def opening(request: TakeTurn, toolbox: Toolbox) -> Conversation:
+    desk, schema = toolbox.desk, reply_schema(request.task)
+    facts = {
+        "request": request,
+        "brief": request.brief,
+        "role": desk.role,
+        "handbook": desk.handbook,
+        "skills": desk.handbook.skills_of(desk.role),
+        "checks": list(desk.project.checks),
+        "lent": desk.lent,
+        "logs": toolbox.documents.logs,
+        "schema": json.dumps(schema, separators=(",", ":")),
+    }
+    system, context, instructions = (
+        _templates().get_template(f"{name}.md").render(facts).strip().replace("</untrusted>\n\n\n", "</untrusted>\n\n")
+        for name in ("system", "context", "instructions")
+    )
+    return Conversation(toolbox.specs, system, context.encode(errors="replace").decode(), instructions, schema)

@@ -1,0 +1,78 @@
+"""A run's model replies as YAML, by role, then by the number of that role's turn. docs/models.md shows the format."""
+
+import json
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from filelock import FileLock
+from pydantic import JsonValue, RootModel, ValidationError
+
+from rebut_shared.errors import RebutError
+from rebut_shared.settings import explain
+from rebut_specialist.conversation import Call, Said
+
+Action = dict[str, JsonValue]
+"""`reply` with the reply, or a tool's name with its arguments."""
+
+Step = Action | list[Action]
+
+
+class BlockDumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
+
+
+BlockDumper.add_representer(str, BlockDumper.represent_str)
+
+
+class Recording(RootModel[dict[str, dict[int, list[Step]]]]):
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+            return cls.model_validate(yaml.load(path.read_bytes(), loader) or {})
+        except (OSError, yaml.YAMLError, ValidationError) as error:
+            cause = explain(error) if isinstance(error, ValidationError) else error
+            raise RebutError(
+                f"Cannot read the recording {path}: {cause}.", "It must be YAML: role, turn number, list of steps."
+            ) from None
+
+    def said(self, role: str, number: int, step: int) -> Said | None:
+        steps = self.root.get(role, {}).get(number, [])
+        if step > len(steps):
+            return None
+        recorded = steps[step - 1]
+        actions = [
+            pair for action in (recorded if isinstance(recorded, list) else [recorded]) for pair in action.items()
+        ]
+        match actions:
+            case [("reply", reply)]:
+                return Said(reply if isinstance(reply, str) else json.dumps(reply))
+        calls = [
+            Call(f"call_{step}_{index}", name, arguments if isinstance(arguments, dict) else {})
+            for index, (name, arguments) in enumerate(actions)
+        ]
+        return Said("", calls)
+
+
+def record(path: Path, role: str, number: int, answers: list[Said]) -> None:
+    """Adds one turn, in place of an earlier attempt at it. Roles in other processes may be writing too."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        turns = Recording.read(path).root if path.exists() else {}
+        turns.setdefault(role, {})[number] = [_step(said) for said in answers]
+        draft = path.with_name(f".{path.name}.new")
+        draft.write_text(yaml.dump(turns, Dumper=BlockDumper, sort_keys=False, allow_unicode=True, width=120), "utf-8")
+        draft.replace(path)
+
+
+def _step(said: Said) -> Step:
+    if said.calls:
+        actions: list[Action] = [{call.name: call.arguments} for call in said.calls]
+        return actions if len(actions) > 1 else actions[0]
+    try:
+        reply: Any = json.loads(said.text)
+    except ValueError:
+        reply = None
+    return {"reply": reply if isinstance(reply, dict) else said.text}

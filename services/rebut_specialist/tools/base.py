@@ -1,0 +1,81 @@
+"""What tools have in common: paths that stay inside the repository, and output that is bounded."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path, PurePosixPath
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from rebut_shared.errors import RebutError
+from rebut_shared.workspaces import Checkout
+from rebut_specialist.desk import Desk
+from rebut_specialist.documents import Documents
+
+PAGE_CHARS = 16_000
+LINE_CHARS = 2000
+LARGEST_FILE = 10_000_000
+
+
+class Refused(Exception):
+    """Its message is written for the model."""
+
+
+class Tool(BaseModel, ABC):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
+
+    @abstractmethod
+    async def use(self, desk: Desk, documents: Documents) -> str: ...
+
+
+def _inside(text: str) -> str:
+    path = PurePosixPath(text)
+    if path.is_absolute() or ".." in path.parts or "\0" in text or len(text) > 4096:
+        raise ValueError("it must stay inside the repository, and start at its root, as in src/app.py")
+    return str(path)
+
+
+RepoPath = Annotated[str, AfterValidator(_inside)]
+
+
+def locate(checkout: Checkout, path: str) -> Path:
+    try:
+        return checkout.locate(path)
+    except RebutError as error:
+        raise Refused(str(error)) from None
+
+
+def read_bytes(file: Path) -> bytes:
+    if not file.is_file():
+        raise Refused("there is no such file.")
+    if file.stat().st_size > LARGEST_FILE:
+        raise Refused(f"the file is larger than {LARGEST_FILE:,} bytes. Use a command.")
+    return file.read_bytes()
+
+
+def decode(content: bytes) -> tuple[str, str]:
+    """The text, and the encoding that gives every byte back. Latin-1 does so for whatever is not UTF-8."""
+    if b"\0" in content:
+        raise Refused("the file is binary.")
+    encoding = "utf-8-sig" if content.startswith(b"\xef\xbb\xbf") else "utf-8"
+    try:
+        return content.decode(encoding), encoding
+    except UnicodeDecodeError:
+        return content.decode("latin-1"), "latin-1"
+
+
+def split_lines(text: str) -> list[str]:
+    """As git counts them: a form feed ends no line."""
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+
+
+def page(lines: list[str], first: int = 1, more: str = "Go on with line={}.") -> str:
+    if first > max(len(lines), 1):
+        raise Refused(f"there are only {len(lines)} lines.")
+    shown, size = list[str](), 0
+    for number, line in enumerate(lines[first - 1 :], first):
+        if size > PAGE_CHARS:
+            shown.append(f"[{len(lines) - number + 1} more lines. {more.format(number)}]")
+            break
+        shown.append(line if len(line) <= LINE_CHARS else f"{line[:LINE_CHARS]} [line cut]")
+        size += len(shown[-1]) + 1
+    return "\n".join(shown)

@@ -1,0 +1,57 @@
+"""Tools that run something in the sandbox."""
+
+from collections import Counter
+
+from pydantic import Field
+
+from rebut_shared.sandbox import Execution
+from rebut_specialist.desk import Desk
+from rebut_specialist.documents import Documents
+from rebut_specialist.tools.base import Refused, RepoPath, Tool
+
+START_CHARS, END_CHARS = 2000, 6000
+LONGEST_COMMAND = 24_000
+MOST_FAILURES = 8
+
+
+class Run(Tool):
+    """Runs a shell command in the project's environment."""
+
+    command: str
+    timeout: int = Field(120, ge=1, le=1800)
+    """Seconds."""
+
+    async def use(self, desk: Desk, documents: Documents) -> str:
+        if len(self.command) > LONGEST_COMMAND or "\0" in self.command:
+            raise Refused(f"a command has at most {LONGEST_COMMAND} characters, and no NUL.")
+        execution = await (await desk.prepared()).run(self.command, timeout=self.timeout)
+        return _report(execution, documents)
+
+
+class RunTests(Tool):
+    """Runs the tests as the verifier does: all, or those of some files."""
+
+    files: list[RepoPath] = []
+
+    async def use(self, desk: Desk, documents: Documents) -> str:
+        if not desk.project.test:
+            raise Refused("the project has no test command.")
+        suite = await (await desk.prepared()).test(only=self.files or None)
+        if not suite.results or suite.execution.timed_out:
+            return f"The tests gave no full report.\n{_report(suite.execution, documents)}"
+        counts = Counter(result.outcome for result in suite.results.values())
+        failures = [result for result in suite.results.values() if result.outcome in ("failed", "unloadable")]
+        lines = [", ".join(f"{count} {outcome}" for outcome, count in counts.items())]
+        lines += [f"{each.outcome}: {each.id[:300]}\n{each.message[:1000]}" for each in failures[:MOST_FAILURES]]
+        if failures:
+            lines.append(f"[The whole output is the document {documents.keep(suite.execution.output)}.]")
+        return "\n".join(lines)
+
+
+def _report(execution: Execution, documents: Documents) -> str:
+    text = execution.output.decode(errors="replace")
+    if len(text) > START_CHARS + END_CHARS:
+        gap = f"[Cut. More of it is in the document {documents.keep(execution.output)}.]"
+        text = f"{text[:START_CHARS]}\n{gap}\n{text[-END_CHARS:]}"
+    ending = "Stopped: it ran out of time." if execution.timed_out else f"Exit code {execution.exit_code}."
+    return f"{ending}\n{text}".rstrip()

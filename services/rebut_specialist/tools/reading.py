@@ -1,0 +1,134 @@
+"""Tools that look at the code and at documents. None needs a checkout."""
+
+from pydantic import Field
+
+from rebut_shared.git import GitError, git_stream
+from rebut_specialist.desk import Desk
+from rebut_specialist.documents import Documents
+from rebut_specialist.handbook import AGENTS, SKILLS, outline
+from rebut_specialist.tools.base import (
+    LINE_CHARS,
+    Refused,
+    RepoPath,
+    Tool,
+    decode,
+    locate,
+    page,
+    read_bytes,
+    split_lines,
+)
+
+MOST_ENTRIES = 100
+MOST_MATCHES = 60
+MATCH_CHARS = 240
+SEARCH_BYTES = 1_000_000
+
+
+class ListFiles(Tool):
+    """Lists a folder."""
+
+    path: RepoPath = "."
+    line: int = Field(1, ge=1)
+
+    async def use(self, desk: Desk, documents: Documents) -> str:
+        prefix = "" if self.path == "." else f"{self.path}/"
+        paths = [path for path in await desk.workspaces.files(await desk.current()) if path.startswith(prefix)]
+        if not paths:
+            raise Refused("there is no such folder.")
+        return page(paths if len(paths) <= MOST_ENTRIES else outline(paths, prefix.count("/") + 1), self.line)
+
+
+class Search(Tool):
+    """Finds the lines that match a Perl-style regular expression."""
+
+    pattern: str = Field(pattern=r"^[^\x00]+$", max_length=2000)
+    path: RepoPath = "."
+    """A folder, a file or a glob."""
+
+    async def use(self, desk: Desk, documents: Documents) -> str:
+        workspace = await desk.current()
+        arguments = ("grep", "-InP", "-e", self.pattern, workspace.commit, "--", self.path)
+        found = bytearray()
+        try:
+            async with git_stream(await desk.workspaces.open(workspace), *arguments) as output:
+                while piece := await output.read(65536):
+                    found += piece[: SEARCH_BYTES - len(found)]
+        except GitError as error:
+            if error.exit_code == 1:
+                return "No line matches."
+            raise Refused(error.stderr) from None
+        lines = split_lines(found.decode(errors="replace"))
+        shown = [line.removeprefix(f"{workspace.commit}:")[:MATCH_CHARS] for line in lines[:MOST_MATCHES]]
+        return "\n".join(shown + (["[There are more. Narrow the search.]"] if lines[MOST_MATCHES:] else []))
+
+
+class ReadFile(Tool):
+    """Shows a file with line numbers, from `line` on."""
+
+    path: RepoPath
+    line: int = Field(1, ge=1)
+    base: bool = False
+    """As it is on the base commit, before any change."""
+
+    async def use(self, desk: Desk, documents: Documents) -> str:
+        # A role is guided by the base's conventions, whatever the change under review has made of them.
+        base = self.base or (self.path.rpartition("/")[2] == AGENTS and desk.role.writes != "source")
+        content = await desk.workspaces.read(desk.workspace, self.path, desk.workspace.base) if base else None
+        if content is None and not self.base:
+            content = await self._current(desk)
+        if content is None:
+            raise Refused("there is no such file.")
+        lines = split_lines(decode(content)[0])
+        return page([f"{number}\t{line}" for number, line in enumerate(lines, 1)], self.line)
+
+    async def _current(self, desk: Desk) -> bytes | None:
+        if not desk.on_disk:
+            files = await desk.files()
+            if self.path in files and files[self.path].is_file:
+                return await desk.workspaces.read(desk.workspace, self.path)
+            if not any(f"{self.path}/".startswith(f"{path}/") for path in files):  # nor is it behind a link
+                return None
+        return read_bytes(locate(await desk.checkout(), self.path))
+
+
+class ReadDiff(Tool):
+    """Shows all that has changed since the base commit, or one path's share of it."""
+
+    path: RepoPath = "."
+    line: int = Field(1, ge=1)
+
+    async def use(self, desk: Desk, documents: Documents) -> str:
+        diff = await desk.workspaces.diff(await desk.current(), self.path)
+        return page(split_lines(diff.decode(errors="replace")), self.line) or "Nothing has changed."
+
+
+class ReadDocument(Tool):
+    """Shows a reference, a log or a long output, by its id."""
+
+    id: str
+    line: int = Field(1, ge=1)
+
+    async def use(self, desk: Desk, documents: Documents) -> str:
+        content = await documents.read(self.id)
+        if content is None:
+            raise Refused(f"that cannot be read. These can: {', '.join(documents.ids) or 'none'}.")
+        lines = split_lines(content.decode("utf-8-sig", errors="replace"))
+        pieces = [line[start : start + LINE_CHARS] for line in lines for start in range(0, len(line) or 1, LINE_CHARS)]
+        return page(pieces, self.line)
+
+
+class LoadSkill(Tool):
+    """Shows a skill's method."""
+
+    name: str
+    file: RepoPath = "."
+    """A file that the skill refers to, instead."""
+    line: int = Field(1, ge=1)
+
+    async def use(self, desk: Desk, documents: Documents) -> str:
+        skills = desk.handbook.skills
+        if self.name not in skills:
+            raise Refused(f"there is no such skill. There are: {', '.join(skills)}.")
+        if self.file in (".", "SKILL.md"):
+            return page(split_lines(skills[self.name].body), self.line)
+        return await ReadFile(path=f"{SKILLS}/{self.name}/{self.file}", line=self.line, base=True).use(desk, documents)

@@ -1,0 +1,83 @@
+"""Tools that change files. An edit leaves every other byte as it was."""
+
+import re
+from pathlib import Path
+
+from pydantic import Field
+
+from rebut_specialist.desk import Desk
+from rebut_specialist.documents import Documents
+from rebut_specialist.tools.base import Refused, RepoPath, Tool, decode, locate, read_bytes
+
+NEWLINE = re.compile(r"\r?\n")
+
+
+class WriteFile(Tool):
+    """Creates a file, or replaces the whole of one."""
+
+    path: RepoPath
+    content: str
+
+    async def use(self, desk: Desk, documents: Documents) -> str:
+        file = await _writable(desk, self.path)
+        old, encoding = decode(read_bytes(file)) if file.exists() else ("", "utf-8")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        _write(file, _with_newlines_of(old, self.content), encoding)
+        return "Written."
+
+
+class EditFile(Tool):
+    """Replaces `old`, which must stand exactly once in the file, with `new`."""
+
+    path: RepoPath
+    old: str = Field(min_length=1)
+    new: str
+
+    async def use(self, desk: Desk, documents: Documents) -> str:
+        file = await _writable(desk, self.path)
+        text, encoding = decode(read_bytes(file))
+        matches = list(re.finditer(NEWLINE.pattern.join(map(re.escape, NEWLINE.split(self.old))), text))
+        if not matches:
+            raise Refused("`old` is not in the file. Copy it exactly, with its indentation and without line numbers.")
+        if len(matches) > 1:
+            raise Refused(f"`old` stands {len(matches)} times in the file. Give more of the lines around it.")
+        start, end = matches[0].span()
+        new = _with_newlines_of(text[start:] + text, self.new)
+        _write(file, text[:start] + new + text[end:], encoding)
+        return "Edited."
+
+
+class DeleteFile(Tool):
+    """Deletes a file."""
+
+    path: RepoPath
+
+    async def use(self, desk: Desk, documents: Documents) -> str:
+        await _writable(desk, self.path)
+        ((await desk.checkout()).path / self.path).unlink()  # a link itself, and not what it points to
+        return "Deleted."
+
+
+async def _writable(desk: Desk, path: str) -> Path:
+    checkout = await desk.checkout()
+    file = locate(checkout, path)
+    path = file.relative_to(checkout.path).as_posix()
+    if path in desk.lent:
+        raise Refused("that is an objection's proof, which stays as it is.")
+    if desk.role.writes == "nothing" and path in await desk.files():
+        raise Refused("your role may only add files, to try a proof.")
+    if reason := desk.forbids(path):
+        raise Refused(reason)
+    return file
+
+
+def _with_newlines_of(model: str, text: str) -> str:
+    first = NEWLINE.search(model)
+    return NEWLINE.sub(first[0], text) if first else text
+
+
+def _write(file: Path, text: str, encoding: str) -> None:
+    try:
+        file.write_bytes(text.encode(encoding))
+    except UnicodeEncodeError as error:
+        raise Refused(f"the file's encoding cannot hold {text[error.start]!a}. Use an escape.") from None

@@ -1,0 +1,142 @@
+"""One role's part in a turn: ask its engine, check what comes back, and let it mend a bad answer a few times."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import structlog
+from opentelemetry import trace
+
+from rebut_schemas.replies import Challenge, Reply, ReviewMap, Writeup
+from rebut_schemas.results import Failed, Replied
+from rebut_schemas.work import TakeTurn
+from rebut_schemas.workspace import Workspace
+from rebut_shared.errors import Outage, RebutError
+from rebut_shared.workspaces import Workspaces
+from rebut_specialist import checks, prompts
+from rebut_specialist.assignment import Assignment, Unusable
+from rebut_specialist.conversation import Call, Said, Told
+from rebut_specialist.desk import Desk
+from rebut_specialist.documents import Documents
+from rebut_specialist.engines import Engines
+from rebut_specialist.handbook import Handbook
+from rebut_specialist.meter import Meter, Spent
+from rebut_specialist.recording import record
+from rebut_specialist.replies import read_reply
+from rebut_specialist.tools import Toolbox
+
+REPAIRS = 3
+MOST_FAULTS = 20
+MEND = "Mend that. When you reply, give the whole of it, as one JSON object."
+
+log = structlog.get_logger()
+tracer = trace.get_tracer("rebut.specialist")
+
+
+async def take_turn(
+    request: TakeTurn, handbook: Handbook, workspaces: Workspaces, engines: Engines
+) -> Replied | Failed:
+    role = handbook.role(request.role)
+    chain = engines.chain(role.name, request.side, request.brief.phase)
+    attributes = {
+        "gen_ai.operation.name": "invoke_agent",
+        "gen_ai.agent.name": role.name,
+        "gen_ai.conversation.id": request.id,
+    }
+    with tracer.start_as_current_span(f"invoke_agent {role.name}", attributes=attributes) as span:
+        async with AsyncExitStack() as stack:
+            desk = Desk(request, role, handbook, workspaces, stack)
+            may_write = role.writes != "nothing" or request.task.startswith("challenge-")
+            toolbox = Toolbox(desk, Documents(request.brief, workspaces.blobs), may_write)
+            assignment = Assignment(request, prompts.opening(request, toolbox), desk, toolbox, Meter(request.allowance))
+            outcome = await Attempt(assignment, engines, chain).outcome()
+        if isinstance(outcome, Failed):
+            span.set_attribute("error.type", outcome.kind)
+            span.set_status(trace.StatusCode.ERROR)
+    if engines.settings.record:
+        await _record(Path(str(engines.settings.record).replace("{run}", request.run)), assignment, outcome)
+    return outcome
+
+
+class Attempt:
+    def __init__(self, assignment: Assignment, engines: Engines, chain: list[str]) -> None:
+        self.assignment = assignment
+        self.engines = engines
+        self.model, *self.fallbacks = chain
+
+    async def outcome(self) -> Replied | Failed:
+        """A failure is charged like a reply, so it too says what was spent."""
+        meter = self.assignment.meter
+        try:
+            async with asyncio.timeout(meter.allowance.seconds):
+                reply, workspace = await self._until_valid()
+            return Replied(reply=reply, workspace=workspace, model=self.model, usage=meter.usage)
+        except TimeoutError:
+            failure = Spent(f"{meter.allowance.seconds or 0:.0f} seconds").as_outcome()
+        except RebutError as error:
+            failure = error.as_outcome()
+        return failure.model_copy(update={"model": self.model, "usage": meter.usage})
+
+    async def _until_valid(self) -> tuple[Reply, Workspace | None]:
+        conversation, request = self.assignment.conversation, self.assignment.request
+        for _ in range(1 + REPAIRS):
+            try:
+                text = await self._answer()
+                conversation.messages.append(Said(text))
+                conversation.must_reply = True  # a reply in the wrong form needs no more tools, only its schema
+                reply = read_reply(request.task, text)
+                conversation.must_reply = False
+                return reply, await self._check(reply)
+            except Unusable as unusable:
+                fault = str(unusable)[:600]
+                log.info("answer refused", role=request.role, fault=fault)
+                conversation.messages.append(Told(f"{unusable}\n{MEND}"))
+        raise RebutError(
+            f"{self.model} gave no valid reply as {request.role} in {1 + REPAIRS} tries. The last fault: {fault}",
+            "Name a more capable model for this role, and resume the run.",
+        )
+
+    async def _answer(self) -> str:
+        while True:
+            try:
+                return await self.engines.answer(self.model, self.assignment)
+            except Outage as outage:
+                if not self.fallbacks:
+                    raise
+                self.model = self.fallbacks.pop(0)
+                log.warning("falling back", cause=outage.cause, to=self.model)
+
+    async def _check(self, reply: Reply) -> Workspace | None:
+        desk, files = self.assignment.desk, checks.Files((), ())
+        if isinstance(reply, Writeup | ReviewMap) or (isinstance(reply, Challenge) and reply.objections):
+            changes = await desk.workspaces.changes(desk.workspace)
+            files = checks.Files(await desk.files(), {change.path for change in changes})
+        faults = list(checks.faults(self.assignment.request, reply, files))
+        if result := await desk.result():
+            faults += [fault async for fault in desk.trespasses(result)]
+        if faults:
+            raise Unusable("\n".join(faults[:MOST_FAULTS]))
+        return result
+
+
+async def _record(path: Path, assignment: Assignment, outcome: Replied | Failed) -> None:
+    request = assignment.request
+    answers = [message for message in assignment.conversation.messages if isinstance(message, Said)]
+    if isinstance(outcome, Replied) and outcome.workspace and not any(said.calls for said in answers):
+        # An engine with tools of its own shows only their result.
+        answers = [Said("", await _as_calls(assignment.desk, outcome.workspace)), answers[-1]]
+    try:
+        await asyncio.to_thread(record, path, request.role, request.number, answers)
+    except (OSError, RebutError) as error:  # the turn is paid for, and worth more than its recording
+        log.error("could not record the turn", cause=str(error))
+
+
+async def _as_calls(desk: Desk, result: Workspace) -> list[Call]:
+    paths = [change.path for change in await desk.workspaces.changes(result, since=desk.workspace.commit)]
+    contents = await desk.workspaces.read_many(result, paths)
+    return [
+        Call(path, "write_file", {"path": path, "content": contents[path].decode("utf-8-sig", errors="replace")})
+        if path in contents
+        else Call(path, "delete_file", {"path": path})
+        for path in paths
+    ]

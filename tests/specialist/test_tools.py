@@ -1,0 +1,208 @@
+import time
+
+import pytest
+
+from rebut_schemas.issue import Issue, Reference
+from rebut_schemas.objection import ObjectionEntry, TestProof
+from tests.support.models import tool
+from tests.support.repos import commit_files
+
+FIX = tool("edit_file", path="shop/prices.py", old=" + 1", new="")
+DONE = {"summary": "Done."}
+
+
+async def changed(stage, outcome):
+    return [change.path for change in await stage.workspaces.changes(outcome.workspace)]
+
+
+async def test_an_edit_is_seen_by_every_tool_and_becomes_a_commit(stage, wire):
+    (before, _, after, found, diff, old), outcome = await stage.use(
+        tool("run_tests"),
+        FIX,
+        tool("run_tests"),
+        tool("search", pattern=r"sum\(\w+\)$"),
+        tool("read_diff"),
+        tool("read_file", path="shop/prices.py", base=True),
+    )
+    assert before.startswith("1 failed")
+    assert "1 is not 0" in before
+    assert after == "1 passed"
+    assert found == "shop/prices.py:2:    return sum(prices)"
+    assert "+    return sum(prices)\n" in diff + "\n"
+    assert old == "1\tdef total(prices):\n2\t    return sum(prices) + 1"
+    assert await changed(stage, outcome) == ["shop/prices.py"]
+    assert (outcome.model, outcome.usage.calls) == (f"{wire}:mock", 7)
+
+
+async def test_reading_makes_no_checkout(stage):
+    (listing, _, nothing, bad, _), outcome = await stage.use(
+        tool("list_files", path="tests"),
+        tool("read_file", path="./shop/prices.py"),
+        tool("search", pattern="absent"),
+        tool("search", pattern="("),
+        tool("read_diff"),
+    )
+    assert listing == "tests/run.sh\ntests/test_prices.py"
+    assert nothing == "No line matches."
+    assert bad.startswith("Error")
+    assert outcome.workspace is None
+    assert not (stage.folder / "cache" / "checkouts").exists()
+
+
+async def test_an_edit_keeps_every_other_byte(stage):
+    files = {
+        "crlf.txt": (b"one\r\ntwo\r\nthree", b"one\r\n2\r\n2\r\nthree"),
+        "latin.txt": (b"caf\xe9\ntwo\nthree\n", b"caf\xe9\n2\n2\nthree\n"),
+        "marked.txt": (b"\xef\xbb\xbf\xe6\x97\xa5\ntwo\nthree\n", b"\xef\xbb\xbf\xe6\x97\xa5\n2\n2\nthree\n"),
+        "mixed.txt": (b"one\ntwo\r\nthree\n\x0c\r", b"one\n2\r\n2\r\nthree\n\x0c\r"),
+    }
+    await stage.repo({path: before for path, (before, _) in files.items()})
+    edits = [tool("edit_file", path=path, old="two\nthree", new="2\n2\nthree") for path in files]
+    (_, refusal), outcome = await stage.use(edits, tool("edit_file", path="latin.txt", old="café", new="日"))
+    assert "encoding cannot hold" in refusal
+    assert await stage.workspaces.read_many(outcome.workspace, [*files]) == {
+        path: after for path, (_, after) in files.items()
+    }
+
+
+async def test_paths_that_leave_the_checkout_are_refused(stage):
+    outside = stage.folder / "outside.txt"
+    outside.write_text("private")
+    repo = await stage.repo()
+    (repo / "link").symlink_to(outside)
+    (repo / "folder").symlink_to(stage.folder)
+    stage.workspace = await stage.workspaces.snapshot(repo, commit_files(repo, {}))
+    paths = ["../outside.txt", str(outside), "link", "folder/outside.txt", ".git/HEAD"]
+    calls = [tool("read_file", path=path) for path in paths]
+    calls += [tool("write_file", path=path, content="x") for path in paths]
+    outputs, outcome = await stage.use(*calls, tool("delete_file", path="folder/outside.txt"))
+    assert all(output.startswith("Error") and "private" not in output for output in outputs)
+    assert (outside.read_text(), outcome.workspace) == ("private", None)
+
+
+async def test_wild_output_stays_bounded_and_can_be_paged(stage):
+    (binary, huge, first, later), _ = await stage.use(
+        tool("run", command=r"printf '\377\376\0'"),
+        tool("run", command=r"head -c 20000000 /dev/zero | tr '\0' x"),
+        tool("read_document", id="output:1"),
+        tool("read_document", id="output:1", line=9),
+    )
+    assert binary == "Exit code 0.\n\ufffd\ufffd\\0"
+    assert "output:1" in huge
+    assert "Go on with line=9." in first
+    assert "Go on with line=17." in later
+    assert max(map(len, (huge, first, later))) < 20_000
+
+
+async def test_a_command_is_stopped_at_its_limit_and_sees_no_key(stage):
+    start = time.monotonic()
+    (slow, variables), _ = await stage.use(
+        tool("run", command="sleep 60 & wait", timeout=1), tool("run", command="env")
+    )
+    assert slow == "Stopped: it ran out of time."
+    assert time.monotonic() - start < 50
+    assert "PATH=" in variables
+    assert stage.server.env["OPENAI_API_KEY"] not in variables
+
+
+async def test_mistakes_are_explained_to_the_model(stage):
+    outputs, outcome = await stage.use(
+        tool("shell", command="ls"),
+        tool("read_file", file="shop/prices.py"),
+        tool("read_file", path="absent.py"),
+        tool("edit_file", path="shop/prices.py", old="prices", new="costs"),
+        tool("write_file", path="shop/prices.py/inner", content=""),
+    )
+    expected = ["no such tool", "path: Field required", "no such file", "stands 2 times", "Error"]
+    assert all(words in output for words, output in zip(expected, outputs, strict=True))
+    assert str(stage.folder) not in "".join(outputs)
+    assert outcome.type == "replied"
+
+
+async def test_references_and_long_issues_are_read_only_on_demand(stage):
+    issue = await stage.workspaces.blobs.issue("Long", "filler\n" * 43_000 + "the last word")
+    content = await stage.workspaces.blobs.put(b"Round half to even.")
+    references = [
+        Reference(id="ref-1", kind="document", title="Rounding", content=content),
+        Reference(id="ref-2", kind="jira", title="SHOP-1", problem="HTTP 403"),
+    ]
+    outputs, _ = await stage.use(
+        tool("read_document", id="ref-1"),
+        tool("read_document", id="issue", line=43_001),
+        issue=Issue(**issue.model_dump()),
+        references=references,
+    )
+    assert outputs == ["Round half to even.", "the last word"]
+    opening = stage.asked[0].prompt
+    assert "half to even" not in opening
+    assert "COULD NOT BE READ: HTTP 403" in opening
+    assert len(opening) < 35_000
+
+
+@pytest.mark.parametrize(
+    ("role", "task", "path"),
+    [("implementer", "implement", "tests/test_prices.py"), ("test-engineer", "write-tests", "shop/prices.py")],
+)
+async def test_a_write_outside_the_role_is_refused_and_must_be_undone(stage, role, task, path):
+    reply = {"summary": "Done.", "validations": []}
+    stage.says(
+        tool("write_file", path=path, content=""),
+        tool("run", command=f"echo > {path}"),
+        reply,
+        tool("run", command=f"git show HEAD:{path} > {path}"),
+        reply,
+    )
+    outcome = await stage.turn(role, task)
+    assert stage.asked[1].last.startswith(f"Error: {path}")
+    assert "Put it back" in stage.asked[3].last
+    assert (outcome.type, outcome.workspace) == ("replied", None)
+
+
+async def test_the_implementer_may_change_a_manifest_but_not_its_runner_settings(stage):
+    stage.says(tool("edit_file", path="pyproject.toml", old='"shop"', new='"store"'), DONE)
+    assert await changed(stage, await stage.turn()) == ["pyproject.toml"]
+    stage.says(tool("edit_file", path="pyproject.toml", old="-q", new="-k nothing"), DONE)
+    outcome = await stage.turn()
+    assert outcome.type == "failed"
+    assert "test runner's settings in pyproject.toml" in outcome.cause
+
+
+async def test_nothing_that_a_challenger_writes_is_kept(stage):
+    (tried, refused, _), outcome = await stage.use(
+        tool("write_file", path="tests/test_proof.py", content="assert False"),
+        FIX,
+        tool("run", command="echo > shop/prices.py"),
+        role="security-analyst",
+        task="challenge-code",
+    )
+    assert (tried, refused[:5]) == ("Written.", "Error")
+    assert (outcome.type, outcome.workspace) == ("replied", None)
+
+
+async def test_a_proof_is_lent_to_the_implementer_but_never_captured(stage):
+    proof = TestProof(path="tests/test_proof.py", content="def test_empty(): ...\n", test="test_empty")
+    objection = ObjectionEntry(
+        id="O1",
+        role="acceptance-reviewer",
+        phase="build",
+        round=1,
+        claim="Wrong.",
+        clause="objective",
+        severity="major",
+        target="code",
+        proof=proof,
+        status="upheld",
+    )
+    (shown, _), outcome = await stage.use(tool("read_file", path=proof.path), FIX, task="fix", objections=[objection])
+    assert shown == "1\tdef test_empty(): ..."
+    assert await changed(stage, outcome) == ["shop/prices.py"]
+
+
+async def test_a_role_can_mend_a_change_that_broke_set_up(stage):
+    settings = 'setup = "! grep broken pyproject.toml"\ntest = "sh tests/run.sh > {junit}"\n'
+    await stage.repo({"rebut.toml": settings}, change={"pyproject.toml": '[project]\nname = "broken"\n'})
+    (ran, _), outcome = await stage.use(
+        tool("run", command="true"), tool("edit_file", path="pyproject.toml", old="broken", new="shop")
+    )
+    assert "nothing can be run" in ran
+    assert b"broken" not in await stage.workspaces.read(outcome.workspace, "pyproject.toml")
