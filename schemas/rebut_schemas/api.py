@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from rebut_schemas.base import Model, Name
 from rebut_schemas.budget import Budget
@@ -15,6 +15,8 @@ Line = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00-\x20-][^\x00-\x1f
 
 
 class Body(Model):
+    model_config = ConfigDict(defer_build=False)  # FastAPI warns about each deferred body
+
     @model_validator(mode="after")
     def refuse_broken_text(self) -> Self:
         """JSON can spell half of a surrogate pair, which no message or store can hold."""

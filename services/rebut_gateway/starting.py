@@ -16,7 +16,7 @@ from rebut_shared.blobs import Blobs
 # No user, escape, query or dot segment: what is matched here is what the delivery service will call.
 ADDRESS = re.compile(r"https?://[\w.-]+(:\d+)?(/(?!\.\.?(/|$))[\w.~+-]+)+", re.ASCII)
 THREAD = re.compile(r"(?P<repo>.+?)(/-)?/(issues|work_items|pulls?|merge_requests)/\d+")
-JIRA_ISSUE = re.compile(r".+/browse/[A-Z][A-Z0-9_]*-\d+")
+JIRA_ISSUE = re.compile(r"https?://[\w.:-]+(/[\w-]+)?/browse/[A-Z][A-Z0-9_]*-\d+")
 
 
 def lies_under(location: str, pattern: str) -> bool:

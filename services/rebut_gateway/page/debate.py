@@ -1,6 +1,8 @@
 """Sorts a run's turns, questions and objections into the phases and rounds in which they happened."""
 
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
 from typing import Literal, get_args
 
 from rebut_schemas.base import Phase
@@ -13,9 +15,19 @@ from rebut_schemas.spec import QuestionEntry
 class Round:
     number: int
     """0 is the review of the tests."""
+    in_pass: int
     turns: list[TurnEntry] = field(default_factory=list)
     questions: list[QuestionEntry] = field(default_factory=list)
     objections: list[ObjectionEntry] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        title = f"Round {self.number}" if self.number else "Tests first"
+        return title if self.in_pass == 1 else f"Pass {self.in_pass}, {title.lower()}"
+
+    @property
+    def claims(self) -> list[str]:
+        return [objection.claim for entry in self.turns for objection in entry.turn.payload.objections]
 
     @property
     def challenged(self) -> int:
@@ -32,25 +44,42 @@ class PhaseView:
     unfolded: bool = False
 
 
+def passes_of(run: Run, phase: Phase) -> list[list[TurnEntry]]:
+    """Each part, follow-up or return from the juror goes through the phase again, and counts its rounds anew."""
+    passes: list[list[TurnEntry]] = []
+    for entry in run.turns:
+        if entry.phase == phase:
+            if not passes or entry.round < passes[-1][-1].round:
+                passes.append([])
+            passes[-1].append(entry)
+    return passes
+
+
 def rounds_of(run: Run, phase: Phase) -> list[Round]:
-    turns = [entry for entry in run.turns if entry.phase == phase]
-    # What a Proposer presents before the first challenge belongs to the round that takes it up.
-    early = [index for index, entry in enumerate(turns) if entry.round == 0 and entry.side != "proposer"]
-    review_ends = early[-1] if early else -1
-    rounds: dict[int, Round] = {}
+    rounds: list[Round] = []
+    for count, turns in enumerate(passes_of(run, phase), 1):
+        # What a Proposer presents before the first challenge belongs to the round that takes it up.
+        kinds = [entry.turn.turn for entry in turns] + ["change"]
+        reviewed = any(entry.round == 0 and entry.side == "challenger" for entry in turns)
+        tests_end = kinds.index("change") if reviewed and phase == "build" else 0
+        numbers = [entry.round or int(at >= tests_end) for at, entry in enumerate(turns)]
+        for number, group in groupby(zip(numbers, turns, strict=True), key=itemgetter(0)):
+            rounds.append(Round(number, count, [entry for _, entry in group]))
 
-    def numbered(number: int) -> Round:
-        return rounds.setdefault(number, Round(number))
+    def find(number: int, start: int = 0, claim: str = "") -> int:
+        if not rounds:
+            rounds.append(Round(number, 1))
+        later = range(start, len(rounds))
+        return min(later, key=lambda at: (claim not in rounds[at].claims, abs(rounds[at].number - number)))
 
-    for index, entry in enumerate(turns):
-        in_review = index <= review_ends or (bool(early) and entry.turn.turn == "tests")
-        numbered(entry.round or int(not in_review)).turns.append(entry)
     for question in run.questions if phase == "spec" else []:
-        numbered(question.round or 1).questions.append(question)
+        rounds[find(question.round)].questions.append(question)
+    at = 0  # the ledger is in order, so no objection stands before the one ahead of it
     for objection in run.objections:
         if objection.phase == phase:
-            numbered(objection.round or int(not early)).objections.append(objection)
-    return [rounds[number] for number in sorted(rounds)]
+            at = find(objection.round, at, objection.claim)
+            rounds[at].objections.append(objection)
+    return rounds
 
 
 def phases(run: Run) -> list[PhaseView]:
@@ -58,7 +87,7 @@ def phases(run: Run) -> list[PhaseView]:
     views = [PhaseView(name, "ahead", rounds_of(run, name)) for name in names]
     current = views[names.index(run.phase)]
     for view in views[: names.index(run.phase)]:
-        view.state = "done"
+        view.state = "done" if view.rounds else "ahead"
     current.state = "done" if run.status == "delivered" or run.status == "unchanged" else run.status
     # Of a finished run, the debate over the code is the part that a reviewer comes for.
     (views[1] if current.state == "done" and views[1].rounds else current).unfolded = True

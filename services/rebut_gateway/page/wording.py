@@ -9,8 +9,8 @@ from markupsafe import Markup, escape
 TONES = {
     "good": "delivered proven preserved passed accepted answered support met added resolve",
     "bad": "failed refuted critical oppose deleted terminate",
-    "warn": "waiting unproven major caution unloadable flaky deferred needs-person upheld contested escalate",
-    "busy": "running raised admitted mending open",
+    "warn": "waiting admitted unproven major caution unloadable flaky deferred needs-person upheld contested escalate",
+    "busy": "running raised mending open",
 }
 TONE_OF = {word: tone for tone, words in TONES.items() for word in words.split()}
 

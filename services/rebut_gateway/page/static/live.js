@@ -66,7 +66,7 @@ function bodyOf(form) {
     const path = field.name.split(".");
     const key = path.pop();
     const parent = path.reduce((object, step) => (object[step] ??= {}), body);
-    parent[key] = field.type === "number" ? field.valueAsNumber : field.value.trim();
+    parent[key] = field.type === "number" ? field.valueAsNumber * (field.dataset.scale ?? 1) : field.value.trim();
   }
   const withoutEmptied = (_, value) => (Array.isArray(value) ? value.filter((item) => item.text !== "") : value);
   return JSON.stringify(body, withoutEmptied);

@@ -1,0 +1,145 @@
+import re
+from html.parser import HTMLParser
+from itertools import combinations
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import BaseModel
+
+from rebut_gateway import page
+from rebut_gateway.page import debate, diff, drawing
+from rebut_schemas.replies import ReviewMap
+from tests.gateway.records import DIFF, RECORD, charge, record, turn, waiting
+
+MARKUP = "`<i>`'\"></textarea></title><img src=x onerror=alert(1)>"
+
+
+class Parsed(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.pieces = set(), [], []
+        self.feed(html.replace("&nbsp;", " "))
+        self.text = " ".join("".join(self.pieces).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.pieces += [] if self.lasttag == "style" else [data]
+
+
+def shown(run, change=DIFF):
+    return Parsed(page.export(run, change)).text
+
+
+def poisoned(value):
+    """Every field that takes free text gets markup."""
+    if isinstance(value, list):
+        return [poisoned(item) for item in value]
+    if isinstance(value, BaseModel):
+        free = {name for name, field in type(value).model_fields.items() if "Literal" not in str(field.annotation)}
+        return value.model_copy(update={name: poisoned(getattr(value, name)) for name in free})
+    return value + MARKUP if isinstance(value, str) else value
+
+
+@pytest.mark.parametrize("kind", ["question", "spec-approval", "change-approval", "budget", "outage"])
+def test_markup_in_any_field_stays_text(kind):
+    hazard = {"id": "h", "kind": "destructive", "path": "a", "detail": "b"}
+    run = poisoned(waiting(kind, questions=["Why?"], hazards=[hazard], nextStep="Go on."))
+    change = DIFF.replace("net", MARKUP).replace("cart.py", MARKUP)
+    for html in (
+        page.export(run, change),
+        page.render("run", run=run, diff=change),
+        page.render("runs", waiting=[run], others=[], offset=0, older=None),
+        page.render("priors", priors=run.priors),
+        page.render("sign-in", destination=MARKUP, problem=MARKUP),
+    ):
+        parsed = Parsed(html)
+        assert "<img src=x" in parsed.text
+        assert not parsed.tags & {"img", "i"}
+        assert not [name for name, _ in parsed.attributes if name.startswith("on") or name == "style"]
+
+
+def test_an_export_holds_the_whole_run_and_loads_nothing():
+    html = page.export(record(issue={"title": "t", "text": "t", "url": "javascript:alert(1)"}), DIFF)
+    parsed = Parsed(html)
+    assert not parsed.tags & {"script", "link", "form", "img"}
+    assert all(value.startswith(("#", "https://")) for name, value in parsed.attributes if name in ("href", "src"))
+    assert "url(" not in html.replace("url(#arrow)", "")
+    for part in (
+        "2 of 2 met",
+        "3 raised, 1 open",
+        "Did not reproduce",
+        "Revision 1",
+        "max(net - discount, 0)",
+        "$0.12",
+    ):
+        assert part in parsed.text
+    assert re.search(r"Quotation of shop/cart.py:8-9\s*Cited", parsed.text)
+
+
+def test_an_item_with_no_check_is_not_met():
+    evidence = RECORD["evidence"] | {"validations": RECORD["evidence"]["validations"][:1]}
+    assert "1 of 2 met" in shown(record(evidence=evidence))
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"usage": {"dollars": None}}, "cost unknown"),
+        ({"forfeit": {"tokens": 5}, "usage": {}}, "1 attempt lost"),
+        ({"model": "replay:/a/file"}, "Recorded replies"),
+    ],
+)
+def test_a_cost_that_is_unknown_or_recorded_is_never_a_figure(change, said):
+    text = shown(record(charges=[charge("implementer", "build", "proposer", 10) | change]))
+    assert said in text
+    assert "$" not in text
+
+
+def test_a_further_build_keeps_its_own_rounds_and_objections():
+    first = RECORD["objections"][0]
+    again = first | {"id": "O4", "claim": "A new claim."}
+    turns = [
+        turn("build", 0, "proposer", "change", "implementer", "Feedback is met."),
+        turn("build", 1, "challenger", "objections", "acceptance-reviewer", "Not yet.", objections=[again]),
+    ]
+    rounds = debate.rounds_of(record(turns=RECORD["turns"] + turns, objections=[first, again]), "build")
+    assert [(each.title, len(each.turns), [entry.id for entry in each.objections]) for each in rounds] == [
+        ("Tests first", 2, []),
+        ("Round 1", 3, ["O1"]),
+        ("Pass 2, round 1", 2, ["O4"]),
+    ]
+
+
+def test_odd_diffs_are_shown_or_named(monkeypatch):
+    crlf = DIFF.replace("discount, 0)\n", "discount, 0)\u202e\r\n")
+    assert "discount, 0)<U+202E> " in shown(record(), crlf)
+    binary = "diff --git a/a.png b/a.png\nindex 1234567..89abcde 100644\nBinary files a/a.png and b/a.png differ\n"
+    assert "A binary file." in shown(record(), binary)
+    assert "cannot be shown here" in shown(record(), "@@ -1 +1 @@\n")
+    monkeypatch.setattr(diff, "MOST_LINES", 3)
+    text = shown(record())
+    assert ("Too long" in text, "max(net" in text, "assert total" in text) == (True, False, True)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(st.lists(st.tuples(st.sampled_from("abcdefz"), st.sampled_from("abcdefz"))))
+def test_any_map_is_drawn_with_no_overlap_and_every_arrow_the_right_way(pairs):
+    nodes = [{"id": name, "label": name, "path": name, "changed": False} for name in "abcdef"]
+    edges = [{"source": source, "target": target} for source, target in pairs]
+    drawn = drawing.draw(ReviewMap(summary="", nodes=nodes, edges=edges))
+    slots = {*drawn.boxes, *(slot for arrow in drawn.arrows for slot in arrow.slots)}
+    assert all(one.x != other.x or abs(one.y - other.y) >= drawing.HEIGHT for one, other in combinations(slots, 2))
+    assert all(slot.x + drawing.WIDTH <= drawn.width and 0 < slot.y < drawn.height for slot in slots)
+    ends = [(arrow.slots[0].node.id, arrow.slots[-1].node.id)[:: -1 if arrow.backward else 1] for arrow in drawn.arrows]
+    assert ends == [pair for pair in pairs if pair[0] != pair[1] and "z" not in pair]
+
+
+async def test_the_list_puts_waiting_runs_first(stage):
+    older, newer = await stage.waiting(), await stage.start()
+    assert re.findall(r'href="/runs/(\w+)"', (await stage.client.get("/")).text) == [older, newer]
+    assert (await stage.client.get(f"/runs/{newer}")).status_code == 200
+    assert (await stage.client.get("/runs/nothing")).status_code == 404
