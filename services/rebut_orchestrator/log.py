@@ -72,7 +72,7 @@ class RunLog:
         return self._remember(step.run, folded) if stored else None
 
     async def file(self, state: State) -> None:
-        urls = [state.issue.url, state.pull_request and state.pull_request.url]
+        urls = [state.issue.url, state.pull_request.url if state.pull_request else None]
         tags = [state.status, *([BUSY] if state.pending else []), *filter(None, urls)]
         summary = state.model_dump_json(include=set(RunSummary.model_fields))
         await self._store.file(Card(state.run, state.sequence, state.started, tags, summary))

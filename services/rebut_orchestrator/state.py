@@ -119,7 +119,7 @@ def _progress(state: State, event: Event) -> None:
         case events.Routed():
             state.complexity, state.route_reasons = event.complexity, [*state.route_reasons, event.reason]
         case events.TurnTaken():
-            state.turns = [*state.turns, TurnEntry.model_validate(event, from_attributes=True)]
+            state.turns = [*state.turns, TurnEntry.model_validate(dict(event))]
         case events.GuidanceGiven():
             state.guidance = [*state.guidance, event.guidance]
             state.references = [*state.references, *event.references]
@@ -234,7 +234,7 @@ def _spend(state: State, work: Work, outcome: Outcome, seconds: float) -> None:
             and not outcome.model
             and (outcome.kind == "lost" or state.status == "cancelled")
         )
-        forfeit = Budget.model_validate(work.allowance, from_attributes=True) if lost else None
+        forfeit = Budget.model_validate(dict(work.allowance)) if lost and work.allowance else None
         charge = Charge(
             role=work.role, phase=state.phase, side=work.side, model=outcome.model, usage=outcome.usage, forfeit=forfeit
         )

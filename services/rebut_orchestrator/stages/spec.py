@@ -33,7 +33,7 @@ def after_draft(draft: Draft) -> str:
     unread = [f"{reference.title}: {reference.problem}" for reference in state.references if reference.problem]
     spec = _with_assumptions(reply.spec, answered).model_copy(update={"unread_references": unread})
 
-    payload = Payload(interpretation=Interpretation.model_validate(spec, from_attributes=True), answers=reply.answers)
+    payload = Payload(interpretation=Interpretation.model_validate(dict(spec)), answers=reply.answers)
     turns.record(
         draft, "answers" if answered else "spec", "proposer", draft.replies(SpecDraft), payload, reply.complexity_reason
     )
@@ -65,7 +65,9 @@ def after_questions(draft: Draft) -> str:
                 known.add(_gist(question))
                 fields = dict(question) | {"id": f"Q{len(state.questions) + len(new) + 1}"}
                 new.append(QuestionEntry(role=role, round=state.round, **fields))
-    turns.record(draft, "questions", "challenger", replies, Payload(questions=[*new]))
+    turns.record(
+        draft, "questions", "challenger", replies, Payload(questions=[Question(**dict(entry)) for entry in new])
+    )
     for entry in new:
         draft.emit(events.QuestionAsked(question=entry))
     return "revise-spec" if new else next_move(draft.state)

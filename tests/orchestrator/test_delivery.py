@@ -1,0 +1,81 @@
+from rebut_orchestrator import review_map
+from rebut_schemas import results
+from rebut_schemas.commands import ApproveRun, FollowUp
+from rebut_schemas.evidence import Mutant
+from rebut_schemas.objection import Ruling
+from rebut_schemas.replies import MapEdge, MapNode, ReviewMap
+from rebut_schemas.run import Hazard, Options
+from rebut_schemas.workspace import ChangedFile
+from tests.orchestrator.world import challenge, judgement, objection, run, verified
+
+
+def test_the_juror_can_send_work_back_to_build():
+    world = run(judge=lambda request: judgement("steer", guidance="Mind the edge.") if request.number == 1 else None)
+
+    assert world.asked("fix")[0].brief.guidance[-1].text == "Mind the edge."
+    assert [milestone.workspace for milestone in world.state.milestones] == [world.state.workspace]
+    assert world.state.status == "delivered"
+
+
+def test_the_juror_cannot_ship_past_an_objection_that_it_upheld():
+    world = run(
+        challenge_delivery=lambda request: challenge(objection()) if request.number == 1 else None,
+        judge=lambda _: judgement("resolve", rulings=[Ruling(subject="O1", outcome="upheld", reason="")]),
+    )
+    assert [request.brief.objections[0].id for request in world.asked("fix")] == ["O1"]
+    assert world.asked("deliver")[0].state.objections[0].status == "accepted"
+
+
+def test_a_juror_that_is_never_satisfied_ends_the_run():
+    world = run(judge=lambda _: judgement("continue"))
+
+    assert (world.state.status, len(world.asked("judge")), world.asked("deliver")) == ("failed", 3, [])
+
+
+def test_a_hazard_waits_for_a_person():
+    held = results.DeliveryHeld(hazards=[Hazard(id="h", kind="protected-path", path="ci.yml", detail="")])
+    world = run(deliver=lambda request: None if request.state.approved_hazards == ["h"] else held)
+    assert world.state.stop.kind == "change-approval"
+
+    assert world.settle(ApproveRun(run="r")).state.status == "delivered"
+
+
+def test_follow_ups_add_a_milestone_each_up_to_their_limit():
+    world = run(Options(follow_ups=2))
+    for _ in range(2):
+        world.settle(FollowUp(run="r", text="Rename it."))
+
+    assert (world.state.status, len(world.state.milestones)) == ("delivered", 3)
+    assert world.asked("take-snapshot")[-1].source.head == "b"
+    assert not world.send(FollowUp(run="r", text="Again."))
+
+
+def test_feedback_that_comes_during_a_follow_up_starts_the_next():
+    world = run()
+    world.send(FollowUp(run="r", text="One."))
+
+    assert world.settle(FollowUp(run="r", text="Two.")).state.follow_ups == 2
+
+
+def test_a_change_is_low_in_risk_only_if_mutants_were_tried_and_none_survived():
+    def confidence(**facts):
+        return run(
+            Options(auto_approve=True), verify_change=lambda request: verified(request, **facts)
+        ).state.confidence
+
+    assert confidence(mutants_tried=3).low_risk
+    assert confidence().reasons == ["no mutant was tried"]
+    assert not confidence(mutants_tried=3, survivors=[Mutant(path="a.py", line=1, description="")]).low_risk
+    assert run().state.confidence is None
+
+
+def test_the_review_map_is_made_to_agree_with_the_diff():
+    drawn = ReviewMap(
+        summary="",
+        nodes=[MapNode(id="b", label="B", path="b.py", changed=True)],
+        edges=[MapEdge(source="b", target="nowhere")],
+    )
+    checked = review_map.checked(drawn, [ChangedFile(path="a.py", kind="source", status="modified")])
+
+    assert [(node.path, node.changed) for node in checked.nodes] == [("a.py", True), ("b.py", False)]
+    assert checked.edges == []

@@ -1,0 +1,88 @@
+"""Whatever roles reply, and however the bus repeats, delays and reorders it, a run ends and never delivers unproven."""
+
+from functools import reduce
+from random import Random
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rebut_orchestrator import ledger
+from rebut_orchestrator.log import History
+from rebut_schemas.budget import Budget
+from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, FollowUp, ResumeRun
+from rebut_schemas.events import Step
+from rebut_schemas.run import Options
+from tests.orchestrator.unruly import unruly
+from tests.orchestrator.world import World
+
+seeds = st.integers(0, 2**32)
+UNLIMITED = Budget()  # so that nothing but the machine's own bounds can end a run
+
+
+def play_through_a_bad_bus(seed, bus_seed, commands=0):
+    dice, options = Random(bus_seed), Random(seed)
+    world = World(
+        Options(budget=UNLIMITED, debate=options.random() < 0.9, approve_spec=options.random() < 0.2), **unruly(seed)
+    )
+    world.start()
+    sent = []
+    while world.unanswered or commands:
+        assert len(world.requests) < 1500, "the run does not end"
+        assert world.state.status != "running" or world.unanswered, "the run is stuck"
+        if commands and (not world.unanswered or dice.random() < 0.02):
+            commands -= 1
+            kinds = [
+                AnswerRun(run="r", text="So."),
+                ApproveRun(run="r"),
+                ResumeRun(run="r"),
+                FollowUp(run="r", text="More."),
+            ]
+            world.send(dice.choice(kinds * 10 + [CancelRun(run="r")]))
+            continue
+        job, request = world.unanswered.pop(dice.randrange(len(world.unanswered)))
+        result = world.result(request)
+        assert not world.send(result, "gateway"), "a result counted although the wrong service sent it"
+        world.send(result, job.service)
+        sent.append((result, job.service))
+        assert not world.send(*dice.choice(sent)), "a repeated or late result counted again"
+    return world
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(seeds, seeds)
+def test_every_run_ends_and_none_is_delivered_without_proof(seed, bus_seed):
+    world = play_through_a_bad_bus(seed, bus_seed, commands=12)
+
+    assert world.state.status != "running"
+    assert not world.state.pending
+    for request in world.asked("deliver"):
+        run, evidence = request.state, request.state.evidence
+        assert evidence.verdict == "proven" or (evidence.verdict, run.spec.kind) == ("preserved", "preserves-behaviour")
+        assert evidence.head == run.workspace.commit == run.milestones[-1].workspace.commit
+        assert {item.id for item in run.spec.definition_of_done} <= {v.criterion for v in evidence.validations if v.met}
+        assert not [entry for entry in run.objections if entry.status in ledger.OPEN]
+
+
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@given(seeds)
+def test_the_stored_steps_rebuild_the_run(seed):
+    world = play_through_a_bad_bus(seed, seed, commands=5)
+
+    stored = [Step.model_validate_json(step.model_dump_json()) for step in world.steps]
+    history = reduce(History.then, stored, History())
+
+    assert history.state == world.state
+    assert [event.sequence for event in history.events] == list(range(1, world.state.sequence + 1))
+
+
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@given(seeds, seeds)
+def test_the_order_of_arrival_never_shows_in_the_debate(seed, bus_seed):
+    one, other = (play_through_a_bad_bus(seed, each).state for each in (bus_seed, bus_seed + 1))
+
+    assert (one.status, one.stop, one.turns, one.objections) == (
+        other.status,
+        other.stop,
+        other.turns,
+        other.objections,
+    )
