@@ -50,4 +50,4 @@ class Gitea(hub.Hub):
                 event = Reviewed(hub.user(payload["sender"]), Thread(payload["pull_request"]["number"], is_pull=True))
             case _:
                 event = hub.shared_event(name, payload)
-        return event and (payload["repository"]["html_url"], event)
+        return (payload["repository"]["html_url"], event) if event else None

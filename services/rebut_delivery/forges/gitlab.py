@@ -129,7 +129,7 @@ class GitLab(Repository):
             event = _note_event(payload)
         elif name == "Pipeline Hook" and found["status"] == "failed":
             event = ChecksFailed(found["sha"])
-        return event and (payload["project"]["web_url"], event)
+        return (payload["project"]["web_url"], event) if event else None
 
 
 def _note_event(payload: Any) -> Event | None:
