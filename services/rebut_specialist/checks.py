@@ -66,7 +66,7 @@ def faults(request: TakeTurn, reply: Reply, files: Files) -> Iterator[str]:
 
 def _match(what: str, given: Iterable[str], known: Collection[str], needed: Iterable[str] = ()) -> Iterator[str]:
     """Each of `needed` is given, none twice, and none that is not known."""
-    counts = Counter(given)
+    counts = Counter(iter(given))  # of a dict, Counter would take the values for counts
     yield from (f"{what} has no entry for {name}." for name in needed if name not in counts)
     for name, count in counts.items():
         if name not in known:

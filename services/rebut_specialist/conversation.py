@@ -76,10 +76,13 @@ class Conversation:
         texts = (message.text for message in self.messages)
         return estimate_tokens(self.system, self.context, self.instructions, structured, *texts)
 
-    def shed(self, down_to: int) -> bool:
-        """Drops tool output, oldest first, until the whole fits `down_to` tokens. Tells whether any was dropped."""
+    def shed(self, down_to: int, spare: int = 0) -> bool:
+        """Drops tool output, oldest first, until the whole fits `down_to` tokens. Tells whether any was dropped.
+
+        The last `spare` messages stay.
+        """
         excess, dropped = self.tokens() - down_to, False
-        for message in self.messages:
+        for message in self.messages[: -spare or None]:
             if excess > 0 and isinstance(message, Returned) and len(message.text) > len(SHED):
                 excess -= estimate_tokens(message.text) - estimate_tokens(SHED)
                 message.text, dropped = SHED, True

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from itertools import takewhile
 
 from rebut_schemas.budget import Usage
 from rebut_schemas.work import TakeTurn
@@ -74,7 +75,8 @@ class ToolLoop(ABC):
         room = self.endpoint.context_tokens - writing
         if conversation.tokens() > room * 0.8:
             # Shedding spoils the provider's cache, so it is done seldom and thoroughly.
-            conversation.shed(room // 2)
+            unread = takewhile(lambda message: not isinstance(message, Said), reversed(conversation.messages))
+            conversation.shed(room // 2, spare=len(list(unread)))
         while True:
             reading = conversation.tokens()
             limit = assignment.meter.admit(reading, writing, self.price)

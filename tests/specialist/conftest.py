@@ -8,7 +8,7 @@ from rebut_schemas.budget import Allowance
 from rebut_schemas.issue import Issue
 from rebut_schemas.work import Brief, TakeTurn
 from rebut_specialist.engines import Engines
-from rebut_specialist.handbook import Handbook
+from rebut_specialist.handbook import Handbooks
 from rebut_specialist.settings import SpecialistSettings
 from rebut_specialist.turns import take_turn
 from tests.support.models import ModelServer
@@ -31,6 +31,7 @@ class Stage:
         self.workspaces = make_workspaces(folder)
         self.workspace = None
         self.settings = {"model": "openai:mock"}
+        self.handbooks = Handbooks(self.workspaces, self.engines().settings)
         self.numbers = itertools.count(1)
 
     @property
@@ -48,7 +49,7 @@ class Stage:
         self.server.script = lambda _: queue.pop(0) if queue[1:] else queue[0]
 
     async def handbook(self):
-        return await Handbook.read(self.workspaces, self.workspace, self.engines().settings)
+        return await self.handbooks.of(self.workspace)
 
     def engines(self):
         return Engines(SpecialistSettings.load(cache=self.folder / "cache", **self.settings))
