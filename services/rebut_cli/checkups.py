@@ -8,8 +8,12 @@ from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
+import nats
+import nats.errors
+
 from rebut_cli import hosting, wiring
 from rebut_cli.claims import Flags
+from rebut_cli.cluster.settings import ClusterSettings
 from rebut_cli.home import Home
 from rebut_cli.remote import Remote
 from rebut_cli.settings import CliSettings
@@ -29,12 +33,13 @@ from rebut_specialist.engines import check_models
 Checkup = Callable[[], Awaitable[str]]
 
 OLDEST_GIT = (2, 38)
+OLDEST_NATS = (2, 9)
 
 
 def checkups(flags: Flags, server: str | None, repo: str | None) -> list[tuple[str, Checkup]]:
     found: list[tuple[str, Checkup]] = [("settings", partial(_settings, flags))]
     try:
-        cli = CliSettings.load(server=server)
+        cli, cluster = CliSettings.load(server=server), ClusterSettings.load()
     except RebutError as error:
         return found if not server else [("server", partial(_raise, error))]
     if cli.server:
@@ -42,7 +47,8 @@ def checkups(flags: Flags, server: str | None, repo: str | None) -> list[tuple[s
     return [
         *found,
         ("git", _git),
-        ("bus", partial(_local_bus, cli.home)),
+        ("bus", partial(_cluster_bus, cluster) if cluster.nats.url else partial(_local_bus, cli.home)),
+        *([("store", partial(_cluster_store, cluster))] if cluster.mongodb.url else []),
         ("sandbox", partial(_sandbox, flags)),
         *_models(flags),
         ("forges", partial(_forges, repo)),
@@ -54,7 +60,7 @@ async def _raise(error: RebutError) -> str:
 
 
 async def _settings(flags: Flags) -> str:
-    classes: list[type[Settings]] = [CliSettings, *map(wiring.settings_class, wiring.SERVICES)]
+    classes: list[type[Settings]] = [CliSettings, ClusterSettings, *map(wiring.settings_class, wiring.SERVICES)]
     # Each service ignores the keys of the others, so only here can a misspelt one be told from those.
     known = sorted({name for kind in classes for name in kind.model_fields})
     faults = [_unknown(key, known, f"{key} in {operator_file()}") for key in read_operator_file() if key not in known]
@@ -90,6 +96,40 @@ async def _local_bus(path: Path) -> str:
         home = Home(path, stack)
         await stack.enter_async_context(Bus(await stack.enter_async_context(local_server()), home.bucket))
     return f"{find_program('nats-server')} starts; runs are kept in {home.path}"
+
+
+async def _cluster_bus(cluster: ClusterSettings) -> str:
+    async def note(error: Exception) -> None:
+        faults.append(str(error) or type(error).__name__)
+
+    faults: list[str] = []
+    users = {str(service): password.get_secret_value() for service, password in cluster.nats.passwords.items()}
+    for user, password in users.items() or [("", "")]:
+        client = nats.NATS()
+        try:
+            await client.connect(
+                cluster.url("nats").split(","),
+                user=user or None,
+                password=password or None,
+                error_cb=note,
+                max_reconnect_attempts=1,
+                reconnect_time_wait=0,
+            )
+        except (nats.errors.Error, OSError, ValueError) as error:
+            cause = f"Cannot connect to NATS{user and f' as {user}'}: {faults[-1] if faults else error}."
+            raise RebutError(cause, "Check REBUT_NATS__URL and REBUT_NATS__PASSWORDS__*.") from None
+        info, version = client._server_info, client.connected_server_version
+        await client.close()
+        if not info.get("jetstream") or (version.major, version.minor) < OLDEST_NATS:
+            raise RebutError("NATS answers, but is too old or lacks JetStream.", "Run 2.9 or later, with --jetstream.")
+    return f"NATS {info['version']} answers, with JetStream{', for ' if users else ''}{', '.join(users)}"
+
+
+async def _cluster_store(cluster: ClusterSettings) -> str:
+    from rebut_shared.store.mongo import MongoStore
+
+    await (await MongoStore.open(cluster.url("mongodb"), "runs")).close()
+    return "MongoDB answers, and can be written"
 
 
 async def _sandbox(flags: Flags) -> str:

@@ -40,3 +40,8 @@ class Home:
             self._stores[name] = SqliteStore(path)
             self._stack.push_async_callback(self._stores[name].close)
         return self._stores[name]
+
+    async def refile(self, run: str) -> None:
+        """Mends a card that its process did not live to file. A disposable bus cannot bring that input back."""
+        if state := (await self.log.load(run)).state:
+            await self.log.file(state)

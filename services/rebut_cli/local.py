@@ -73,7 +73,7 @@ class Local:
         self._may_drive = True
         with suppress(TimeoutError):
             async with asyncio.timeout(None) as patience:
-                while not await self._log.has_taken(command.run, command.id):
+                while not await self._has_taken(command):
                     await self._send(command)
                     patience.reschedule(patience.when() or asyncio.get_running_loop().time() + PATIENCE_SECONDS)
                     await self._await_step(command)
@@ -96,6 +96,9 @@ class Local:
         elif await self._is_abandoned(run):
             raise RebutError(f"No process is working on run {run.run}.", f"`rebut resume {run.run}` goes on with it.")
 
+    async def _has_taken(self, command: Command) -> bool:
+        return command.id in (await self._log.load(command.run)).inputs
+
     async def _is_abandoned(self, run: Run) -> bool:
         await asyncio.sleep(1)  # `rebut up` claims a run just after its first step
         return not self._claims.is_driven(run.run) and (await self.get(run.run)).status == "running"
@@ -113,7 +116,7 @@ class Local:
 
     async def _await_step(self, command: Command) -> None:
         for _ in range(200):
-            if await self._log.has_taken(command.run, command.id):
+            if await self._has_taken(command):
                 return
             await asyncio.sleep(0.01)
         if not isinstance(command, StartRun) and (reason := refusal(await self.get(command.run), command)):
@@ -137,6 +140,8 @@ class Local:
         if not self._claims.claim(name, Driver(url=url)):
             return None
         self._claims.remember(name, flags)
+        await self._home.refile(name)
+        self._stack.push_async_callback(self._home.refile, name)
         self._bus = await self._stack.enter_async_context(bus)
         self._stack.push_async_exit(lambda failure, *_: self._finish_errands(None if failure else name))
         return self._bus

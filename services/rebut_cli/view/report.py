@@ -16,15 +16,6 @@ from rebut_schemas.spec import Spec
 
 Shapes = Iterator[RenderableType]
 
-NEXT_COMMANDS = {
-    "question": ['rebut answer {run} "YOUR ANSWER"'],
-    "spec-approval": ["rebut approve {run}", 'rebut answer {run} "WHAT SHOULD CHANGE"'],
-    "change-approval": ["rebut approve {run}", "rebut cancel {run}"],
-    "budget": ["rebut resume {run} [--dollars N] [--tokens N] [--minutes N]"],
-    "outage": ["rebut resume {run}"],
-    "failure": ["rebut resume {run}"],
-}
-
 
 def reproduced(run: Run) -> list[ObjectionEntry]:
     return [objection for objection in run.objections if objection.status == "admitted" and objection.proof]
@@ -64,7 +55,7 @@ def _headline(run: Run) -> Text:
 def _stop(run: Run) -> Shapes:
     if not run.stop:
         return
-    yield _indent(text(f"{run.stop.reason} {run.stop.next_step}".strip()))
+    yield _indent(text(run.stop.reason))
     if run.spec and run.stop.kind in ("spec-approval", "explored"):
         yield from _spec(run.spec)
     yield from _section("Questions", [("?", question) for question in run.stop.questions])
@@ -78,7 +69,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
         yield "Branch", f"{pull.branch} in {run.repo}"
         yield from [("Pull request", pull.url)] if pull.url else []
         yield from (("Files" if number == 0 else "", path) for number, path in enumerate(pull.files))
-    if run.evidence and run.mode == "change":
+    if run.evidence:
         yield "Verdict", verdict(run.evidence)
     if run.usage.calls:
         recorded = any(charge.model.startswith("replay:") for charge in run.charges)
@@ -88,9 +79,8 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
 
 
 def _next(run: Run) -> Iterator[str]:
-    if run.stop:
-        commands = [command.format(run=run.run) for command in NEXT_COMMANDS.get(run.stop.kind, [])]
-        yield from (command for command in commands if f"rebut {command.split()[1]}" not in run.stop.next_step)
+    if run.stop and run.stop.next_step:
+        yield run.stop.next_step
     if run.status == "delivered" and run.pull_request and not run.pull_request.url:
         yield shlex.join(["git", "-C", run.repo, "diff", f"{run.base!s:.12}", run.pull_request.branch])
     elif run.status != "delivered" and run.mode == "change" and run.diff and run.diff.size:

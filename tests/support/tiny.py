@@ -1,0 +1,62 @@
+"""The smallest whole run: a project with one bug, and a model script that mends it."""
+
+import yaml
+
+from tests.support.models import Tool, tool
+from tests.support.repos import make_repo
+
+ISSUE = "Make double double\n\n`double(3)` gives 5."
+FILES = {
+    "calc.py": "def double(number):\n    return number + 2\n",
+    "test_calc.py": "import unittest\n\nfrom calc import double\n\n\nclass Double(unittest.TestCase):\n"
+    "    def test_two(self):\n        self.assertEqual(double(2), 4)\n",
+}
+NEW_TEST = FILES["test_calc.py"].replace("test_two", "test_three").replace("double(2), 4", "double(3), 6")
+SPEC = {
+    "objective": "double() gives twice its argument.",
+    "approach": "Multiply.",
+    "requirements": [{"id": "R1", "text": "double(n) is n + n."}],
+    "definitionOfDone": [{"id": "D1", "text": "double(3) is 6.", "check": "A test."}],
+    "paths": ["calc.py"],
+}
+
+
+def tiny_repo(folder, change=None):
+    return make_repo(folder, FILES, change)
+
+
+def draft(**spec):
+    return {"summary": "A draft.", "spec": SPEC | spec, "complexity": "trivial", "complexityReason": "One line."}
+
+
+NO_OBJECTION = [{"summary": "It holds.", "tried": ["zero"], "objections": []}]
+STEPS = {
+    "draft-spec": [draft()],
+    "revise-spec": [draft()],
+    "question-spec": [{"summary": "It is clear.", "questions": []}],
+    "write-tests": [
+        tool("write_file", path="test_three.py", content=NEW_TEST),
+        {"summary": "One test.", "validations": [{"criterion": "D1", "kind": "test", "target": "test_three"}]},
+    ],
+    "implement": [tool("edit_file", path="calc.py", old="+ 2", new="* 2"), {"summary": "It multiplies."}],
+    "challenge-code": NO_OBJECTION,
+    "describe": [{"title": "Multiply in double", "summary": "It added two.", "lookFirst": [], "risks": []}],
+    "challenge-delivery": NO_OBJECTION,
+    "judge": [{"decision": "resolve", "summary": "It is proven."}],
+    "probe": [tool("read_word"), {"word": "quince"}],
+}
+
+
+def script(asked):
+    return STEPS[asked.task][asked.step - 1]
+
+
+def replay(path, turns):
+    """The SPEC of a recording with these turns: for each role, a list of its turns, each a list of steps."""
+
+    def step(answer):
+        return {answer.name: answer.arguments} if isinstance(answer, Tool) else {"reply": answer}
+
+    numbered = {role: {n: [*map(step, steps)] for n, steps in enumerate(own, 1)} for role, own in turns.items()}
+    path.write_text(yaml.safe_dump(numbered))
+    return f"replay:{path}"
