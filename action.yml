@@ -76,10 +76,11 @@ runs:
       run: |
         # What a model or a test prints must not pass for a workflow command.
         pause=$(cat /proc/sys/kernel/random/uuid) code=0
+        exec 2>&1
         echo "::stop-commands::$pause"
-        "$RUNNER_TEMP/rebut/bin/rebut" ci --json 2>&1 >"$RUNNER_TEMP/rebut.json" || code=$?
+        "$RUNNER_TEMP/rebut/bin/rebut" ci --json >"$RUNNER_TEMP/rebut.json" || code=$?
         echo "::$pause::"
-        jq --raw-output '"status=\(.status)", "run=\(.run // "")", "pull-request=\(.pullRequest.url // "")"' \
+        jq --raw-output '"status=\(.status // "failed")", "run=\(.run // "")", "pull-request=\(.pullRequest.url // "")"' \
           "$RUNNER_TEMP/rebut.json" >>"$GITHUB_OUTPUT"
         # A run that waits for a person has not failed.
         exit $((code == 3 ? 0 : code))

@@ -22,7 +22,7 @@ outputs:
     description: proven, preserved, unproven or refuted. Empty if the check could not run.
     value: ${{ steps.verify.outputs.verdict }}
   evidence:
-    description: The path of a file that holds what `rebut verify --json` prints.
+    description: The path of the evidence file.
     value: ${{ runner.temp }}/rebut-evidence.json
 
 runs:
@@ -56,15 +56,13 @@ runs:
         while read -r glob; do set -- "$@" ${glob:+"--expect-change=$glob"}; done <<<"$EXPECT_CHANGE"
         if [ "$PRESERVES_BEHAVIOUR" = true ]; then set -- "$@" --preserves-behaviour; fi
         evidence="$RUNNER_TEMP/rebut-evidence.json" code=0
-        # What a test prints must not pass for a workflow command, nor for Markdown.
+        rm -f "$evidence"
+        # What a test prints must not pass for a workflow command.
         pause=$(cat /proc/sys/kernel/random/uuid)
+        exec 2>&1
         echo "::stop-commands::$pause"
-        "$RUNNER_TEMP/rebut/bin/rebut" verify "$@" --json >"$evidence" || code=$?
-        jq --raw-output '
-          select(.verdict) | "Rebut: \(.verdict)", .reasons[], "",
-          (.failToPass[:50][] | "fail to pass: \(.)"), (.failures[:50][] | "failing: \(.test): \(.message[:500])"),
-          (.findings[:50][] | "\(.kind): \(.path): \(.detail)")
-        ' "$evidence" | tr '\r' '\n' | sed 's/^/    /' | tee --append "$GITHUB_STEP_SUMMARY"
+        "$RUNNER_TEMP/rebut/bin/rebut" verify "$@" --markdown --output "$evidence" |
+          tee --append "$GITHUB_STEP_SUMMARY" || code=$?
         echo "::$pause::"
-        jq --raw-output '"verdict=\(.verdict // "")"' "$evidence" >>"$GITHUB_OUTPUT"
+        if [ -e "$evidence" ]; then jq --raw-output '"verdict=\(.verdict)"' "$evidence" >>"$GITHUB_OUTPUT"; fi
         exit "$code"

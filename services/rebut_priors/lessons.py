@@ -118,8 +118,9 @@ def _dispute(run: Run, objection: ObjectionEntry) -> Lesson:
 
 
 def _mended_finding(run: Run, objection: ObjectionEntry) -> Lesson:
-    """The latest evidence no longer holds it, so the ledger is its only record."""
-    return _finding(objection.finding or objection.id, "verifier-finding", _main_path(run), objection.claim)
+    """The latest evidence no longer holds it. The ledger has its kind as the clause, and its path in the claim."""
+    path = next((path for path in _paths(run) if objection.claim.startswith(f"{path}:")), _main_path(run))
+    return _finding(objection.finding or objection.id, objection.clause, path, objection.claim)
 
 
 def _finding(origin: str, kind: str, path: str, detail: str) -> Lesson:
@@ -172,20 +173,30 @@ def _oscillations(run: Run) -> Iterator[Lesson]:
 
 
 def _questions(run: Run) -> Iterator[Lesson]:
-    for question in run.questions:
-        if question.status == "needs-person" or (question.status == "answered" and question.requires_user_input):
-            answer = f" The answer was {_quote(question.answer)}" if question.status == "answered" else ""
-            yield Lesson(
-                origin=f"question:{question.id}",
-                pattern="needed-a-person",
-                category="spec",
-                topic=_main_path(run),
-                severity=question.severity,
-                mitigation=f"See whether the issue settles the like of {_quote(question.question)}{answer}",
-                root_causes=["unstated-decision"],
-                roles=["requirements-synthesizer", question.role],
-                needs=[f"role:{question.role}", *_touching(_main_path(run))],
-            )
+    """A person's answer is recorded after the questions that it was given to."""
+    answers = "\n".join(guidance.text for guidance in run.guidance if guidance.kind == "answer")
+    for entry in run.questions:
+        if entry.status == "needs-person" or entry.question in answers:
+            yield _question(run, entry.question, entry.answer, entry.severity, entry.role)
+    asked = {entry.question for entry in run.questions}
+    for question in dict.fromkeys(question for spec in run.specs for question in spec.open_questions):
+        if question in answers and question not in asked:
+            yield _question(run, question, "", "major", "requirements-synthesizer")
+
+
+def _question(run: Run, question: str, answer: str, severity: Severity, role: str) -> Lesson:
+    answered = f" The answer was {_quote(answer)}" if answer else ""
+    return Lesson(
+        origin=f"question:{one_line(question)}",
+        pattern="needed-a-person",
+        category="spec",
+        topic=_main_path(run),
+        severity=severity,
+        mitigation=f"See whether the issue settles the like of {_quote(question)}{answered}",
+        root_causes=["unstated-decision"],
+        roles=["requirements-synthesizer", role],
+        needs=[f"role:{role}", *_touching(_main_path(run))],
+    )
 
 
 def _failure(run: Run) -> Iterator[Lesson]:

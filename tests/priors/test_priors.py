@@ -13,7 +13,7 @@ from rebut_schemas.issue import Issue
 from rebut_schemas.objection import Dispute, ObjectionEntry, QuotationProof, TestProof
 from rebut_schemas.queries import ForgetPriors, ListPriors, PriorPage
 from rebut_schemas.results import Done
-from rebut_schemas.run import Options, Run, Stop, TurnEntry
+from rebut_schemas.run import Guidance, Options, Run, Stop, TurnEntry
 from rebut_schemas.spec import QuestionEntry
 from rebut_schemas.turn import Payload, SpecialistInput, Turn
 from rebut_schemas.work import LearnPriors, RecallPriors
@@ -163,6 +163,7 @@ async def test_a_failed_run_teaches_all_that_its_record_holds(memory):
         phase="build",
         stop=Stop(kind="failure", reason="Two tests still fail."),
         evidence=evidence(findings=findings, flaky=["test_clock"]),
+        guidance=[Guidance(author="user", kind="answer", text="Question: May old rows be dropped?\nNever.")],
         oscillations=["test_burst: AssertionError"],
         questions=[question, question.model_copy(update={"id": "Q2", "status": "assumed", "question": "Tabs?"})],
     )
@@ -177,6 +178,12 @@ async def test_a_failed_run_teaches_all_that_its_record_holds(memory):
     }
     assert '"May old rows be dropped?" The answer was "Never."' in priors["needed-a-person", "limit.py"].mitigation
     assert priors["needed-a-person", "limit.py"].roles == ["requirements-synthesizer", "risk-reviewer"]
+
+
+async def test_a_finding_that_was_mended_keeps_its_file_and_kind(memory):
+    mended = objection("tests/test_it.py:3: It is skipped.", proof=None, finding="f1", clause="skipped-test")
+    [prior] = await after(memory, run(1, mended))
+    assert (prior.pattern, prior.topic, prior.root_causes) == ("verifier-finding", "tests/test_it.py", ["skipped-test"])
 
 
 async def test_untrusted_words_stay_one_short_quoted_line(memory):
