@@ -6,6 +6,8 @@ from pathlib import Path
 
 from rebut_shared.blobs import Blobs
 from rebut_shared.blobs.folder import FolderBucket
+from rebut_shared.project import Project
+from rebut_shared.sandbox import SandboxSettings
 from rebut_shared.workspaces import Workspaces
 
 ENVIRONMENT = {
@@ -59,3 +61,10 @@ def make_repo(folder, files, change=None, branch="main"):
 
 def make_workspaces(folder):
     return Workspaces(folder / "cache", Blobs(FolderBucket(folder / "blobs")))
+
+
+async def load_project(folder, files, change=None, **settings):
+    """A project made of `files`, and the workspace of any `change`. Projects in one parent folder share a cache."""
+    workspaces = make_workspaces(folder.parent)
+    workspace = await workspaces.snapshot(make_repo(folder, files, change), "main", None if change is None else "head")
+    return await Project.load(workspaces, workspace, SandboxSettings(**settings)), workspace

@@ -82,7 +82,7 @@ class Project:
         return digest(self.machine, self.setup, self.test, self.directory, self.test_timeout, self.checks)
 
     async def compose(self, workspace: Workspace, *, source: str, tests: str) -> Workspace:
-        """The source and dependencies of one of the workspace's commits, with the tests and runner settings of another."""
+        """The source and dependencies of one commit, with the tests and runner settings of another."""
         ours, theirs = await self.workspaces.files(workspace, source), await self.workspaces.files(workspace, tests)
         differing = sorted(path for path in ours.keys() | theirs.keys() if ours.get(path) != theirs.get(path))
         files: dict[str, bytes | Entry | None] = {}

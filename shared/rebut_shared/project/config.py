@@ -3,6 +3,7 @@
 import tomllib
 from pathlib import PurePosixPath
 
+from pathspec import GitIgnoreSpec
 from pydantic import PositiveFloat, ValidationError, field_validator
 
 from rebut_shared.errors import RebutError
@@ -33,6 +34,12 @@ class Config(Section):
         if path.is_absolute() or ".." in path.parts:
             raise ValueError("it must be a folder inside the repository")
         return str(path)
+
+    @field_validator("protected_paths", "test_paths", "source_paths")
+    @classmethod
+    def compile_globs(cls, globs: list[str]) -> list[str]:
+        GitIgnoreSpec.from_lines(globs)
+        return globs
 
 
 def parse_config(content: bytes | None) -> Config:

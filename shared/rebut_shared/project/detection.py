@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
 from rebut_shared.project.config import CONFIG_FILE, Config
+from rebut_shared.project.layout import called_files
 from rebut_shared.project.manifests import dig
 from rebut_shared.project.runners import RUNNERS
 from rebut_shared.project.runners.javascript import expand, read_package
-from rebut_shared.project.runners.runner import JUNIT, Commands, Runner, Survey
+from rebut_shared.project.runners.runner import JUNIT, Runner, Survey
 from rebut_shared.sandbox import Sandbox
 from rebut_shared.workspaces import Workspaces
 
@@ -46,21 +47,14 @@ def survey_commit(
     return Survey(inside, read, lambda program: sandbox.toolchains.which(program) is not None)
 
 
-async def detect(survey: Survey, runners: list[Runner]) -> tuple[Runner, Commands] | None:
-    for runner in runners:
-        if commands := await runner.detect(survey):
-            return runner, commands
-    return None
-
-
 async def make_plan(config: Config, survey: Survey) -> Plan:
     if config.test:
         return await complete(config, config.test, survey)
-    if not (found := await detect(survey, RUNNERS)):
-        return Plan(config.setup or "", "", Runner(), "no tests were detected")
-    runner, commands = found
-    setup = commands.setup if config.setup is None else config.setup
-    return Plan(setup, commands.test, runner, f"{runner.name}, detected from {commands.origin}")
+    for runner in RUNNERS:
+        if commands := await runner.detect(survey):
+            setup = commands.setup if config.setup is None else config.setup
+            return Plan(setup, commands.test, runner, f"{runner.name}, detected from {commands.origin}")
+    return Plan(config.setup or "", "", Runner(), "no tests were detected")
 
 
 async def complete(config: Config, test: str, survey: Survey) -> Plan:
@@ -73,11 +67,10 @@ async def complete(config: Config, test: str, survey: Survey) -> Plan:
             f"The test command in {CONFIG_FILE} writes no report, and calls no runner that Rebut knows.",
             f"Make it write JUnit XML to {JUNIT}, as in `pytest --junitxml={JUNIT}`.",
         )
-    found = None
-    if not named or config.setup is None:
-        # A script or a Makefile hides the runner, so the files must show it.
-        found = await detect(survey, named or RUNNERS)
-    runner = named[0] if named else found[0] if found else Runner()
-    if config.setup is None and found and found[1].setup:
-        return Plan(found[1].setup, test, runner, f"{CONFIG_FILE}, with the set-up detected from {found[1].origin}")
+    if not named:
+        scripts = b"\n".join((await survey.read(sorted(called_files([test], ".", survey.paths)))).values())
+        named = [runner for runner in RUNNERS if runner.recognises(scripts.decode(errors="replace"))][:1]
+    runner = named[0] if named else Runner()
+    if config.setup is None and (commands := await runner.detect(survey)) and commands.setup:
+        return Plan(commands.setup, test, runner, f"{CONFIG_FILE}, with the set-up detected from {commands.origin}")
     return Plan(config.setup or "", test, runner, CONFIG_FILE)

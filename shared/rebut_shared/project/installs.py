@@ -12,7 +12,7 @@ SITES = ("lib/python*/site-packages", "*/lib/python*/site-packages", ".cache/*/v
 
 
 def link_copies(folders: list[Path], root: Path, inner_root: Path, paths: Collection[str]) -> bool:
-    """Swaps each installed copy of the checkout for a path to it. False if one was built, and so is more than a copy."""
+    """Swaps each installed copy of the checkout for a path to it. False if one is more than a copy."""
     linked = True
     for record in installed_from(folders, inner_root):
         site = record.parent.parent

@@ -1,4 +1,4 @@
-"""A manifest is two things in one file: dependencies, which follow the source, and runner settings, which follow the tests."""
+"""A manifest holds dependencies, which follow the source, and runner settings, which follow the tests."""
 
 import configparser
 import io

@@ -15,6 +15,7 @@ from rebut_shared.project.layout import is_manifest, named_files
 from rebut_shared.project.manifests import dependencies
 from rebut_shared.sandbox import Execution, Mount
 from rebut_shared.workspaces import Checkout
+from rebut_shared.workspaces.folders import prune
 
 if TYPE_CHECKING:
     from rebut_shared.project import Project
@@ -76,11 +77,13 @@ class Setups:
         if not record.exists():
             async with locked(store):
                 if not record.exists():
+                    await prune(store.parent)
                     async with self.workspaces.checkout(workspace) as checkout:
                         environment = await self._run(command, workspace, checkout)
                         await asyncio.to_thread(environment.keep, checkout, store)
                     (store / "draft").write_text(environment.model_dump_json())
                     (store / "draft").replace(record)
+        store.touch()
         return store.resolve(), Environment.model_validate_json(record.read_bytes())
 
     async def _run(self, command: str, workspace: Workspace, checkout: Checkout) -> Environment:

@@ -14,6 +14,7 @@ from rebut_shared.sandbox.process import Execution, execute
 from rebut_shared.sandbox.settings import Grants, SandboxSettings
 from rebut_shared.sandbox.toolchains import SYSTEM, Toolchains, find_toolchains
 from rebut_shared.workspaces import Checkout
+from rebut_shared.workspaces.folders import is_direct
 
 __all__ = ["CHECKOUT", "HOME", "Execution", "Grants", "Mount", "Sandbox", "SandboxSettings"]
 
@@ -97,7 +98,8 @@ class Sandbox:
         argv = ["/bin/sh", "-c", limits, str(self.inside(checkout, checkout.path / directory)), *words]
         if self.name != "none":
             own = self._own_mounts(checkout, read_only) + (self._network_mounts(indexes) if network else [])
-            argv = [*self._wrap([*own, *mounts], network or self.grants.network), *argv]
+            placed = [mount for mount in (*own, *mounts) if has_place(mount, checkout)]
+            argv = [*self._wrap(placed, network or self.grants.network), *argv]
         done = await execute(
             argv, cwd=checkout.folder, env=variables, stdin=stdin, timeout=timeout, memory_mb=memory_mb
         )
@@ -162,6 +164,14 @@ class Sandbox:
             **self.toolchains.variables,
             **{name: os.environ[name] for name in self.grants.variables if name in os.environ},
         }
+
+
+def has_place(mount: Mount, checkout: Checkout) -> bool:
+    """Bubblewrap makes its mount points while it still sees this machine, so no command's link may lead to one."""
+    for outer, inner in ((checkout.path, CHECKOUT), (checkout.home, HOME)):
+        if mount.target and mount.target.is_relative_to(inner):
+            return is_direct(outer / mount.target.relative_to(inner))
+    return True
 
 
 def remedy(program: str) -> str:

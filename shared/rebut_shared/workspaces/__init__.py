@@ -30,7 +30,7 @@ class Workspaces:
     """Where a method takes `commit`, that is the workspace's own by default, or its base, or one between them."""
 
     def __init__(self, cache: Path, blobs: Blobs) -> None:
-        self.cache = cache.absolute()
+        self.cache = cache.resolve()
         self.blobs = blobs
 
     async def snapshot(self, repo: Path, base: str, head: str | None = None) -> Workspace:
@@ -52,6 +52,7 @@ class Workspaces:
         if not packs.holds(repo, workspace.commit):
             async with locked(repo):
                 await packs.receive(repo, workspace, self.blobs)
+        os.utime(repo)
         return repo
 
     async def at(self, workspace: Workspace, commit: str) -> Workspace:

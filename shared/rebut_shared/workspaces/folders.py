@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 ABANDONED_SECONDS = 60
+UNUSED_SECONDS = 7 * 24 * 3600
 
 
 @asynccontextmanager
@@ -39,6 +40,15 @@ def sweep(parent: Path) -> None:
                     remove_now(folder)
                 finally:
                     os.close(handle)
+
+
+async def prune(parent: Path) -> None:
+    """Removes the folders of a cache that nobody has touched for a week."""
+    for folder in list(parent.iterdir()):
+        with suppress(OSError):
+            if folder.is_dir() and time.time() - folder.stat().st_mtime > UNUSED_SECONDS:
+                # Renamed first, so that nobody finds half of it.
+                await remove(folder.rename(folder.with_name(f"{folder.name}.old")))
 
 
 async def remove(folder: Path) -> None:

@@ -13,7 +13,7 @@ from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
 from rebut_shared.git import GitError, git, git_names, git_stream, git_text
 from rebut_shared.locks import locked
-from rebut_shared.workspaces.folders import remove
+from rebut_shared.workspaces.folders import prune, remove
 from rebut_shared.workspaces.trees import SUBMODULE, read_objects
 
 MIB = 2**20
@@ -115,6 +115,7 @@ async def receive(repo: Path, workspace: Workspace, blobs: Blobs) -> None:
             yield await blobs.get(piece)
 
     if not holds(repo, workspace.base):
+        await prune(repo.parent)
         await remove(repo)
         lay_out(repo, workspace.base, bare=True)
         (repo / "shallow").write_text(f"{workspace.base}\n")

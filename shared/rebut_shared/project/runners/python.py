@@ -147,5 +147,6 @@ def failing_test(beside: str, name: str) -> tuple[str, str]:
     """A TestCase is collected whatever names a project has chosen for its classes."""
     folder, file = posixpath.split(beside)
     stem = f"{name}_{file}" if file.endswith(("_test.py", "_tests.py")) else f"{file.removesuffix('.py')}_{name}.py"
-    text = f"import unittest\n\n\nclass TestTotals(unittest.TestCase):\n    def test_{name}(self):\n        assert 1 + 1 == 3\n"
+    method = f"    def test_{name}(self):\n        self.assertEqual(1 + 1, 3)\n"
+    text = f"import unittest\n\n\nclass TestTotals(unittest.TestCase):\n{method}"
     return posixpath.join(folder, stem), text

@@ -103,7 +103,7 @@ class Runner:
                 yield TestResult("::".join(parts), name, file, outcome, message)
 
     def failing_test(self, beside: str, name: str, neighbour: str) -> tuple[str, str] | None:
-        """The path and text of a test that must fail, to be collected like the file `beside`, which reads `neighbour`."""
+        """The path and text of a failing test, to be collected like the file `beside`, whose text is `neighbour`."""
         return None
 
     def extend(self, command: str, *arguments: str | Path) -> str:
