@@ -23,7 +23,8 @@ class Rebut:
         folder.mkdir(parents=True, exist_ok=True)
         self.config.touch()
         self.env = {**os.environ, "REBUT_HOME": str(self.home), "REBUT_CONFIG": str(self.config), **env}
-        self.env.pop("FORCE_COLOR", None)
+        for name in ("FORCE_COLOR", "PYTHONDONTWRITEBYTECODE"):  # without bytecode, each start takes twice as long
+            self.env.pop(name, None)
 
     def start(self, *args, **options):
         """The caller ends the process."""
