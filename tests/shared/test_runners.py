@@ -152,3 +152,11 @@ async def test_go(tmp_path, monkeypatch):
     await check_runner(
         project, workspace, [f"sums::Test{name}" for name in ("Good", "Bad", "Later")], "broken/b_test.go"
     )
+
+
+async def test_a_command_that_names_its_test_file_gets_the_planted_test_inside_it(tmp_path):
+    files = {"rebut.toml": "test = 'python3 -m unittest test.py'", "app.py": "VALUE = 2", "test.py": CASES}
+    project, workspace = await load_project(tmp_path / "repo", files)
+    async with project.prepare(workspace) as prepared:
+        assert prepared.plant(None, "zebra") == "test.py"
+        assert (await prepared.test()).results["test.py::Test_zebra::test_zebra"].outcome == "failed"

@@ -98,7 +98,8 @@ class Layout:
             return "manifest"
         if SETTINGS.match(file.name) or parts[0].removesuffix(".py") in RUNNER_MODULES:
             return "settings"
-        if TEST_MODULE.match(file.name) or TEST_SUPPORT.match(file.name) or any(map(self._holds_tests, file.parents)):
+        is_named = TEST_MODULE.match(file.name) or TEST_SUPPORT.match(file.name) or parts == ("test.py",)
+        if is_named or any(map(self._holds_tests, file.parents)):
             return "test"
         if path in self.scripts:
             return "settings"

@@ -12,6 +12,7 @@ from xml.etree.ElementTree import ParseError
 
 from rebut_schemas.workspace import Workspace
 from rebut_shared.project.environment import Environment
+from rebut_shared.project.layout import named_files
 from rebut_shared.project.results import Suite, TestResult, by_id
 from rebut_shared.project.runners.runner import JUNIT, Job
 from rebut_shared.sandbox import Execution, Mount
@@ -77,8 +78,15 @@ class Prepared:
 
     async def test(self, only: Sequence[TestResult | str] | None = None, timeout: float | None = None) -> Suite:
         """Runs the suite, or at least the given tests and test files."""
+        self.project.require_tests()
+        suite = await self._test(only, timeout)
+        if only and not suite.results and not suite.execution.timed_out:
+            # The runner may know the files by other names, as when it runs their compiled copies.
+            return await self._test(None, timeout)
+        return suite
+
+    async def _test(self, only: Sequence[TestResult | str] | None, timeout: float | None) -> Suite:
         project, checkout = self.project, self.checkout
-        project.require_tests()
         report = checkout.tmp / f"{uuid4().hex}.xml"
         files = [each if isinstance(each, str) else each.file for each in only or ()]
         chosen = sorted({file for file in files if file}) if all(files) else []
@@ -108,13 +116,19 @@ class Prepared:
         """Writes a test that must fail, with `name` in its id, beside a test file. None if the runner is unknown."""
         modules = (path for path in self.project.files if self.project.is_test_module(path))
         beside = beside or next(modules, None)
-        planted = beside and self.project.runner.failing_test(beside, re.sub(r"\W", "_", name), self._read(beside))
+        if beside is None:
+            return None
+        planted = self.project.runner.failing_test(beside, re.sub(r"\W", "_", name), self._read(beside))
         if not planted:
             return None
-        file = self.checkout.locate(planted[0])
+        # A command that names its test files would not run a new one.
+        named = named_files([self.project.test], self.project.directory, self.project.files)
+        path = beside if beside in named else planted[0]
+        file = self.checkout.locate(path)
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(planted[1])
-        return planted[0]
+        with file.open("a") as text:
+            text.write(f"\n{planted[1]}")
+        return path
 
     def _read(self, path: str) -> str:
         file = self.path / path

@@ -43,11 +43,14 @@ class JavaScriptRunner(Runner):
         folder, file = posixpath.split(beside)
         stem, dot, ending = file.partition(".")
         file = f"{stem}-{name}.{ending}" if stem.startswith("test") else f"{name}-{stem}{dot}{ending}"
-        text = f'{self.preamble(neighbour)}it("{name}", () => {{\n  throw new Error("expected 3, got 2");\n}});\n'
+        declare = f"it_{name}"
+        if not (preamble := self.preamble(declare, neighbour)):
+            declare = "it" if re.search(r"\bit\(", neighbour) or "test(" not in neighbour else "test"
+        text = f'{preamble}{declare}("{name}", () => {{\n  throw new Error("expected 3, got 2");\n}});\n'
         return posixpath.join(folder, file), text
 
-    def preamble(self, neighbour: str) -> str:
-        """What brings `it` into a test file."""
+    def preamble(self, alias: str, neighbour: str) -> str:
+        """What imports `it` under an alias, where it is not a global."""
         return ""
 
 

@@ -40,8 +40,10 @@ class Jest(JavaScriptRunner):
             if module["status"] == "failed" and not any(result.outcome == "failed" for result in results):
                 yield TestResult.of(file, "", "failed" if results else "unloadable", COLOUR.sub("", module["message"]))
 
-    def preamble(self, neighbour: str) -> str:
-        return 'import { it } from "@jest/globals";\n' if re.search("from .@jest/globals", neighbour) else ""
+    def preamble(self, alias: str, neighbour: str) -> str:
+        return (
+            f'import {{ it as {alias} }} from "@jest/globals";\n' if re.search("from .@jest/globals", neighbour) else ""
+        )
 
 
 class Vitest(Jest):
@@ -52,5 +54,5 @@ class Vitest(Jest):
     def options(self, job: Job) -> list[str]:
         return ["--reporter=default", "--reporter=json", f"--outputFile.json={job.report}"]
 
-    def preamble(self, neighbour: str) -> str:
-        return 'import { it } from "vitest";\n'
+    def preamble(self, alias: str, neighbour: str) -> str:
+        return f'import {{ it as {alias} }} from "vitest";\n'

@@ -30,7 +30,7 @@ class NodeTest(JavaScriptRunner):
         )
         return Invocation(re.sub(self.pattern, lambda found: f"{found[0]} {options}", command))
 
-    def preamble(self, neighbour: str) -> str:
+    def preamble(self, alias: str, neighbour: str) -> str:
         if re.search(r"^import\b", neighbour, re.MULTILINE):
-            return 'import { it } from "node:test";\n'
-        return 'const { it } = require("node:test");\n'
+            return f'import {{ it as {alias} }} from "node:test";\n'
+        return f'const {{ it: {alias} }} = require("node:test");\n'

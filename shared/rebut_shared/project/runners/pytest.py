@@ -11,6 +11,7 @@ from rebut_shared.project.runners import python
 from rebut_shared.project.runners.runner import JUNIT, Commands, Invocation, Job, Runner, Survey, junit_outcome
 
 SELECTION_CHARS = 60_000
+LONE_MODULE = re.compile(r"^test\.py$|(^|/)tests\.py$")
 
 
 class Pytest(Runner):
@@ -19,10 +20,15 @@ class Pytest(Runner):
 
     async def detect(self, survey: Survey) -> Commands | None:
         project = await python.PythonProject.find(survey)
-        return project and Commands(project.setup("pytest"), f"{project.python} -m pytest", project.origin)
+        if not project:
+            return None
+        # pytest passes over a lone test.py or tests.py unless it is named.
+        named = project.tests if all(map(LONE_MODULE.search, project.tests)) else []
+        test = f"{project.python} {shlex.join(['-m', 'pytest', *named])}"
+        return Commands(project.setup("pytest"), test, project.origin)
 
     def collects(self, path: str) -> bool:
-        return re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", path) is not None
+        return bool(re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", path) or LONE_MODULE.search(path))
 
     def invoke(self, job: Job) -> Invocation:
         # A variable reaches pytest even through a script or a Makefile.

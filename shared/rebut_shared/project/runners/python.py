@@ -12,7 +12,7 @@ from rebut_shared.project.manifests import Table, dig, parse
 from rebut_shared.project.runners.runner import Survey
 
 SETTINGS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini")
-TEST_MODULE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
+TEST_MODULE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$|^(tests?/)?test[^/]*\.py$")
 IN_TESTS = re.compile(r"(^|/)(tests?/.*|conftest)\.py$")
 FOR_TESTS = re.compile(r"(?<![a-z])(test(s|ing)?|pytest)(?![a-z])")
 FOR_DEVELOPMENT = re.compile(r"(?<![a-z])dev(el|elop|elopment)?(?![a-z])")
@@ -148,5 +148,5 @@ def failing_test(beside: str, name: str) -> tuple[str, str]:
     folder, file = posixpath.split(beside)
     stem = f"{name}_{file}" if file.endswith(("_test.py", "_tests.py")) else f"{file.removesuffix('.py')}_{name}.py"
     method = f"    def test_{name}(self):\n        self.assertEqual(1 + 1, 3)\n"
-    text = f"import unittest\n\n\nclass TestTotals(unittest.TestCase):\n{method}"
+    text = f"import unittest\n\n\nclass Test_{name}(unittest.TestCase):\n{method}"
     return posixpath.join(folder, stem), text
