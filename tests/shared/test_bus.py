@@ -1,12 +1,16 @@
 """The bus against a real nats-server."""
 
 import asyncio
+import json
+import shutil
+from datetime import UTC, datetime
 
 import nats
 import pytest
 
 from rebut_schemas import subjects
 from rebut_schemas.budget import Allowance
+from rebut_schemas.events import CloudEvent, GateFailed
 from rebut_schemas.issue import Issue
 from rebut_schemas.queries import GetRun, RunFound
 from rebut_schemas.results import Done, Failed
@@ -14,6 +18,7 @@ from rebut_schemas.work import Brief, PriorsRequest, RecallPriors, SpecialistReq
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs.folder import FolderBucket
 from rebut_shared.bus import Bus
+from rebut_shared.bus.queue import TRIES
 from rebut_shared.bus.topology import Timing
 from rebut_shared.errors import Outage, RebutError
 
@@ -34,7 +39,11 @@ TURN = TakeTurn(
 
 @pytest.fixture
 def connect(nats_url, tmp_path):
-    return lambda: Bus(nats_url, lambda name: FolderBucket(tmp_path / name), Timing(heartbeat=0.25, retry=0.01))
+    def connect(drain=0):
+        timing = Timing(heartbeat=0.25, retry=0.01, drain=drain)
+        return Bus(nats_url, lambda name: FolderBucket(tmp_path / name), timing)
+
+    return connect
 
 
 @pytest.fixture
@@ -153,3 +162,83 @@ async def test_a_query_is_answered_or_names_the_service_that_is_down(connect, or
     bus.answer("orchestrator", GetRun, handler)
     async with bus:
         assert await bus.ask("orchestrator", GetRun(run="r"), RunFound) == RunFound(run=None)
+
+
+async def test_stopping_lets_work_finish_and_takes_no_more(connect, orchestrator):
+    begun, may_end = asyncio.Queue(), asyncio.Event()
+
+    async def handler(request):
+        await begun.put(request.id)
+        await may_end.wait()
+        return Done()
+
+    stopping = connect(drain=20)
+    stopping.work("priors", PriorsRequest, handler, concurrency=1)
+    async with stopping:
+        await orchestrator.send(PRIORS, RECALL)
+        await orchestrator.send(PRIORS, RECALL.model_copy(update={"id": "r-3"}))
+        await asyncio.wait_for(begun.get(), 20)
+        asyncio.get_running_loop().call_later(0.2, may_end.set)
+    assert ((await orchestrator.result()).outcome, begun.empty()) == (Done(), True)
+    async with serving(connect(), handler):
+        assert (await orchestrator.result()).id == "r-3"
+
+
+async def test_stopping_hands_back_work_that_outlasts_the_drain(connect, orchestrator):
+    begun = asyncio.Queue()
+
+    async def handler(request):
+        await begun.put(request)
+        await asyncio.Event().wait()
+
+    await orchestrator.send(PRIORS, RECALL)
+    for _ in range(2):
+        bus = connect(drain=0.05)
+        bus.work("priors", PriorsRequest, handler, concurrency=1)
+        async with bus:
+            assert await asyncio.wait_for(begun.get(), 20) == RECALL
+
+
+async def test_an_outage_uses_up_no_tries(connect):
+    bus, tries, taken = connect(), [], asyncio.Event()
+
+    async def handler(message):
+        tries.append(message)
+        if len(tries) <= TRIES:
+            raise Outage("The store is down.")
+        taken.set()
+
+    bus.consume(subjects.WEBHOOKS, RecallPriors, handler)
+    async with bus:
+        await bus.send(subjects.WEBHOOKS, RECALL)
+        await asyncio.wait_for(taken.wait(), 20)
+        assert (await bus.jetstream.stream_info("rebut-dead")).state.messages == 0
+
+
+async def test_a_request_whose_blob_is_gone_fails_visibly(connect, orchestrator, tmp_path):
+    await orchestrator.send(PRIORS, RECALL.model_copy(update={"repo": "x" * 300_000}))
+    shutil.rmtree(tmp_path / "blobs")
+    async with serving(connect(), handler=None):
+        assert "has expired or is damaged" in (await orchestrator.result()).outcome.cause
+
+
+async def test_a_large_event_is_still_a_cloud_event(orchestrator):
+    names = {"id": "r.1", "source": "/r", "type": "rebut.gate-failed", "run": "r", "phase": "build", "sequence": 1}
+    event = CloudEvent(**names, schemaversion=1, time=datetime.now(UTC), data=GateFailed(problems=["x" * 300_000]))
+    await orchestrator.send(subjects.event("r", "build", "gate-failed"), event)
+    body = json.loads((await orchestrator.jetstream.get_msg("rebut-events", 1)).data)
+    assert body.items() >= (names | {"specversion": "1.0"}).items()
+    assert "data" not in body
+
+
+async def test_only_one_replica_at_a_time_holds_a_key(connect):
+    inside = []
+
+    async def visit():
+        async with connect() as bus, bus.exclusive("comment"):
+            inside.append("in")
+            await asyncio.sleep(0.1)
+            inside.append("out")
+
+    await asyncio.gather(visit(), visit())
+    assert inside == ["in", "out", "in", "out"]

@@ -23,7 +23,7 @@ def probes(host: str, port: int, is_ready: Callable[[], bool]) -> Iterator[None]
         return answered.wait(STUCK_SECONDS)
 
     class Handler(MetricsHandler):
-        def do_GET(self) -> None:
+        def do_GET(self) -> None:  # noqa: N802
             if self.path.partition("?")[0] == "/metrics":
                 super().do_GET()
                 return

@@ -51,6 +51,7 @@ class Bus:
         buckets: Callable[[str], Bucket],
         timing: Timing | None = None,
         observer: Observer | None = None,
+        reply_prefix: str = "_INBOX",
         **connection: Any,
     ) -> None:
         self.blobs = Blobs(buckets("blobs"))
@@ -62,9 +63,10 @@ class Bus:
             serializer=None,
             max_reconnect_attempts=-1,
             error_cb=complain,
+            inbox_prefix=reply_prefix,
             **connection,
         )
-        self._client = Client()
+        self._client, self._reply_prefix = Client(), reply_prefix
         self._queues: list[Queue] = []
         self._chores: list[Callable[[], Coroutine[Any, Any, None]]] = []
         self._tasks: list[asyncio.Task[None]] = []
@@ -235,7 +237,9 @@ class Bus:
                 if report:
                     await report(message, Result(id=request.id, run=request.run, outcome=failed))
 
-        self._queues.append(Queue(self._broker, subject, receive, give_up, concurrency, self._timing))
+        self._queues.append(
+            Queue(self._broker, subject, receive, give_up, concurrency, self._timing, self._reply_prefix)
+        )
 
     async def _publish(self, subject: str, body: bytes, headers: dict[str, str]) -> bool:
         """Whether the message was new to the stream."""

@@ -52,7 +52,7 @@ class ClusterBus(Bus):
             timing,
             observer,
             name=f"rebut-{service}",
-            inbox_prefix=reply_prefix(service),
+            reply_prefix=reply_prefix(service),
             ping_interval=max(1, round(timing.heartbeat)),  # a node that is lost closes no connection
             max_outstanding_pings=3,
             reconnect_time_wait=1,

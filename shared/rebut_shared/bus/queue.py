@@ -52,6 +52,7 @@ class Queue:
         give_up: Callable[[Msg, str], Awaitable[None]],
         concurrency: int,
         timing: Timing,
+        reply_prefix: str,
     ) -> None:
         self.subject = subject
         self._handle, self._give_up, self._concurrency, self._timing = handle, give_up, concurrency, timing
@@ -64,6 +65,7 @@ class Queue:
             config=consumer(subject, timing),
             pull_sub=PullSub(batch_size=1),
             ack_policy=AckPolicy.MANUAL,
+            inbox_prefix=f"{reply_prefix}.".encode(),
             no_reply=True,
             decoder=lambda message: message,
         )
