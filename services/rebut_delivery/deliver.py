@@ -1,6 +1,5 @@
 """The end of a run: safeguards, then the branch, then the pull request. Each step can be repeated."""
 
-import tomllib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from rebut_schemas.run import Hazard, PullRequest, Run
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import Outage, RebutError
 from rebut_shared.git import git, git_text
+from rebut_shared.project import read_config
 from rebut_shared.workspaces import Workspaces
 
 TRIES = 5
@@ -120,11 +120,10 @@ class Courier:
                 self._leaks.block(self._leaks.redact(names.partition(" b/")[0]), added, already_public=removed)
 
     async def _hazards(self, run: Run, plan: Plan, since: str) -> list[Hazard]:
-        workspace = run.milestones[-1].workspace
-        config = await self.workspaces.read(workspace, "rebut.toml", workspace.base) or b""
+        config = await read_config(self.workspaces, run.milestones[-1].workspace)
         listed = {
             "the operator lists it": self.settings.delivery.protected_paths,
-            "rebut.toml lists it": tomllib.loads(config.decode("utf-8-sig")).get("protected_paths", []),
+            "rebut.toml lists it": config.protected_paths,
         }
         found = {
             hazard.id: hazard

@@ -6,7 +6,7 @@ ZERO_WIDTH = "\u200b"
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
 LITERAL = re.compile(r"`([^`\n]+)`|((?:https?://|www\.)[^\s`]*[^\s`.,;:)])")
-MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-=+](?! \S)")
+MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|[-=](?=[-= ]*$)")
 REFERENCE = re.compile(r"[@#]|[!%](?=[\w\"])|\bGH-(?=\d)", re.IGNORECASE)
 CLOSING = re.compile(
     r"\b((?i:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?|reopen(?:s|ed)?)"

@@ -25,7 +25,6 @@ from rebut_schemas.run import RunSummary
 from rebut_schemas.workspace import Forge, Source
 from rebut_shared.blobs import Blobs
 from rebut_shared.bus import Bus
-from rebut_shared.errors import Outage
 
 log = structlog.get_logger()
 
@@ -39,8 +38,8 @@ ORDER = re.compile(
 )
 MORE = re.compile(r"\b(tokens|dollars|minutes)=(\d{1,7}(?:\.\d+)?|(?<=tokens=)\d{1,11})(?!\S)")
 WORDS = 60_000
-PAUSES = (0.5, 1, 2, 4, 8, 30, 60, 120, 300, 600)
-EARLY_TRIES = 5
+PAUSES = (0.5, 1, 2, 4, 8, 0)
+"""How long a comment waits for the run that it steers. After the last try it is dropped."""
 OVERTAKEN = timedelta(minutes=5)
 """A comment this much older than a run was meant for an earlier one."""
 
@@ -50,21 +49,17 @@ class TooEarly(Exception):
 
 
 async def relay(bus: Bus, settings: DeliverySettings, webhook: Webhook) -> None:
-    """A forge never sends an event again, so this outlasts an outage before it lets the bus give up."""
-
     async def find(url: str) -> list[RunSummary]:
         return (await bus.ask("orchestrator", ListRuns(url=url), RunPage)).runs
 
-    for tries, pause in enumerate(PAUSES):
+    for pause in PAUSES:
         try:
-            for command in await commands_for(settings, bus.blobs, webhook, find, patient=tries < EARLY_TRIES):
-                await bus.tell("delivery", command)
-            return
-        except (TooEarly, Outage) as error:
-            if pause == PAUSES[-1]:
-                raise
-            log.info("an event must wait", seconds=pause, cause=repr(error))
+            commands = await commands_for(settings, bus.blobs, webhook, find, patient=pause > 0)
+            break
+        except TooEarly:
             await asyncio.sleep(pause)
+    for command in commands:
+        await bus.tell("delivery", command)
 
 
 async def commands_for(

@@ -1,7 +1,7 @@
 """Talking to a forge's REST API: paging, rate limits, retries, and errors that name their cause."""
 
-import asyncio
 import time
+from asyncio import sleep
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -86,7 +86,7 @@ class Api:
                     raise Refused(response)
             if pause is None or wait is None or wait > LONGEST_WAIT:
                 break
-            await asyncio.sleep(wait)
+            await sleep(wait)
         raise Outage(f"{url.host} {problem}.", "Try again, or resume the run, once it is back.")
 
     @staticmethod

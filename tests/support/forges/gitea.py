@@ -56,7 +56,7 @@ def free_port():
 
 @contextmanager
 def gitea_server():
-    """Yields the server's address, and a token for each user."""
+    """Yields the server's address, a token for each user, and its folder."""
     with tempfile.TemporaryDirectory() as name:
         folder, port = Path(name), free_port()
         # Gitea refuses to run as root, and another user may not be able to read the checkout.
@@ -90,7 +90,7 @@ def gitea_server():
             process = subprocess.Popen([*command, "web"], stdout=log, stderr=log, **options)
         try:
             eventually(is_up)
-            yield url, tokens
+            yield url, tokens, folder
         finally:
             process.kill()
             process.wait()
@@ -102,10 +102,11 @@ class RealGitea(Host):
     forge = "gitea"
     numbers = count(1)
 
-    def __init__(self, server, tokens):
+    def __init__(self, server, tokens, folder):
         self.server, self.tokens, self.token = server, tokens, tokens[BOT]
         self.path = f"{WRITER}/shop-{next(self.numbers)}"
         self.remote = f"{server.replace('//', f'//{WRITER}:{tokens[WRITER]}@')}/{self.path}.git"
+        self.folder = folder / "data/gitea-repositories" / f"{self.path}.git"
         self._received, self._labels = [], {}
 
     def __enter__(self):

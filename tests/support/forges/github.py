@@ -108,7 +108,7 @@ class FakeGitHub(Fake):
 
     @route("GET", f"{REPO}/installation")
     def get_installation(self, request):
-        return {"id": 5}
+        return {"id": 5, "account": None}
 
     @route("POST", "/app/installations/{installation_id}/access_tokens")
     def make_token(self, request, installation_id):

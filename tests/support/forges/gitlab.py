@@ -42,7 +42,7 @@ def note(post):
 
 
 def hook_time():
-    return datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S.%f UTC")
+    return datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
 
 
 class FakeGitLab(Fake):

@@ -1,0 +1,140 @@
+import json
+import re
+
+import pytest
+
+from rebut_delivery.text import pull_request_text, status_text
+from rebut_schemas.budget import Budget
+from rebut_schemas.evidence import Declarations, Evidence, Finding, Mutant, Validation, ValidationResult
+from rebut_schemas.objection import ObjectionEntry, QuotationProof
+from rebut_schemas.replies import MapEdge, MapNode, ReviewMap
+from rebut_schemas.run import Attempt, Confidence, Hazard, Stop
+from rebut_schemas.spec import Assumption, Criterion
+from tests.support.deliveries import TEST, charge, evidence, run_record, writeup
+
+
+def text(form="", **changes):
+    run = run_record(**changes)
+    return pull_request_text(run, run.evidence, form=form)
+
+
+def objection(status, claim):
+    proof = QuotationProof(path="shop.py", start_line=2, end_line=2, text="sum")
+    where = {"role": "security-analyst", "phase": "build", "round": 1, "clause": "R1", "target": "code"}
+    return ObjectionEntry(id="O1", claim=claim, severity="minor", status=status, proof=proof, **where)
+
+
+def result(criterion, kind, before):
+    return ValidationResult(criterion=criterion, kind=kind, target="it", before=before, after="passed", met=True)
+
+
+def test_a_trivial_change_has_a_short_text():
+    in_view = re.sub(r"<details>.*?</details>", "", text(), flags=re.DOTALL)
+    assert len(in_view.split()) < 90
+    assert "1 test went from failing to passing" in in_view
+    assert "risks" not in in_view
+
+
+def test_each_item_is_labelled_with_how_it_was_shown():
+    spec = run_record().spec
+    spec.definition_of_done = [Criterion(id=f"D{number}", text="Holds.", check="") for number in range(1, 6)]
+    results = [result("D1", "test", "unloadable"), result("D2", "kept-test", "passed")]
+    results += [result("D3", "check", "failed"), result("D4", "quotation", "failed")]
+    shown = text(specs=[spec], evidence=evidence(validations=results, unloadable_before=[TEST]))
+    assert re.findall(r"^\| \*\*D.*", shown.replace("&nbsp;", " "), re.MULTILINE) == [
+        "| **D1** Holds. | test `it` | cannot load † | ✅ passes |",
+        "| **D2** Holds. | kept test `it` | passes | ✅ passes |",
+        "| **D3** Holds. | check `it` | fails | ✅ passes |",
+        "| **D4** Holds. | cited `it` | absent | ✅ present |",
+        "| **D5** Holds. | nothing | | ❌ unproven |",
+    ]
+    assert f"† Weaker evidence: `{TEST}`" in shown
+
+
+def test_nothing_that_weakens_the_proof_is_left_out():
+    spec = run_record().spec
+    spec.assumptions, spec.unread_references = [Assumption(id="A1", text="Prices are whole.")], ["The design page"]
+    proof = evidence(
+        declarations=Declarations(expect_change=["*test_zero"], waived_findings=["f"]),
+        changed_expectations=["test_zero"],
+        findings=[Finding(id="f", kind="skip", path="t.py", detail="A skip was added.", waived=True)],
+        survivors=[Mutant(path="shop.py", line=2, description="sum to max")],
+        flaky=["test_clock"],
+        sandbox="none",
+        grants=["network"],
+    )
+    shown = text(
+        specs=[spec],
+        evidence=proof,
+        objections=[objection("deferred", "Slow on long lists."), objection("dismissed", "It overflows.")],
+        attempts=[Attempt(role="security-analyst", text="Negative prices")],
+        confidence=Confidence(low_risk=True, reasons=["One round."]),
+    )
+    for part in [
+        *("**Assumed:** Prices are whole.", "The design page", "`test_zero`", "--expect-change '*test_zero'"),
+        *("A skip was added.", "`shop.py:2`: sum to max", "`test_clock`", "--sandbox none", "let in: `network`"),
+        *("security-analyst): Slow on long lists.", "**Dismissed:** It overflows.", "citing `shop.py:2`"),
+        *("Negative prices", "**Low risk:** One round."),
+    ]:
+        assert part in shown
+
+
+def test_cost_is_never_understated():
+    critic = charge("security-analyst", "challenger", dollars=None, forfeit=Budget(tokens=5000, dollars=3))
+    shown = text(charges=[charge(), charge(), critic])
+    assert "Cost: unknown and 1 lost attempt · 30,000 tokens · one model argued both sides" in shown
+    assert "| Build | implementer | `openai:small` | 4 | 20,000 | \\$0.50 |" in shown
+    assert "| 10,000 | unknown |" in shown
+    assert "different models" in text(charges=[charge(), charge("x", "challenger", "anthropic:large")])
+    assert "**Recorded replies.**" in text(charges=[charge(model="replay:demo.yaml")])
+    assert "Recorded" not in shown
+
+
+def test_a_huge_record_fits_with_its_verdict_and_risks():
+    long = "<&> " * 25_000
+    shown = text(
+        writeup=writeup(summary=long, risks=["The risk that matters.", *[long] * 50]),
+        objections=[objection("rejected", long)] * 50,
+    )
+    assert len(shown) <= 65_536
+    assert all(part in shown for part in ("**Proven.**", "The risk that matters.", "more: see `rebut show run-1`"))
+    assert shown.endswith("</details>\n")
+
+
+def test_the_map_cannot_be_broken_out_of():
+    nodes = [MapNode(id=name, label='end"] --> x\n```<img>', path="a.py", changed=True) for name in ("end", "a b")]
+    edges = [MapEdge(source="end", target="a b", label='|"; click'), MapEdge(source="end", target="nowhere")]
+    diagram = text(review_map=ReviewMap(summary="", nodes=nodes, edges=edges)).split("```")[1]
+    assert diagram.splitlines()[3:5] == ['  n1["end -- x img<br/>a.py"]:::changed', '  n0 -->|"click"| n1']
+
+
+def test_the_evidence_in_the_text_is_exact_and_inert():
+    quoted = Validation(criterion="D1", kind="quotation", target="NEWS", text="Fixes #3, closes AB-1 ``` [skip ci]")
+    declarations = Declarations(validations=[quoted])
+    [document] = re.findall(r"```json\n(.*)\n```", text(evidence=evidence(declarations=declarations)))
+    assert Evidence.model_validate(json.loads(document)).declarations == declarations
+    assert not any(words in document for words in ("#3", "AB-1", "```", "[skip ci]"))
+
+
+def test_our_sections_go_under_the_headings_of_the_template():
+    shown = text(form="## Type of change\n- [ ] Fix\n## Description\nFixes #123\n## Testing\n")
+    assert re.findall("^#+ .*", shown, re.MULTILINE) == ["## Type of change", "## Description", "## Testing"]
+    assert "## Description\n\n`total` now sums.\n\nFixes (#123)" in shown
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        ("question", "- Ask @\u200ball?"),
+        ("spec-approval", "- D1: The total is the sum of the prices."),
+        ("change-approval", "- `CODEOWNERS`: Protected."),
+        ("budget", "/rebut resume dollars=5"),
+        ("outage", "`/rebut resume`"),
+    ],
+)
+def test_a_waiting_run_says_what_it_needs(kind, expected):
+    hazard = Hazard(id="h", kind="protected-path", path="CODEOWNERS", detail="Protected.")
+    stop = Stop(kind=kind, reason="/close", questions=["Ask @all?"], hazards=[hazard])
+    shown = status_text(run_record(status="waiting", stop=stop))
+    assert expected in shown
+    assert "\n/" not in shown
