@@ -1,0 +1,159 @@
+"""Whole runs, one job for each event, and each job in an empty home. Only the archive passes between them."""
+
+import io
+import json
+import threading
+from datetime import UTC, datetime, timedelta
+from zipfile import ZipFile
+
+import pytest
+from pydantic import SecretStr
+
+from rebut_cli.ci.seal import Seal
+from tests.support import tiny
+from tests.support.cli import Rebut, eventually
+from tests.support.forges import OUTSIDER
+from tests.support.forges.github import FakeGitHub
+from tests.support.forges.gitlab import FakeGitLab
+from tests.support.jobs import JOB_TOKEN, artifact_server, run_action, run_gitlab_job
+from tests.support.models import KEY, ModelServer, tool
+
+pytestmark = [pytest.mark.forge, pytest.mark.timeout(900)]
+
+STATE_KEY = "state-key-canary-" + "0" * 32
+QUESTION, ANSWER, REVIEW = "May callers that rely on the old result break?", "Yes, let them.", "Please test zero too."
+QUICK = {"REBUT_VERIFIER__MUTATION_SECONDS": "0", "REBUT_VERIFIER__RERUNS": "1"}
+
+
+def script(asked):
+    """The tiny run, but it needs one answer, and it heeds one review."""
+    if asked.task in ("draft-spec", "revise-spec") and ANSWER not in asked.prompt:
+        return tiny.draft(openQuestions=[QUESTION])
+    if REVIEW in asked.prompt and asked.role == "test-engineer":
+        zero = tiny.NEW_TEST.replace("test_three", "test_zero").replace("double(3), 6", "double(0), 0")
+        return (
+            tool("write_file", path="test_zero.py", content=zero) if asked.step == 1 else tiny.STEPS["write-tests"][1]
+        )
+    if REVIEW in asked.prompt and asked.role == "implementer":
+        return {"summary": "The code needs no change."}
+    return tiny.script(asked)
+
+
+def gitlab_variables(host, models):
+    forge = {"CI_SERVER_URL": host.server, "CI_PROJECT_URL": host.url, "GITLAB_TOKEN": host.token}
+    return {"REBUT_MODEL": "openai:mock", "REBUT_STATE_KEY": STATE_KEY} | forge | models.env | QUICK
+
+
+def gitlab_payload(path, webhook, **attributes):
+    payload = json.loads(webhook.body) | {"object_kind": webhook.event.split()[0].lower()}
+    payload["object_attributes"] |= attributes
+    path.write_text(json.dumps(payload))
+    return {"TRIGGER_PAYLOAD": str(path)}
+
+
+def test_on_github_a_run_parks_takes_an_answer_delivers_and_follows_a_review(tmp_path):
+    with FakeGitHub(tmp_path) as host, ModelServer(script) as models, artifact_server() as artifacts:
+        host.push(tiny.FILES)
+        number = host.open_issue("Make double double", "`double(3)` gives 5.")
+        env = {"GITHUB_SERVER_URL": host.server} | models.env | QUICK
+        logs = []
+
+        def job(webhook, key=STATE_KEY, ok=True):
+            temp, event = tmp_path / f"job-{len(logs)}", (webhook.event, json.loads(webhook.body))
+            issue = run_action("actions/issue", temp / "issue", event=event).outputs["number"]
+            inputs = {"issue": issue, "model": "openai:mock", "state-key": key, "token": host.token}
+            done = run_action(".", temp / "rebut", inputs, event=event, artifacts=artifacts, env=env)
+            logs.append(done.log)
+            assert done.ok == ok, done.log
+            return done.outputs
+
+        assert job(host.label(number))["status"] == "waiting"
+        assert QUESTION in host.comments(number)[0]
+
+        artifacts.upload(f"rebut-issue-{number}", b"from a fork", head_repository=2)
+        kept, asked = len(artifacts.kept), len(models.requests)
+        assert job(host.comment(number, "/rebut answer No.", by=OUTSIDER))["status"] == "ignored"
+        answer = host.comment(number, f"/rebut answer {ANSWER}")
+        job(answer, key="another-key-" + "0" * 32, ok=False)
+        assert "sealed with another REBUT_STATE_KEY" in logs[-1]
+        assert (len(artifacts.kept), len(models.requests)) == (kept, asked)
+
+        delivered = job(answer)
+        [pull] = host.pulls()
+        assert (delivered["status"], delivered["pull-request"]) == ("delivered", f"{host.url}/pull/{pull['number']}")
+        assert "ready for review" in host.comments(number)[0]
+
+        before, review = host.branches(), host.review(pull["number"], [REVIEW])
+        payload = json.loads(review.body)
+        payload["pull_request"]["body"] = pull["text"]
+        assert job(review.model_copy(update={"body": json.dumps(payload)})) == delivered
+        assert (len(host.pulls()), host.branches().keys()) == (1, before.keys())
+        assert host.branches() != before
+
+        asked = len(models.requests)
+        assert job(host.label(host.open_issue("Another", "About calc.py.")))["status"] == "waiting"
+        assert "needed-a-person" in models.requests[asked].prompt
+
+    written = "".join(logs).encode()
+    for page in artifacts.pages.values():
+        if (sealed := ZipFile(io.BytesIO(page)).read("state.rebut")) != b"from a fork":
+            contents = ZipFile(io.BytesIO(Seal(SecretStr(STATE_KEY)).open(sealed)))
+            written += b"".join(map(contents.read, contents.namelist()))
+    assert QUESTION.encode() in written
+    assert [secret for secret in (host.token, JOB_TOKEN, STATE_KEY, KEY) if secret.encode() in written] == []
+
+
+def test_on_gitlab_a_run_takes_only_an_approval_that_was_written_after_it_asked(tmp_path):
+    project = tmp_path / "project"
+    project.mkdir()
+    with FakeGitLab(tmp_path) as host, ModelServer(tiny.script) as models:
+        host.push(tiny.FILES)
+        number = host.open_issue("Make double double", "`double(3)` gives 5.")
+        env = gitlab_variables(host, models) | {"REBUT_RUN__APPROVE_SPEC": "true"}
+
+        def job(name, webhook, **attributes):
+            payload = gitlab_payload(tmp_path / f"{name}.json", webhook, **attributes)
+            done = run_gitlab_job(".rebut", project, tmp_path / name, env | payload)
+            assert done.ok, done.log
+            return done.log
+
+        early = (datetime.now(UTC) - timedelta(seconds=5)).strftime("%Y-%m-%d %H:%M:%S UTC")
+        job("label", host.label(number))
+        assert "/rebut approve" in host.comments(number)[0]
+        assert "written before" in job("queued", host.comment(number, "/rebut approve"), created_at=early)
+        assert host.pulls() == []
+        approval = host.comment(number, "/rebut approve")
+        job("approval", approval)
+        assert len(host.pulls()) == 1
+        assert "taken it already" in job("retried", approval)
+
+
+def test_a_run_whose_job_was_stopped_can_be_resumed_and_then_cancelled(tmp_path):
+    killed = threading.Event()
+
+    def silent(asked):
+        killed.wait(600)
+        return script(asked)
+
+    with FakeGitLab(tmp_path) as host, ModelServer(silent) as stuck, ModelServer(script) as models:
+        host.push(tiny.FILES)
+        number, archive = host.open_issue("Make double double", "`double(3)` gives 5."), tmp_path / "state.rebut"
+
+        def runner(name, webhook, server):
+            payload = gitlab_payload(tmp_path / f"{name}.json", webhook)
+            return Rebut(tmp_path / name, **gitlab_variables(host, server), **payload)
+
+        first = runner("first", host.label(number), stuck)
+        with first.start("ci") as process:
+            try:
+                eventually(lambda: stuck.requests)
+            finally:
+                process.kill()
+                killed.set()
+        first.json("export", archive)
+
+        for verb, code, status in [("resume", 3, "waiting"), ("cancel", 1, "cancelled")]:
+            later = runner(verb, host.comment(number, f"/rebut {verb}"), models)
+            later.json("import", archive)
+            assert later.json("ci", exits=code)["status"] == status
+            later.json("export", archive)
