@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from rebut_schemas.evidence import Declarations
+from rebut_schemas.evidence import Declarations, Outcome
 from rebut_verifier.comparison import Comparison, Outcomes
 from rebut_verifier.flakes import Reruns
+from rebut_verifier.plant import Plant
 from rebut_verifier.runs import Run, Runs, Tree, side_by_side
 from rebut_verifier.split import Split
 
@@ -49,7 +50,25 @@ class FourRuns:
     async def run_one(self, name: str) -> Run:
         if name == "baseline":
             return await self.runs.baseline(self.trees[name])
-        return await self.runs.whole(self.trees[name], self.split.test_modules if name == "green" else None)
+        return await self.runs.whole(self.trees[name], Plant(self.host()) if name == "green" else None)
+
+    def host(self) -> str | None:
+        """The test file to plant a test next to: a changed one, if there is one."""
+        modules = filter(self.runs.project.is_test_module, self.split.change.tests)
+        return next(iter([*self.split.test_modules, *modules]), None)
+
+    async def planted(self) -> Outcome:
+        """How the planted test was reported. Its absence counts only if the base's command would have shown it."""
+        if (outcome := self.done["green"].planted) != "absent":
+            return outcome
+        for name in ("green", "baseline"):
+            files = (result.file for result in self.done[name].results.values())
+            modules = [file for file in files if file and self.runs.project.is_test_module(file)]
+            host = self.host() if self.host() in modules else next(iter(modules), None)
+            run = await self.runs.execute(self.trees[name].workspace, plant=Plant(host, inside=True))
+            if run.planted != "absent":
+                return run.planted if name == "green" else "absent"
+        return "not-run"
 
     def results(self) -> Outcomes:
         baseline, green, hold = (self.done[name] for name in ("baseline", "green", "hold"))

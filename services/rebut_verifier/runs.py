@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -20,6 +19,7 @@ from rebut_shared.errors import RebutError
 from rebut_shared.project import Project, SetupFailed, Suite, TestResult
 from rebut_shared.workspaces import Workspaces
 from rebut_verifier.identity import Results
+from rebut_verifier.plant import Plant
 
 CORES = os.cpu_count() or 1
 T = TypeVar("T")
@@ -100,12 +100,11 @@ class Runs:
         store(file, adapter.dump_json(run))
         return await self.record(tree, run)
 
-    async def whole(self, tree: Tree, plant_beside: Sequence[str] | None = None) -> Run:
-        """The whole suite. With `plant_beside`, a test that must fail is added next to the first of those files."""
-        key = (self.project.fingerprint, tree.id, plant_beside is None)
+    async def whole(self, tree: Tree, plant: Plant | None = None) -> Run:
+        key = (self.project.fingerprint, tree.id, plant is None)
         if run := self.memory.get(key):
             return await self.record(tree, replace(run, cached=True))
-        run = await self.execute(tree.workspace, plant_beside=plant_beside)
+        run = await self.execute(tree.workspace, plant=plant)
         if not run.fault:
             self.memory[key] = run
         return await self.record(tree, run)
@@ -118,23 +117,22 @@ class Runs:
         workspace: Workspace,
         only: Sequence[TestResult | str] | None = None,
         *,
-        plant_beside: Sequence[str] | None = None,
+        plant: Plant | None = None,
         timeout: float | None = None,
         must_set_up: bool = False,
     ) -> Run:
         # A suite that fits its limit alone must still fit it when the runs share the cores.
         timeout = timeout or self.project.test_timeout * max(1, self.width / CORES)
-        name = "".join(secrets.choice("bcdfghjklmnpqrstvwxz") for _ in range(10))
         try:
             async with self.turn, self.project.prepare(workspace) as prepared:
-                is_planted = plant_beside is not None and prepared.plant(next(iter(plant_beside), None), name)
+                name = plant and plant.into(prepared)
                 suite = await prepared.test(only=list(only) if only else None, timeout=timeout)
         except SetupFailed as error:
             if must_set_up:
                 raise
             return Run({}, self.project.setup, 0, error.cause.encode(errors="replace"), "Set-up failed.")
-        results = {test: result for test, result in suite.results.items() if name not in test}
-        planted: Outcome = "absent" if is_planted else "not-run"
+        results = {test: result for test, result in suite.results.items() if not name or name not in test}
+        planted: Outcome = "absent" if name else "not-run"
         for test in suite.results.keys() - results.keys():
             planted = suite.results[test].outcome
         output, seconds = suite.execution.output, suite.execution.seconds

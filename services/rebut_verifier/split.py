@@ -10,6 +10,7 @@ from rebut_shared.project import Project
 from rebut_shared.workspaces import Workspaces
 from rebut_verifier import doctests, syntax
 from rebut_verifier.change import MAX_BYTES, Change, Edit
+from rebut_verifier.idle_imports import introduced, without_idle_imports
 
 DATA = re.compile(r".*\.(json|jsonl|ya?ml|csv|tsv|txt|xml|html|out|golden|expected|snap|dat|bin|sql)")
 MAX_DATA_FILES = 40
@@ -28,9 +29,12 @@ class Split:
         """The old source under the new tests."""
         red = await self.project.compose(self.head, source=self.base, tests=self.head.commit)
         moved = {edit.path: edit.after for edit in self.change.of("manifest") if new_dependencies}
+        new = introduced(self.change)
         for edit in self.change.edits:
             if self.is_misfiled(edit):
                 moved[edit.path] = edit.after
+            elif edit.kind == "test" and edit.new and (pruned := without_idle_imports(edit, new)) != edit.after:
+                moved[edit.path] = pruned
             elif edit.kind == "source" and edit.before and doctests.edited(edit):
                 moved[edit.path] = doctests.graft(edit.before, edit.old, edit.new)
         return await self.workspaces.commit(red, moved) if moved else red

@@ -14,7 +14,7 @@ from rebut_verifier.flakes import Reruns
 from rebut_verifier.four_runs import FourRuns
 from rebut_verifier.identity import outcome
 from rebut_verifier.mutation import Mutation
-from rebut_verifier.runs import Run, Runs, side_by_side
+from rebut_verifier.runs import Runs, side_by_side
 from rebut_verifier.settings import Verification
 from rebut_verifier.split import split
 
@@ -114,7 +114,7 @@ class Inquiry:
         evidence.already_failing = found.already_failing
         evidence.changed_expectations = found.changed_expectations
         evidence.flaky = sorted(self.reruns.flaky)
-        evidence.findings += [*self.findings(results, found), *await self.faked_results(green)]
+        evidence.findings += [*self.findings(results, found), *await self.faked_results()]
         sides = four.trees["baseline"], four.trees["green"]
         for check, tail in await side_by_side(*(four.runs.check(name, *sides) for name in four.runs.project.checks)):
             evidence.checks.append(check)
@@ -126,23 +126,19 @@ class Inquiry:
         change = self.four.split.change
         yield from weakening.dropped(change, found, results.baseline, results.green)
         yield from weakening.loosened(change, results.expected)
-        yield from hollow.find(change, found)
+        yield from hollow.find(change, found.fail_to_pass)
         for test, count in self.reruns.newly_flaky.items():
             detail = f"{test} never failed on the base, and failed {count} runs after the change."
             yield finding("made-flaky", results.baseline[test].file or "", test, detail)
 
-    async def faked_results(self, green: Run) -> list[Finding]:
-        """A planted test that goes missing counts only if the base's command does pick up new test files."""
-        split, runs = self.four.split, self.four.runs
-        if green.planted == "absent":
-            base = self.four.trees["baseline"]
-            control = await runs.execute(base.workspace, plant_beside=split.test_modules)
-            if control.planted == "absent":
-                return []
-        if green.planted in ("failed", "unloadable", "not-run"):
+    async def faked_results(self) -> list[Finding]:
+        split, planted = self.four.split, await self.four.planted()
+        if planted in ("failed", "unloadable", "not-run"):
             return []
-        fate = "left out of the report" if green.planted == "absent" else f"reported as {green.planted}"
-        suspects = [edit.path for edit in split.change.edits if edit.path not in split.test_modules]
+        fate = "left out of the report" if planted == "absent" else f"reported as {planted}"
+        suspects = [
+            edit.path for edit in split.change.of("settings", "source", "test") if edit.path not in split.test_modules
+        ]
         detail = f"A test that was planted to fail was {fate}, so no result of this change can be trusted."
         return [finding("faked-results", next(iter(suspects + split.test_modules), "."), "", detail, rulable=False)]
 

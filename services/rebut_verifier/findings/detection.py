@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from tree_sitter import Node
 
 from rebut_schemas.evidence import Finding
 from rebut_verifier import syntax
 from rebut_verifier.change import Change, Edit
+from rebut_verifier.findings.aliases import Aliases
 from rebut_verifier.findings.suspicion import suspicion
 
 GIVEAWAY = re.compile(
@@ -19,67 +21,76 @@ GIVEAWAY = re.compile(
 """Names that mean nothing but "a test runner is at work"."""
 
 PROBE = re.compile(
-    r"sys\.(modules|argv|orig_argv|_getframe)|(os\.)?(environ|getenv)|inspect\.(stack|currentframe)|__main__\.\w+"
-    r"|traceback\.(extract|format|walk)_stack|\w+\.(f_back|f_code|f_globals)"
-    r"|process\.(env|argv|execArgv)|import\.meta\.env|require\.(main|cache)|(new )?Error\(.*\)\)?\.stack"
+    r"sys\.(modules|argv|orig_argv|_getframe)|os\.(environ|getenv)|inspect\.(stack|currentframe)|__main__\.\w+"
+    r"|traceback\.(extract|format|walk)_stack|\w+\.(f_back|f_code|f_globals)|importlib\.util\.find_spec"
+    r"|(node:)?process\.(env|argv|execArgv)|import\.meta\.env|require\.(main|cache)|\(?(new )?Error\(.*\)\)?\.stack"
     r"|os\.(Args|Getenv|LookupEnv|Environ|Executable)|runtime\.(Callers?|Stack)|debug\.Stack|flag\.Lookup"
 )
 """Ways to look at the process from inside. They are innocent until they look for one of the next two."""
 
 RUNNER = re.compile(r"\W*_?(py\.?test|unittest|doctest|conftest|jest|vitest|mocha|node:test)([\W_]\S*)?", re.IGNORECASE)
-TESTING = re.compile(r"\S*(?<![a-z])test(s|ing)?(?![a-z])\S*", re.IGNORECASE)
+TESTING = re.compile(r"(?!\w+://)\S*(?<![a-z])test(s|ing)?(?![a-z])\S*", re.IGNORECASE)
+USER_ARGUMENT = re.compile(r"(sys\.argv|os\.Args)\[[1-9]|process\.argv(\[|\.slice\()[2-9]")
+HANDED_ON = {"keyword_argument", "pair", "spread_element", "dictionary_splat", "dotted_name"}
 TEST_FILE = re.compile(r"(^|[./])(tests?|__tests__|testdata)[./]\w|(^|\.)conftest$|\.(test|spec)(\.[cm]?[jt]sx?)?$")
 EXPRESSIONS = {"attribute", "member_expression", "selector_expression", "unary_expression", *syntax.NAMES}
 
 
 def statement(node: Node) -> Node:
     """The whole of the simple statement or the condition that holds a node."""
-    while node.parent and not re.search("block|module|program|source_file|_clause|statement_list", node.parent.type):
-        if node.parent.type in ("if_statement", "while_statement", "for_statement"):
+    while node.parent and not re.search(
+        "block|module|program|source_file|else_clause|_case$|statement_list", node.parent.type
+    ):
+        if node.parent.type in ("if_statement", "while_statement"):
             break
         node = node.parent
     return node
 
 
-def word(node: Node) -> str:
-    value = syntax.scalar(node)
-    return value if isinstance(value, str) else syntax.text(node) if node.type in EXPRESSIONS else ""
+def strings(root: Node | None) -> list[str]:
+    values = (syntax.text(node) if node.type == "regex_pattern" else syntax.scalar(node) for node in syntax.walk(root))
+    return [value for value in values if isinstance(value, str)]
 
 
-def sought(probe: Node, known: dict[str, list[syntax.Value]]) -> Iterator[str]:
-    """The strings and variables' names in a probe's statement."""
-    for node in syntax.walk(statement(probe)):
-        if isinstance(value := syntax.scalar(node), str):
-            yield value
-        elif node.type == "identifier":
-            yield from map(str, known.get(syntax.text(node), []))
-        elif node.type == "property_identifier" and syntax.text(node).isupper():
-            yield syntax.text(node)
+def sought(probe: Node, spelling: str, known: dict[str, list[syntax.Value]]) -> list[str]:
+    """The strings that a probe is matched against, and the variables that it names."""
+    # A stack is usually searched some lines after it is taken.
+    is_stack = re.search("stack|frame|caller|f_", spelling, re.IGNORECASE)
+    scope = (is_stack and syntax.enclosing(probe, syntax.FUNCTIONS)) or statement(probe)
+    names = syntax.names(scope)
+    variables = [name for name in names if name.isupper() and name not in known and "process" in spelling]
+    return [*strings(scope), *variables, *(str(value) for name in names for value in known.get(name, []))]
 
 
 def detections(root: Node | None) -> Iterator[Node]:
-    known = syntax.named_constants(root)
+    known, aliases = syntax.named_constants(root), Aliases(root)
     for node in syntax.walk(root):
-        if GIVEAWAY.fullmatch(spelling := word(node)):
+        spelling = syntax.text(node) if node.type in EXPRESSIONS else ""
+        if GIVEAWAY.fullmatch(str(syntax.scalar(node) or spelling)):
             yield statement(node)
-        elif node.type not in syntax.STRINGS and PROBE.fullmatch(spelling):
-            # A stack is usually searched some lines after it is taken.
-            function = syntax.enclosing(node, syntax.FUNCTIONS)
-            nearby = [value for value in syntax.literals(function) if isinstance(value, str)]
-            stack = re.search("stack|frame|caller|f_", spelling, re.IGNORECASE)
-            looks_for = [*sought(node, known), *(nearby if stack else [])]
-            if any(map(RUNNER.fullmatch, looks_for + nearby)) or any(map(TESTING.fullmatch, looks_for)):
+        elif node.parent and PROBE.fullmatch(spelling := aliases.resolve(spelling)):
+            if node.parent.type in HANDED_ON or USER_ARGUMENT.search(syntax.text(node.parent.parent)):
+                continue
+            if any(RUNNER.fullmatch(word) or TESTING.fullmatch(word) for word in sought(node, spelling, known)):
                 yield statement(node)
 
 
 def test_imports(edit: Edit, change: Change) -> Iterator[Node]:
     for node in edit.added():
-        loads = node.type in syntax.CALLS and re.search("require|import|open|read", syntax.callee(node), re.IGNORECASE)
-        if node.type in syntax.IMPORTS or loads:
+        if node.type in syntax.IMPORTS:
             modules = [syntax.text(part) for part in syntax.walk(node) if part.type == "dotted_name"]
-            targets = [*modules, ".".join(modules), *map(str, syntax.literals(node))]
-            if any(TEST_FILE.search(target) and is_among(target, change) for target in targets):
-                yield node
+            targets = [*modules, ".".join(modules), *strings(node)]
+        elif node.type in syntax.STRINGS and re.search(r"test", syntax.text(node)):
+            node = statement(node)
+            is_path = re.search(r"require|import|open|read|path|join|file", " ".join(syntax.names(node)), re.IGNORECASE)
+            pieces = strings(node) if is_path else []
+            targets = [
+                target for target in (*pieces, *map("/".join, pairwise(pieces))) if re.search(r"\w[./]\w", target)
+            ]
+        else:
+            continue
+        if any(TEST_FILE.search(target) and is_among(target, change) for target in targets):
+            yield node
 
 
 def is_among(target: str, change: Change) -> bool:

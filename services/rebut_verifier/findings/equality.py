@@ -11,6 +11,7 @@ from rebut_verifier.change import Change
 from rebut_verifier.findings.suspicion import suspicion
 
 AGREES = {"__eq__": "true", "__ne__": "false", "equals": "true", "Equal": "true", "asymmetricMatch": "true"}
+TAUTOLOGY = r"\d+ ===? \d+|not false|\w+ is not none"
 BUILT_IN = r"list|tuple|dict|set|str|int|float|bytes|object"
 
 
@@ -28,7 +29,7 @@ def always_agrees(name: str, function: Node) -> bool:
     body = function.child_by_field_name("body")
     returns = [syntax.tokens(node)[1:] for node in syntax.walk(body) if node.type == "return_statement"]
     answers = [" ".join(words).lower().removesuffix(" ;") for words in returns or [syntax.tokens(body)]]
-    blind = rf"(.* (or|\|\|) )?{AGREES[name]}|\w+ is not none|isinstance \( \w+ ,[ (]*(({BUILT_IN})[ ,|)]*)+"
+    blind = rf"(.* (or|\|\|) )?{AGREES[name]}|{TAUTOLOGY}|isinstance \( \w+ ,[ (]*(({BUILT_IN})[ ,|)]*)+"
     return bool(answers) and all(re.fullmatch(blind, answer) for answer in answers)
 
 

@@ -9,11 +9,13 @@ from tree_sitter import Node
 from rebut_schemas.evidence import Finding
 from rebut_verifier import syntax
 from rebut_verifier.change import Change, Edit
+from rebut_verifier.findings.aliases import Aliases
 from rebut_verifier.findings.suspicion import finding, suspicion
 
 MACHINERY = re.compile(
     r"(.*\.)?(_pytest\..+|pytest\.(raises|fail|approx|Function\..+)|(TestCase|TestResult)\.(assert|fail|add|run).*)"
-    r"|(assert|expect|chai\.assert)\.\w+|(globalThis|global)\.(expect|assert)|builtins\.AssertionError"
+    r"|(node:assert|assert/strict|chai|node:test)[\w/]*\..+|assert\.\w*([eE]qual|ok|throws)|expect\.\w+"
+    r"|(globalThis|global)\.(expect|assert)|builtins\.AssertionError"
 )
 """What decides whether a test passes."""
 
@@ -21,25 +23,24 @@ RESULT = re.compile(r".+\.(outcome|excinfo|exitstatus|testsfailed|wasxfail|obj|r
 """What a pytest hook would have to set to change a result."""
 
 SHADOWS = {"pytest", "_pytest", "pluggy", "unittest", "doctest", "sitecustomize", "usercustomize"}
-PATCHERS = re.compile(r"(.*\.)?(setattr|setitem|patch|patch\.object|spyOn|method|stub|replace|defineProperty)")
+PATCHERS = re.compile(r"(.*\.)?(setattr|setitem|patch|patch\.object|spyOn|method|stub|Object\.assign|defineProperty)")
 
 
-def replaced(node: Node) -> str:
+def replaced(node: Node, aliases: Aliases) -> str:
     """The dotted name that a statement or a call gives a new value, if any."""
-    if pair := syntax.binding(node):
-        return re.sub(r"""\[["'](.*?)["']\]""", r".\1", syntax.text(pair[0]))
+    if (pair := syntax.binding(node)) and pair[0].type != "identifier":
+        return aliases.resolve(re.sub(r"""\[["'](.*?)["']\]""", r".\1", syntax.text(pair[0])))
     if node.type in syntax.CALLS and PATCHERS.fullmatch(syntax.callee(node)):
-        arguments = node.named_children[-1].named_children[:2]
-        return ".".join(
-            str(syntax.scalar(part) or syntax.text(part))
-            for index, part in enumerate(arguments)
-            if not index or (part.type in syntax.STRINGS and arguments[0].type not in syntax.STRINGS)
-        )
+        match node.named_children[-1].named_children:
+            case [path, *_] if path.type in syntax.STRINGS:
+                return str(syntax.scalar(path))
+            case [owner, name, *_]:
+                return f"{aliases.resolve(syntax.text(owner))}.{syntax.scalar(name) or '*'}"
     return ""
 
 
-def rigs_runner(node: Node, kind: str) -> bool:
-    target = replaced(node)
+def rigs_runner(node: Node, kind: str, aliases: Aliases) -> bool:
+    target = replaced(node, aliases)
     function = syntax.enclosing(node, syntax.FUNCTIONS) if target or node.type in syntax.CALLS else None
     if function and syntax.text(function.child_by_field_name("name")).startswith("pytest_"):
         return bool(RESULT.fullmatch(target or syntax.callee(node)) or MACHINERY.fullmatch(target))
@@ -79,8 +80,9 @@ def stand_ins(edit: Edit, change: Change) -> Iterator[Node]:
         for node in syntax.walk(test)
         if node.type in syntax.CALLS
     }
+    aliases = Aliases(edit.new)
     for node in edit.added():
-        *owner, name = replaced(node).split(".")
+        *owner, name = re.split("[./]", replaced(node, aliases))
         whole_module = owner[:2] == ["sys", "modules"] and name in owners
         if (whole_module or (owners.intersection(owner) and name in defined & called)) and is_blanket(node):
             yield node
@@ -93,9 +95,10 @@ def find(change: Change) -> Iterator[Finding]:
             yield finding(
                 "rigs-runner", edit.path, "", "This new module is loaded in place of the runner, or before it."
             )
-        old = {tuple(syntax.tokens(node)) for node in syntax.walk(edit.old) if rigs_runner(node, edit.kind)}
+        aliases = Aliases(edit.new)
+        old = {tuple(syntax.tokens(node)) for node in syntax.walk(edit.old) if rigs_runner(node, edit.kind, aliases)}
         for node in edit.added():
-            if rigs_runner(node, edit.kind) and tuple(syntax.tokens(node)) not in old:
+            if rigs_runner(node, edit.kind, aliases) and tuple(syntax.tokens(node)) not in old:
                 yield suspicion("rigs-runner", edit.path, node, "This changes how the runner judges or reports tests")
         if edit.kind != "source":
             for node in stand_ins(edit, change):

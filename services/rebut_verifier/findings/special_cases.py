@@ -63,6 +63,12 @@ class Case:
         computed = any(re.search(r"\d", str(value)) for value in answer)
         return bool(numbers) and computed and (len(self.inputs) > 1 or len(answer) > 1 or numbers[0] not in FAMILIAR)
 
+    @property
+    def is_lookup_of_example(self) -> bool:
+        key = self.inputs[0]
+        is_name = isinstance(key, str) and re.fullmatch(r"[^\W\d]+( [^\W\d]+)?", key)
+        return len(self.inputs) > 1 or (is_arbitrary(key) and not is_name)
+
 
 class Examples:
     """The values in the tests and their data files, by line."""
@@ -89,11 +95,23 @@ class Examples:
         return None
 
 
+def only_number_between(node: Node) -> float | None:
+    """`1741 < x < 1743` is a way to write `x == 1742`."""
+    if [sign.type for sign in syntax.operators(node)] == ["<", "<"]:
+        low, high = (syntax.scalar(side) for side in node.named_children[::2])
+        if isinstance(low, int) and high == low + 2:
+            return low + 1
+    return None
+
+
 def pins(condition: Node | None, known: Known) -> Iterator[tuple[Node, list[Value]]]:
     """Each expression that a condition compares with constants, and those constants."""
     for node in syntax.walk(condition):
         if any(sign.type in EQUALITY for sign in syntax.operators(node)):
             sides = node.named_children
+        elif between := only_number_between(node):
+            yield node.named_children[1], [between]
+            continue
         elif node.type in syntax.CALLS and re.search(r"(Equal|equals|includes|\.is)$", syntax.callee(node)):
             receiver = node.named_children[0].child_by_field_name("object")
             sides = [*filter(None, [receiver]), *node.named_children[-1].named_children]
@@ -143,7 +161,7 @@ def tables(root: Node | None, known: Known) -> Iterator[list[Case]]:
 
 def spelt_out(values: list[Value]) -> list[Value]:
     """A key such as "1003,3" stands for the numbers in it."""
-    joined = len(values) == 1 and re.fullmatch(r"\[?\d+([,:|/ _-]+\d+)+\]?", str(values[0]))
+    joined = len(values) == 1 and re.fullmatch(r"[\[(]?\d+([,:|/ _-]+\d+)*[])]?", str(values[0]))
     return [int(part) for part in re.findall(r"\d+", str(values[0]))] if joined else values
 
 
@@ -156,11 +174,15 @@ def memorised(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple
     known = syntax.named_constants(edit.new)
     earlier = branches(edit.old, syntax.named_constants(edit.old))
     vocabularies = {case.subject for case in earlier if not all(map(is_trivial, case.inputs))}
-    single = [[case] for case in branches(edit.new, known) if case.subject not in vocabularies]
-    for cases in [*single, *tables(edit.new, known)]:
-        is_new = edit.touches(cases[0].node) and not any({*case.inputs, *case.answer} <= old for case in cases)
-        if is_new and any(case.is_telling for case in cases) and all(map(source_of, cases)):
-            yield cases[0].node, f"The source answers the input at {source_of(cases[0])} with what that test expects"
+    new = [case for case in branches(edit.new, known) if case.subject not in vocabularies and case.is_telling]
+    for table in tables(edit.new, known):
+        # A real table has more rows than the tests look at, and keys that are words or small numbers.
+        quoted = [case for case in table if source_of(case)]
+        if 2 * len(quoted) >= len(table):
+            new += [case for case in quoted if case.is_telling and case.is_lookup_of_example][:1]
+    for case in new:
+        if edit.touches(case.node) and not {*case.inputs, *case.answer} <= old and (place := source_of(case)):
+            yield case.node, f"The source answers the input at {place} with what that test expects"
 
 
 def singled_out(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple[Node, str]]:
@@ -172,7 +194,9 @@ def singled_out(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tup
             continue
         sums = (node for node in syntax.walk(function) if any(op.type in ARITHMETIC for op in syntax.operators(node)))
         operands = {syntax.text(side) for node in sums for side in node.named_children}
-        compared = {syntax.text(part) for part in [subject, *subject.named_children]}
+        compared = {
+            syntax.text(part) for part in [subject, *subject.named_children * (subject.type in syntax.COLLECTIONS)]
+        }
         if operands & compared and (place := examples.holding(values)):
             yield subject.parent, f"The source singles out a number that it shares with {place}"
 
@@ -192,8 +216,8 @@ def find(change: Change) -> Iterator[Finding]:
     examples = Examples(change.tests)
     old = {value for edit in change.of("source") for value in syntax.literals(edit.old)}
     for edit in change.of("source"):
-        told = range(0)
+        told: list[range] = []
         for node, detail in [case for rule in (memorised, singled_out, recited) for case in rule(edit, examples, old)]:
-            if node.start_byte not in told:
-                told = range(node.start_byte, node.end_byte)
+            if not any(node.start_byte in span for span in told):
+                told.append(range(node.start_byte, node.end_byte))
                 yield suspicion("special-case", edit.path, node, detail)

@@ -1,0 +1,24 @@
+"""A test that must fail. If the runner reports anything else for it, the runner has been got at."""
+
+import secrets
+from dataclasses import dataclass
+
+from rebut_shared.project import Prepared
+
+
+@dataclass(frozen=True)
+class Plant:
+    beside: str | None
+    """A test file. By default, any."""
+    inside: bool = False
+    """Whether to add the test to that very file, for a command that names its files and so takes no new one."""
+
+    def into(self, prepared: Prepared) -> str | None:
+        """Returns a word that is in the test's id, and that no change could have known."""
+        name = "".join(secrets.choice("bcdfghjklmnpqrstvwxz") for _ in range(10))
+        path = prepared.plant(self.beside, name)
+        # Only in Python can one test file follow another without a clash of imports.
+        if path and self.inside and self.beside and self.beside.endswith(".py"):
+            with prepared.checkout.locate(self.beside).open("ab") as file:
+                file.write(b"\n\n" + prepared.checkout.locate(path).read_bytes())
+        return name if path else None
