@@ -79,11 +79,12 @@ class Attempt:
 
     async def _until_valid(self) -> tuple[Reply, Workspace | None]:
         conversation, request = self.assignment.conversation, self.assignment.request
-        for _ in range(1 + REPAIRS):
+        for repairs in range(1 + REPAIRS):
             try:
                 text = await self._answer()
                 conversation.messages.append(Said(text))
-                conversation.must_reply = True  # a reply in the wrong form needs no more tools, only its schema
+                # A malformed reply needs only its schema. Prose may be thinking aloud, and keeps its tools once.
+                conversation.must_reply = repairs > 0 or "{" in text
                 reply = read_reply(request.task, text)
                 conversation.must_reply = False
                 return reply, await self._check(reply)

@@ -204,5 +204,5 @@ async def test_a_role_can_mend_a_change_that_broke_set_up(stage):
     (ran, _), outcome = await stage.use(
         tool("run", command="true"), tool("edit_file", path="pyproject.toml", old="broken", new="shop")
     )
-    assert "nothing can be run" in ran
+    assert "cannot be set up" in ran
     assert b"broken" not in await stage.workspaces.read(outcome.workspace, "pyproject.toml")

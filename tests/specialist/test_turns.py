@@ -37,9 +37,10 @@ async def test_a_bad_reply_is_repaired_a_few_times_and_is_never_approval(stage, 
 
 
 async def test_a_repair_enforces_the_schema_and_a_lone_fence_is_unwrapped(stage, wire):
-    stage.says("LGTM", '```json\n{"summary": "Done."}\n```')
+    stage.says("Let me look.", "LGTM", '```json\n{"summary": "Done."}\n```')
     assert (await stage.turn()).reply.summary == "Done."
-    repair = stage.asked[1].body
+    assert "tool_choice" not in stage.asked[1].body
+    repair = stage.asked[2].body
     assert repair["tool_choice"] in ("none", {"type": "none"})
     assert "response_format" in repair or "output_config" in repair
 

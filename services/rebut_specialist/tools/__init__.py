@@ -55,7 +55,7 @@ class Toolbox:
             except Refused as refusal:
                 output = f"Error: {str(refusal)[:2000]}"
             except SetupFailed as failure:
-                output = f"Error: nothing can be run in this turn. {failure.cause}"
+                output = f"Error: the project cannot be set up, so nothing was run. {failure.cause}"
             except OSError as error:  # its own text would name a folder of this machine
                 output = f"Error: {error.strerror}."
         return output.encode(errors="replace").decode().replace("\0", "\\0") or "(empty)"
