@@ -1,12 +1,13 @@
 """The HTTP API. A handler's name is its operation id, and its docstring is its description."""
 
-from collections.abc import AsyncIterable
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Response
 from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
-from fastapi.sse import EventSourceResponse, ServerSentEvent
+from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 
 from rebut_gateway.runs import Runs, readable_blobs
 from rebut_gateway.settings import Gateway
@@ -14,6 +15,7 @@ from rebut_gateway.starting import start_command
 from rebut_schemas.api import NewAnswer, NewApproval, NewBudget, NewRun, Problem
 from rebut_schemas.base import Name
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, ResumeRun
+from rebut_schemas.events import CloudEvent
 from rebut_schemas.queries import ForgetPriors, ListPriors, ListRuns, PriorPage, RunPage
 from rebut_schemas.run import Run, Status
 from rebut_shared.bus import Bus
@@ -33,6 +35,17 @@ def routes(runs: Runs, gateway: Gateway) -> APIRouter:
     return router
 
 
+async def server_sent(pages: AsyncGenerator[list[CloudEvent], None], follow: bool) -> AsyncIterator[bytes]:
+    """An outage ends the stream. It is too late for a status code, so the client's next try gets that."""
+    async with aclosing(pages):
+        with suppress(Outage):
+            async for events in pages:
+                if not events and not follow:
+                    return
+                sent = (format_sse_event(data_str=event.model_dump_json(), id=str(event.sequence)) for event in events)
+                yield b"".join(sent) or KEEPALIVE_COMMENT
+
+
 def reading(runs: Runs) -> APIRouter:
     router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -50,18 +63,15 @@ def reading(runs: Runs) -> APIRouter:
 
     @router.get("/{run}/events", response_class=EventSourceResponse)
     async def stream_events(
-        state: Annotated[Run, Depends(get_run)],
+        run: Name,
         after: Position = 0,
         follow: bool = True,
         last_event_id: Annotated[int | None, Header(ge=0, le=10**9)] = None,
-    ) -> AsyncIterable[ServerSentEvent]:
+    ) -> Response:
         """Each event's `id` is its sequence number, and its `data` a CloudEvent. `Last-Event-ID` wins over `after`."""
-        source = runs.follow if follow else runs.stored_events
-        try:
-            async for event in source(state.run, after if last_event_id is None else last_event_id):
-                yield ServerSentEvent(id=str(event.sequence), raw_data=event.model_dump_json())
-        except Outage as outage:  # too late for a status code; the client connects again and gets one
-            yield ServerSentEvent(comment=outage.cause)
+        await runs.get(run)
+        pages = runs.follow(run, after if last_event_id is None else last_event_id)
+        return EventSourceResponse(server_sent(pages, follow), headers={"X-Accel-Buffering": "no"})
 
     @router.get("/{run}/diff", response_class=PlainTextResponse)
     async def get_diff(run: Name) -> Response:

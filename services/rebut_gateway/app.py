@@ -43,6 +43,7 @@ def application(runs: Runs, gateway: Gateway) -> FastAPI:
         docs_url=None,  # both viewers load their scripts from other hosts
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "logs": False},  # a span would carry the token in the sign-in link
         max_body_size=MOST_BYTES,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, RebutError), explain_failure),

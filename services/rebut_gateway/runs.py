@@ -1,7 +1,7 @@
 """Runs as the gateway sees them. It has no store, so it asks the orchestrator for everything."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
 from fastapi import HTTPException
@@ -76,20 +76,17 @@ class Runs:
         """Returns the run once the command has taken effect."""
         await self.bus.tell("gateway", command)
         with suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE_SECONDS), aclosing(self.follow(command.run, after)) as events:
-                async for event in events:
-                    if event.data.type == EFFECTS[command.type]:
+            async with asyncio.timeout(PATIENCE_SECONDS), aclosing(self.follow(command.run, after)) as pages:
+                async for events in pages:
+                    if any(event.data.type == EFFECTS[command.type] for event in events):
                         return await self.get(command.run)
         raise Outage(f"The command for run {command.run} is queued, but has had no effect yet.", "Read the run.")
 
-    async def stored_events(self, name: str, after: int) -> AsyncIterator[CloudEvent]:
-        while events := (await self.bus.ask("orchestrator", ListEvents(run=name, after=after), EventPage)).events:
-            for event in events:
-                yield event
-            after = events[-1].sequence
+    async def follow(self, name: str, after: int) -> AsyncGenerator[list[CloudEvent], None]:
+        """Pages of events, with an empty one whenever there are no more for now.
 
-    async def follow(self, name: str, after: int) -> AsyncGenerator[CloudEvent, None]:
-        """The store is the truth. Live events only cut a wait short, since the run may be on another bus."""
+        The store is the truth. Live events only cut a wait short, since the run may be on another bus.
+        """
         news = asyncio.Event()
 
         async def listen() -> None:
@@ -100,10 +97,12 @@ class Runs:
         try:
             while not self.closing:
                 news.clear()
-                async for event in self.stored_events(name, after):
-                    after = event.sequence
-                    yield event
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(news.wait(), POLL_SECONDS)
+                events = (await self.bus.ask("orchestrator", ListEvents(run=name, after=after), EventPage)).events
+                yield events
+                if events:
+                    after = events[-1].sequence
+                else:
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(news.wait(), POLL_SECONDS)
         finally:
             listener.cancel()
