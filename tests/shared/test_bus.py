@@ -129,6 +129,16 @@ async def test_a_paid_attempt_that_was_cut_short_comes_back_as_lost(connect, orc
     assert begun.empty()
 
 
+async def test_a_bug_in_a_paid_attempt_is_a_failure_and_not_a_loss(connect, orchestrator):
+    async def handler(request):
+        raise KeyError("a bug")
+
+    async with serving(connect(), handler):
+        await orchestrator.send(subjects.work("specialist", "juror"), TURN)
+        outcome = (await orchestrator.result()).outcome
+    assert (outcome.kind, "KeyError('a bug')" in outcome.cause) == ("error", True)
+
+
 async def test_cancelling_stops_work_in_flight(connect, orchestrator):
     begun = asyncio.Event()
 

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 from uuid import uuid4
 
+import structlog
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
@@ -20,6 +21,8 @@ from rebut_shared.bus.queue import beating
 from rebut_shared.bus.topology import Timing
 from rebut_shared.errors import RebutError
 from rebut_shared.telemetry.observer import Observer
+
+log = structlog.get_logger()
 
 Handler = Callable[[Any], Awaitable[Outcome]]
 
@@ -122,10 +125,17 @@ async def result_of(
             return await handler(request)
         except RebutError as error:
             return error.as_outcome()
+        except Exception as error:
+            if not paid:
+                raise
+            log.exception("a paid attempt failed")  # on a second try it would pass for lost, and be paid for again
+            return Failed(cause=f"Rebut itself failed: {error!r:.300}.", next_step="The log has the traceback.")
 
     start = time.monotonic()
     outcome = await (attempt() if request.outlives_cancel else flags.unless_cancelled(request.run, attempt))
     result = Result(id=request.id, run=request.run, outcome=outcome, seconds=round(time.monotonic() - start, 3))
     observer.finished(request, result)
+    if paid and (stored := await results.read(request.id)):  # this worker was cut off, and was given up for lost
+        return Result.model_validate_json(stored)
     await results.write(request.id, result.model_dump_json().encode())
     return result
