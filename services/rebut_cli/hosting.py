@@ -12,7 +12,7 @@ from rebut_schemas.base import Service
 from rebut_shared.bus import Bus
 from rebut_shared.bus.server import local_server
 from rebut_shared.settings import Settings
-from rebut_specialist.engines import check_models
+from rebut_specialist.engines import check_models, warm
 from rebut_specialist.settings import SpecialistSettings
 
 ALL: tuple[Service, ...] = ("specialist", "orchestrator", "verifier", "delivery", "context", "priors")
@@ -30,10 +30,11 @@ async def host(
     finally:
         url = await server
     bus = Bus(url, home.bucket)
-    for service in services:
-        wiring.attach(
-            service, bus, home.store, settings[service], **({"owns": owns} if service == "orchestrator" else {})
-        )
+    for service, own in settings.items():
+        options = {"owns": owns} if service == "orchestrator" else {}
+        wiring.attach(service, bus, home.store, own, **options)
+        if isinstance(own, SpecialistSettings):
+            warm(check_models(own))
     return bus, url
 
 
@@ -46,6 +47,5 @@ def specialist_settings(flags: Flags) -> SpecialistSettings:
     settings = SpecialistSettings.load(**flags)
     # Whoever asks for recorded replies expects no bill, whatever models the operator's file gives to single roles.
     if flags.get("model", "").startswith("replay:") and "challenger_model" not in flags:
-        settings = settings.only(flags["model"])
-    check_models(settings)
+        return settings.only(flags["model"])
     return settings

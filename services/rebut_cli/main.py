@@ -1,5 +1,6 @@
 """The entry point. It loads only the command that was asked for, because services are slow to import."""
 
+import gc
 import io
 import json
 import sys
@@ -37,6 +38,7 @@ COMMANDS = {
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports make many objects and no garbage, and the default slows them by a fifth
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a terminal that lacks a character must not end a run

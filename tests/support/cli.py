@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -13,6 +14,11 @@ from rebut_cli.commands.demo import copy_example as example_repo
 __all__ = ["EXAMPLE", "Rebut", "eventually", "example_repo"]
 
 PROGRAM = Path(sys.executable).with_name("rebut")
+
+
+def _heed_ctrl_c():
+    """Tests that a shell runs in the background would pass on its deafness to SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Rebut:
@@ -29,7 +35,7 @@ class Rebut:
     def start(self, *args, **options):
         """The caller ends the process."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        defaults = {"cwd": self.folder, "env": self.env, "encoding": "utf-8", **pipes}
+        defaults = {"cwd": self.folder, "env": self.env, "encoding": "utf-8", "preexec_fn": _heed_ctrl_c, **pipes}
         return subprocess.Popen([PROGRAM, *map(str, args)], **defaults | options)
 
     def run(self, *args, stdin="", timeout=240, **options):
