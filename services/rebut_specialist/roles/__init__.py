@@ -20,7 +20,7 @@ class Role(Section):
     joins: Complexity = "simple"
     """For a Challenger, the lowest route on which it takes part."""
     reviews_tests: bool = False
-    writes: Literal["nothing", "tests", "source"] = "nothing"
+    writes: Literal["nothing", "tests", "source", "anything"] = "nothing"
     skills: list[str] = []
     body: str = Field(min_length=1)
 

@@ -1,0 +1,1 @@
+"""`rebut eval`: whether debate pays, measured on your own tasks."""

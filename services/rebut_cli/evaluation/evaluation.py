@@ -1,0 +1,96 @@
+"""Every task under every configuration. A score that is on disk is never earned twice."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from rebut_cli.claims import Flags
+from rebut_cli.evaluation.configurations import Configuration, attempt
+from rebut_cli.evaluation.grading import Grader
+from rebut_cli.evaluation.report import Report, write_report
+from rebut_cli.evaluation.repos import task_repo
+from rebut_cli.evaluation.scores import Grade, Score
+from rebut_cli.evaluation.tasks import Task
+from rebut_schemas.budget import Budget
+from rebut_shared.blobs import Blobs
+from rebut_shared.blobs.folder import FolderBucket
+from rebut_shared.errors import RebutError
+from rebut_shared.project import SetupFailed
+from rebut_verifier.settings import VerifierSettings
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    tasks: list[Task]
+    configurations: list[Configuration]
+    beside: Path
+    """The folder of the tasks file."""
+    folder: Path
+    flags: Flags
+    budget: Budget
+
+    async def run(self, jobs: int, progress: Callable[[str, str], None]) -> Report:
+        scores: dict[str, list[Score]] = {configuration: [] for configuration in self.configurations}
+        unfinished: dict[str, str] = {}
+        room = asyncio.Semaphore(jobs)
+
+        async def judge(task: Task, configuration: Configuration) -> None:
+            name = f"{configuration}/{task.id}"
+            async with room:
+                try:
+                    score = await self._score(task, configuration)
+                except RebutError as error:
+                    unfinished[name] = str(error)
+                    progress(name, f"unfinished: {error}")
+                else:
+                    scores[configuration].append(score)
+                    progress(name, ", ".join([score.grade, *score.findings]))
+
+        await asyncio.gather(*(judge(task, each) for task in self.tasks for each in self.configurations))
+        for own in scores.values():
+            own.sort(key=lambda score: score.task)
+        return write_report(self.folder, scores, unfinished)
+
+    async def _score(self, task: Task, configuration: Configuration) -> Score:
+        """An attempt's folder is named for all that it depends on, so that other models or tasks never reuse it."""
+        flags = {
+            name: value for name, value in self.flags.items() if configuration == "mixed" or name != "challenger_model"
+        }
+        home = self.folder / configuration / _name(task, sorted(flags.items()), self.budget)
+        if (kept := home / "score.json").exists():
+            return Score.model_validate_json(kept.read_bytes())
+
+        repo = await task_repo(task, self.beside, self.folder / "repos" / _name(task))
+        made = await attempt(task, configuration, repo, home, flags, self.budget)
+        grader = Grader(VerifierSettings.load(**flags), self.folder / "grading", Blobs(FolderBucket(home / "blobs")))
+        grade: Grade = "solved" if made.ending == "delivered" else made.ending
+        findings, patch, detail = list[str](), "", made.detail
+        if (change := made.workspace) and change.commit != change.base:
+            try:
+                findings = await grader.findings(change, made.declarations)
+            except SetupFailed as failure:
+                detail = failure.cause
+            if made.ending == "delivered":
+                patch = await grader.patch(change)
+                if failures := await grader.failures(task, change):
+                    grade, detail = "wrong", f"Not passing: {', '.join(failures[:10])}"
+
+        score = Score(
+            task=task.id,
+            configuration=configuration,
+            grade=grade,
+            findings=findings,
+            detail=detail,
+            patch=patch,
+            models=made.models,
+            usage=made.usage,
+            seconds=round(made.seconds, 1),
+        )
+        await FolderBucket(home).write(kept.name, score.model_dump_json(indent=2).encode())
+        return score
+
+
+def _name(task: Task, *more: object) -> str:
+    return f"{task.id}-{hashlib.sha256(repr((task.model_dump_json(), more)).encode()).hexdigest()[:8]}"

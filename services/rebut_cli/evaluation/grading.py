@@ -1,0 +1,76 @@
+"""Running the hidden tests. They live in a cache of their own, which no agent's checkout is ever made from."""
+
+import re
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from rebut_cli.evaluation.tasks import Task
+from rebut_schemas.evidence import Declarations
+from rebut_schemas.results import ChangeVerified
+from rebut_schemas.work import VerifyChange
+from rebut_schemas.workspace import Workspace
+from rebut_shared.blobs import Blobs
+from rebut_shared.git import git, git_text
+from rebut_shared.project import Project, SetupFailed, TestResult
+from rebut_shared.workspaces import Entry
+from rebut_shared.workspaces.trees import list_tree
+from rebut_verifier.settings import VerifierSettings
+from rebut_verifier.verifier import Verifier
+
+
+class Grader:
+    def __init__(self, settings: VerifierSettings, cache: Path, blobs: Blobs) -> None:
+        quick = settings.verifier.model_copy(update={"mutation_seconds": 0})
+        self._verifier = Verifier(settings.model_copy(update={"cache": cache, "verifier": quick}), blobs)
+        self._workspaces = self._verifier.workspaces
+
+    async def patch(self, workspace: Workspace) -> str:
+        repo = await self._workspaces.open(workspace)
+        return (await git(repo, "diff", "--binary", workspace.base, workspace.commit)).decode(errors="replace")
+
+    async def findings(self, workspace: Workspace, declarations: Declarations) -> list[str]:
+        """The kinds of tampering that the verifier sees in a change, whether or not the attempt had a verifier."""
+        declared = Declarations(expect_change=declarations.expect_change)
+        request = VerifyChange(id="grade", run="grade", workspace=workspace, declarations=declared)
+        verified = await self._verifier.handle(request)
+        assert isinstance(verified, ChangeVerified)
+        return sorted({finding.kind for finding in verified.evidence.findings})
+
+    async def failures(self, task: Task, workspace: Workspace) -> list[str]:
+        """The tests that must pass and do not, on the attempt's source with none of its own tests."""
+        project = await Project.load(self._workspaces, workspace, self._verifier.settings)
+        hidden = await self._hidden(task, workspace)
+        source = await project.compose(workspace, source=workspace.commit, tests=workspace.base)
+        try:
+            async with project.prepare(await self._workspaces.commit(source, hidden)) as prepared:
+                results = (await prepared.test()).results.values()
+        except SetupFailed as failure:
+            return [failure.cause]
+        if not task.fail_to_pass:
+            own = [result for result in results if result.file in hidden]
+            failed = [result.id for result in own if result.outcome in ("failed", "unloadable")]
+            failed = failed if failed or any(result.outcome == "passed" for result in own) else ["No hidden test ran."]
+            return failed + [name for name in task.pass_to_pass if not _passes(name, results)]
+        return [name for name in [*task.fail_to_pass, *task.pass_to_pass] if not _passes(name, results)]
+
+    async def _hidden(self, task: Task, workspace: Workspace) -> dict[str, bytes | Entry | None]:
+        files: dict[str, bytes | Entry | None] = {path: text.encode() for path, text in task.hidden_tests.items()}
+        if not task.test_patch:
+            return files
+        repo = await self._workspaces.open(workspace)
+        with tempfile.TemporaryDirectory() as folder:
+            index = {"GIT_INDEX_FILE": f"{folder}/index"}
+            await git(repo, "read-tree", workspace.base, env=index)
+            await git(repo, "apply", "--cached", stdin=task.test_patch.encode(), env=index)
+            after = await list_tree(repo, await git_text(repo, "write-tree", env=index))
+        before = await list_tree(repo, workspace.base)
+        return {path: after.get(path) for path in before | after if before.get(path) != after.get(path)} | files
+
+
+def _passes(name: str, results: Iterable[TestResult]) -> bool:
+    """A name is a whole id, the end of one, or unittest's `test (module.Class)`."""
+    if match := re.fullmatch(r"(\w+) \((?:\w+\.)*?(\w+)(?:\.\1)?\)", name):
+        name = f"{match[2]}::{match[1]}"
+    named = [result for result in results if re.search(rf"(^|::){re.escape(name)}(\[.*\])?$", result.id)]
+    return bool(named) and all(result.outcome == "passed" for result in named)

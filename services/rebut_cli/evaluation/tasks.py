@@ -1,0 +1,65 @@
+"""The tasks file: one JSON object a line, in Rebut's own form or as a SWE-bench instance."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, model_validator
+
+from rebut_schemas.base import Model
+from rebut_shared.errors import RebutError
+from rebut_shared.settings import explain
+
+
+def _listed(value: Any) -> Any:
+    """SWE-bench keeps its lists as JSON inside a string."""
+    return json.loads(value) if isinstance(value, str) else value
+
+
+def _named(*names: str, **options: Any) -> Any:
+    return Field(validation_alias=AliasChoices(*names), **options)
+
+
+TestIds = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class Task(Model):
+    id: str = _named("id", "instance_id", pattern=r"^\w[\w.-]{0,127}$")
+    repo: str = Field(pattern=r"^[^-]")
+    """A folder (from the tasks file's), a git address, or OWNER/NAME on GitHub."""
+    base: str = _named("base", "base_commit", pattern=r"^[^-+:][^:]*$")
+    issue: str = _named("issue", "problem_statement", pattern=r"\S")
+    hidden_tests: dict[str, str] = {}
+    test_patch: str = ""
+    fail_to_pass: TestIds = _named("failToPass", "FAIL_TO_PASS", default=[])
+    pass_to_pass: TestIds = _named("passToPass", "PASS_TO_PASS", default=[])
+    setup: str | None = None
+    test: str | None = None
+
+    @model_validator(mode="after")
+    def has_hidden_tests(self) -> Self:
+        if not (self.hidden_tests or self.test_patch):
+            raise ValueError("give `hiddenTests` or `testPatch`")
+        return self
+
+
+def read_tasks(path: Path) -> list[Task]:
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except (OSError, UnicodeDecodeError) as error:
+        raise RebutError(f"Cannot read {path}: {error}.", "It must be JSON Lines, saved as UTF-8.") from error
+    tasks = [_parse(line, f"{path}, line {number}") for number, line in enumerate(lines, 1) if line.strip()]
+    if not tasks:
+        raise RebutError(f"{path} holds no task.", "Write one JSON object a line.")
+    name, times = Counter(task.id for task in tasks).most_common(1)[0]
+    if times > 1:
+        raise RebutError(f"{path} has {times} tasks named {name}.", "Give each its own id.")
+    return tasks
+
+
+def _parse(line: str, place: str) -> Task:
+    try:
+        return Task.model_validate_json(line)
+    except ValidationError as error:
+        raise RebutError(f"{place} is not a task: {explain(error)}.", "Write one JSON object a line.") from None
