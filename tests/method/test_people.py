@@ -68,8 +68,8 @@ async def test_guidance_reaches_the_next_turn_and_cancelling_stops_the_one_in_fl
 
 async def test_a_spent_budget_parks_the_run_and_more_resumes_it(rebut):
     async with rebut.services():
-        parked = await rebut.tell(rebut.start(overrides=Overrides(budget=Budget(tokens=25_000))))
-        assert (parked.stop.kind, parked.usage.tokens <= 25_000) == ("budget", True)
+        parked = await rebut.tell(rebut.start(overrides=Overrides(budget=Budget(tokens=15_000))))
+        assert (parked.stop.kind, parked.usage.tokens <= 15_000) == ("budget", True)
 
         run = await rebut.tell(ResumeRun(run=parked.run, more=Budget(tokens=1_000_000)))
     assert (run.status, len(rebut.prompts("draft-spec"))) == ("delivered", 1)
@@ -121,7 +121,7 @@ async def test_a_change_that_holds_a_secret_is_blocked(rebut):
     rebut.script = {"implement": lines.writes_source(lines.returning("number * 2") + f'\n\nKEY = "ghp_{"a1B2" * 9}"\n')}
     run = await rebut.run()
 
-    assert (run.status, "secret" in run.stop.reason.lower(), rebut.branches()) == ("failed", True, [])
+    assert (run.status, "calc.py" in run.stop.reason, rebut.branches()) == ("failed", True, [])
 
 
 async def test_confidence_waives_the_spec_gate_and_marks_the_pull_request(rebut, monkeypatch):
