@@ -88,7 +88,7 @@ def repeated_share(requests):
     """In the order in which a provider's cache reads a request: the tools, then the messages."""
     texts = [(json.dumps(asked.body["tools"]) + asked.prompt).encode() for asked in requests]
     repeated = sum(
-        max(len(os.path.commonprefix([text, earlier])) for earlier in texts[:position])
+        max(len(os.path.commonprefix([text, earlier])) for earlier in texts[:position])  # noqa: RUF071 (not paths)
         for position, text in enumerate(texts)
         if position
     )

@@ -46,7 +46,6 @@ def mebibytes(engine):
         containers = chart(Path(name), model, specialists={"model": f"{engine}:mock", "secret": "model"})
         with Cluster(Path(name), containers) as cluster:
             [worker] = cluster.start("implementer")
-            worker.wait_until_ready()
             asyncio.run(take_turns(cluster))
             return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{worker.child.pid}/status").read_text())[1]) / 1024
 

@@ -1,6 +1,6 @@
 """Connects the specialists to the bus: a queue for each built-in role, and one for a repository's own."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from rebut_schemas import subjects
 from rebut_schemas.results import Outcome, SeatsListed
@@ -15,7 +15,7 @@ from rebut_specialist.settings import SpecialistSettings
 from rebut_specialist.turns import take_turn
 
 
-def attach(bus: Bus, settings: SpecialistSettings, roles: Iterable[str] | None = None) -> None:
+def attach(bus: Bus, settings: SpecialistSettings, roles: Collection[str] | None = None) -> None:
     workspaces = Workspaces(settings.cache, bus.blobs)
     handbooks, engines = Handbooks(workspaces, settings), Engines(settings)
 
@@ -30,3 +30,4 @@ def attach(bus: Bus, settings: SpecialistSettings, roles: Iterable[str] | None =
         if role not in queues:
             raise RebutError(f"There is no role named {role}.", f"Choose from {', '.join(queues)}.")
         bus.work("specialist", SpecialistRequest, handle, role=role, concurrency=settings.turns_per_role, paid=True)
+    engines.warm(roles)

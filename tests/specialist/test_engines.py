@@ -116,7 +116,7 @@ def test_a_bad_choice_of_model_is_refused_up_front(flags, words):
         check_models(SpecialistSettings.load(**flags))
 
 
-def test_checking_and_attaching_import_no_sdk(stage):
+def test_loading_the_service_and_checking_its_models_import_no_sdk(stage):
     program = """
 import sys, rebut_specialist.app
 from rebut_specialist.engines import check_models

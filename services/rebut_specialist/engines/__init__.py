@@ -57,22 +57,25 @@ class Engines:
         async with self._slots.get(spec.partition(":")[0]) or contextlib.nullcontext():
             return await self[spec].answer(assignment)
 
+    def of_roles(self, roles: Iterable[str] | None) -> dict[str, Engine]:
+        known = built_in_roles()
+        seats = [known[name] for name in (known if roles is None else roles) if name in known]
+        specs = [spec for role in seats for phase in role.phases for spec in self.chain(role.name, role.side, phase)]
+        if roles is None:  # a repository's own roles may have models too
+            for chain in self.settings.models.values():
+                specs += [chain] if isinstance(chain, str) else chain
+        return {spec: self[spec] for spec in specs}
+
+    def warm(self, roles: Iterable[str] | None) -> None:
+        """Imports the SDKs in the background, while the repository is being set up."""
+        with contextlib.suppress(RebutError):  # the turn that needs the model will report it
+            for engine in self.of_roles(roles).values():
+                threading.Thread(target=engine.warm, daemon=True).start()
+
 
 def check_models(settings: SpecialistSettings, roles: Iterable[str] | None = None) -> dict[str, Engine]:
     """The engines that these roles (by default, all) may use, by SPEC. No SDK is imported and no model is called.
 
     Raises RebutError where no model is named, an engine is unknown or a key is missing.
     """
-    engines, known = Engines(settings), built_in_roles()
-    seats = [known[name] for name in (known if roles is None else roles) if name in known]
-    specs = [spec for role in seats for phase in role.phases for spec in engines.chain(role.name, role.side, phase)]
-    if roles is None:  # a repository's own roles may have models too
-        for chain in settings.models.values():
-            specs += [chain] if isinstance(chain, str) else chain
-    return {spec: engines[spec] for spec in specs}
-
-
-def warm(engines: dict[str, Engine]) -> None:
-    """Imports the SDKs in the background, while the repository is being set up."""
-    for engine in engines.values():
-        threading.Thread(target=engine.warm, daemon=True).start()
+    return Engines(settings).of_roles(roles)
