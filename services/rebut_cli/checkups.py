@@ -12,6 +12,7 @@ import nats
 import nats.errors
 
 from rebut_cli import hosting, wiring
+from rebut_cli.ci.seal import StateSettings
 from rebut_cli.claims import Flags
 from rebut_cli.cluster.settings import ClusterSettings
 from rebut_cli.home import Home
@@ -60,7 +61,12 @@ async def _raise(error: RebutError) -> str:
 
 
 async def _settings(flags: Flags) -> str:
-    classes: list[type[Settings]] = [CliSettings, ClusterSettings, *map(wiring.settings_class, wiring.SERVICES)]
+    classes: list[type[Settings]] = [
+        CliSettings,
+        ClusterSettings,
+        StateSettings,
+        *map(wiring.settings_class, wiring.SERVICES),
+    ]
     # Each service ignores the keys of the others, so only here can a misspelt one be told from those.
     known = sorted({name for kind in classes for name in kind.model_fields})
     faults = [_unknown(key, known, f"{key} in {operator_file()}") for key in read_operator_file() if key not in known]

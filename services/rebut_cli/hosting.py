@@ -1,9 +1,11 @@
 """Local mode: every service in this process, on a bus of its own that dies with it."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from importlib import import_module
+from pathlib import Path
 
 from rebut_cli import wiring
 from rebut_cli.claims import Flags
@@ -11,8 +13,10 @@ from rebut_cli.home import Home
 from rebut_schemas.base import Service
 from rebut_shared.bus import Bus
 from rebut_shared.bus.server import local_server
+from rebut_shared.errors import RebutError
 from rebut_shared.settings import Settings
 from rebut_specialist.engines import check_models, warm
+from rebut_specialist.recording import Recording
 from rebut_specialist.settings import SpecialistSettings
 
 ALL: tuple[Service, ...] = ("specialist", "orchestrator", "verifier", "delivery", "context", "priors")
@@ -34,6 +38,7 @@ async def host(
         options = {"owns": owns} if service == "orchestrator" else {}
         wiring.attach(service, bus, home.store, own, **options)
         if isinstance(own, SpecialistSettings):
+            _check_recording(own.record)
             warm(check_models(own))
     return bus, url
 
@@ -41,6 +46,17 @@ async def host(
 def _load(service: Service, flags: Flags) -> Settings:
     import_module(f"rebut_{service}.app")
     return specialist_settings(flags) if service == "specialist" else wiring.settings_class(service).load(**flags)
+
+
+def _check_recording(path: Path | None) -> None:
+    """Otherwise the first turn would be paid for before this was found."""
+    if path is None:
+        return
+    if path.exists():
+        Recording.read(path)
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise RebutError(f"Cannot record to {path}.", "Name a file in a folder that you can write.")
 
 
 def specialist_settings(flags: Flags) -> SpecialistSettings:

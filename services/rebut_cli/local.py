@@ -9,7 +9,7 @@ from rebut_cli.claims import Driver, Flags
 from rebut_cli.client import Steering
 from rebut_cli.home import Home
 from rebut_schemas.api import NewRun
-from rebut_schemas.commands import CancelRun, Command, StartRun
+from rebut_schemas.commands import CancelRun, Command
 from rebut_schemas.events import CloudEvent
 from rebut_schemas.prior import Prior
 from rebut_schemas.queries import ForgetPriors, ListPriors, ListRuns, RunPage
@@ -119,7 +119,8 @@ class Local:
             if await self._has_taken(command):
                 return
             await asyncio.sleep(0.01)
-        if not isinstance(command, StartRun) and (reason := refusal(await self.get(command.run), command)):
+        run = await self._log.get(command.run)
+        if (reason := run and refusal(run, command)) and not await self._has_taken(command):
             raise RebutError(reason)
 
     async def _take_over(self, name: str, ending: bool = False) -> "Bus | None":

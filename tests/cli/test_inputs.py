@@ -21,6 +21,8 @@ MODEL = ("--model", "openai:mock")
         ((ISSUE, "--repo", "nowhere", *MODEL), "is not a git repository"),
         ((ISSUE, "--repo", "unborn", *MODEL), "has no commits"),
         ((ISSUE, "--repo", "repo", "--base", "trunk", *MODEL), "named 'trunk'"),
+        (("repo/calc.py", "--repo", "repo", *MODEL), "Write --file repo/calc.py"),
+        ((ISSUE, "--repo", "repo", "--record", "repo/calc.py", *MODEL), "Cannot read the recording"),
         ((" \n", "--repo", "repo", *MODEL), "The issue is empty"),
         ((ISSUE, "--repo", "repo", "--dollars", "nan", *MODEL), "The budget is not valid"),
         (("https://tracker.invalid/browse/A-1", "--repo", "repo", *MODEL), "[context.jira]"),

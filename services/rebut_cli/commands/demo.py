@@ -11,6 +11,7 @@ from rebut_cli.client import Target
 from rebut_cli.view.terminal import console, show, text
 from rebut_schemas.api import NewRun
 from rebut_schemas.commands import Overrides
+from rebut_shared.errors import RebutError
 
 PACKAGE = Path(__file__).parents[1]
 EXAMPLE = PACKAGE / "example" if (PACKAGE / "example").exists() else PACKAGE.parents[1] / "examples" / "search"
@@ -25,6 +26,10 @@ def demo(
     as_json: options.Json = False,
 ) -> None:
     """Run on a new copy of the bundled example. The replies are recorded ones, unless --model is given."""
+    if challenger_model and not model:
+        raise RebutError("Recorded Proposers cannot answer live Challengers.", "Give --model as well.")
+    if not shutil.which("git"):
+        raise RebutError("git is not installed.", "Install git 2.38 or later.")
     repo = inputs.location(str(copy_example(Path(tempfile.mkdtemp(prefix="rebut-demo-")))))
     notes = [f"The example is a new git repository, yours to look at and delete: {repo}"]
     if not model:

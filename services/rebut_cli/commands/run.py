@@ -1,5 +1,6 @@
 """`rebut run` and `rebut review`."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from rebut_cli import driving, inputs, options
 from rebut_cli.client import Target
 from rebut_schemas.api import NewAttachment, NewRun
 from rebut_schemas.commands import Overrides
+from rebut_shared.errors import RebutError
 
 
 def run(
@@ -40,6 +42,8 @@ def run(
     Exits 0 if delivered or nothing is to change, 1 if failed, 2 if it could not start, 3 if it waits for a person.
     """
     words = inputs.words_from(issue, file, "issue")
+    if issue and os.path.isfile(issue):  # noqa: PTH113 (Path raises on a long text)
+        raise RebutError(f"{issue} is a file, and only its name would be the issue.", f"Write --file {issue}.")
     is_url = inputs.is_address(words)
     names_its_repo = is_url and "/browse/" not in words
     overrides = Overrides(

@@ -42,10 +42,15 @@ async def _serve(stack: AsyncExitStack, home: Home, flags: Flags, port: int | No
     from rebut_gateway import access, app
     from rebut_gateway.settings import GatewaySettings
 
+    def claim(run: str) -> bool:
+        if run not in home.claims.held and home.claims.claim(run, driver):
+            home.claims.remember(run, flags)  # for a terminal that takes the run over while it waits
+        return run in home.claims.held
+
     def owns(run: str) -> bool:
         """A run that was interrupted in a terminal stays so, until a person steers it here."""
         last = home.claims.last_driver(run)
-        return run in home.claims.held or ((last is None or last.up) and home.claims.claim(run, driver))
+        return run in home.claims.held or ((last is None or last.up) and claim(run))
 
     async def release_settled() -> None:
         for name in list(home.claims.held):
@@ -66,4 +71,4 @@ async def _serve(stack: AsyncExitStack, home: Home, flags: Flags, port: int | No
     print(access.sign_in_link(address, token), flush=True)  # never wrapped, so that it can be clicked
     async for event in bus.events("*"):
         if isinstance(event.data, WorkRequested):
-            home.claims.claim(event.run, driver)
+            claim(event.run)

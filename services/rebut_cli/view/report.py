@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from rebut_cli.view.narration import verdict
-from rebut_cli.view.terminal import STATUS_STYLES, cost, count, duration, grid, line, spend, text
+from rebut_cli.view.terminal import STATUS_STYLES, cost, count, duration, grid, line, spend, text, unbroken
 from rebut_schemas.budget import Usage
 from rebut_schemas.objection import CommandProof, ObjectionEntry, Proof, QuotationProof
 from rebut_schemas.run import Run
@@ -30,7 +30,8 @@ def ending(run: Run) -> Shapes:
         yield _headline(run)
         yield from _stop(run)
     yield Text()
-    yield _indent(grid([text(name, "dim"), text(value)] for name, value in _facts(run)))
+    for name, value in _facts(run):
+        yield unbroken(Text.assemble((f"  {name:9}", "dim"), text(value)))
 
 
 def whole(run: Run) -> Shapes:
@@ -67,7 +68,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
     yield "Run", run.run
     if pull:
         yield "Branch", f"{pull.branch} in {run.repo}"
-        yield from [("Pull request", pull.url)] if pull.url else []
+        yield from [("Address", pull.url)] if pull.url else []
         yield from (("Files" if number == 0 else "", path) for number, path in enumerate(pull.files))
     if run.evidence:
         yield "Verdict", verdict(run.evidence)

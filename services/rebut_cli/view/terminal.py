@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
@@ -56,11 +56,17 @@ def line(words: str, style: str = "", limit: int = 300) -> Text:
     return text(words if len(words) <= limit else f"{words[: limit - 1]}…", style)
 
 
+def unbroken(words: Text) -> RenderableType:
+    """Left to the terminal to wrap, so that a path or a command in it can be copied."""
+    words.no_wrap, words.overflow = True, "ignore"
+    return Group(words)
+
+
 def show(out: Console, *shapes: RenderableType) -> None:
     """Prints without the spaces that rich pads cells with, which would spoil copying and diffs."""
     with out.capture() as capture:
         for shape in shapes:
-            out.print(shape)
+            out.print(shape, crop=False)
     out.file.write("".join(f"{row.rstrip(' ')}\n" for row in capture.get().splitlines()))
     out.file.flush()
 
