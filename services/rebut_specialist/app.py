@@ -1,6 +1,7 @@
 """Connects the specialists to the bus: a queue for each built-in role, and one for a repository's own."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from rebut_schemas import subjects
 from rebut_schemas.results import Outcome, SeatsListed
@@ -8,7 +9,7 @@ from rebut_schemas.work import ListSeats, SpecialistRequest, TakeTurn
 from rebut_shared.bus import Bus
 from rebut_shared.errors import RebutError
 from rebut_shared.workspaces import Workspaces
-from rebut_specialist.engines import Engines
+from rebut_specialist.engines import Engines, warm
 from rebut_specialist.handbook import Handbooks
 from rebut_specialist.roles import role_names
 from rebut_specialist.settings import SpecialistSettings
@@ -30,4 +31,5 @@ def attach(bus: Bus, settings: SpecialistSettings, roles: Collection[str] | None
         if role not in queues:
             raise RebutError(f"There is no role named {role}.", f"Choose from {', '.join(queues)}.")
         bus.work("specialist", SpecialistRequest, handle, role=role, concurrency=settings.turns_per_role, paid=True)
-    engines.warm(roles)
+    with suppress(RebutError):  # the turn that needs the model will report it
+        warm(engines.of_roles(roles))

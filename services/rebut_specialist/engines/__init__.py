@@ -66,12 +66,6 @@ class Engines:
                 specs += [chain] if isinstance(chain, str) else chain
         return {spec: self[spec] for spec in specs}
 
-    def warm(self, roles: Iterable[str] | None) -> None:
-        """Imports the SDKs in the background, while the repository is being set up."""
-        with contextlib.suppress(RebutError):  # the turn that needs the model will report it
-            for engine in self.of_roles(roles).values():
-                threading.Thread(target=engine.warm, daemon=True).start()
-
 
 def check_models(settings: SpecialistSettings, roles: Iterable[str] | None = None) -> dict[str, Engine]:
     """The engines that these roles (by default, all) may use, by SPEC. No SDK is imported and no model is called.
@@ -79,3 +73,9 @@ def check_models(settings: SpecialistSettings, roles: Iterable[str] | None = Non
     Raises RebutError where no model is named, an engine is unknown or a key is missing.
     """
     return Engines(settings).of_roles(roles)
+
+
+def warm(engines: dict[str, Engine]) -> None:
+    """Imports the SDKs in the background, while the repository is being set up."""
+    for engine in engines.values():
+        threading.Thread(target=engine.warm, daemon=True).start()
