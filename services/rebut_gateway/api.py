@@ -61,7 +61,7 @@ def reading(runs: Runs) -> APIRouter:
         """The same document as `rebut show --json`."""
         return await runs.get(run)
 
-    @router.get("/{run}/events", response_class=EventSourceResponse)
+    @router.get("/{run}/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
     async def stream_events(
         run: Name,
         after: Position = 0,

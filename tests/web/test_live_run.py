@@ -71,6 +71,7 @@ async def test_a_run_is_followed_answered_and_exported(up, tab, tmp_path):
 
     await expect(tab.locator("#status")).to_have_text("Delivered", timeout=200_000)
     assert sum(request.is_navigation_request() for request in requested) == loaded
+    assert sum("/events" in request.url for request in requested) == 1, "the stream broke off"
     assert all(request.url.startswith(url) for request in requested)
 
     export = tmp_path / "run.html"
