@@ -34,6 +34,14 @@ class Environment(BaseModel):
     def products(self) -> set[str]:
         return {name.removeprefix("files/") for name in self.mounted + self.copied if name.startswith("files/")}
 
+    def programs(self, checkout: Checkout, directory: str) -> list[Path]:
+        """The folders of installed programs for a command in `directory`, the nearest first."""
+        own = Path("files", directory)
+        folders = sorted((Path(name) for name in self.mounted if name.startswith("files/")), reverse=True)
+        near = (folder for folder in folders if own.is_relative_to(folder.parent))
+        bins = (folder / (".bin" if folder.name == "node_modules" else "bin") for folder in near)
+        return [checkout.folder / folder for folder in (*bins, Path("home/.local/bin"), Path("home/go/bin"))]
+
     @classmethod
     async def survey(cls, checkout: Checkout, sandbox: Sandbox, tracked: Collection[str], source: str) -> "Environment":
         """Takes stock of a checkout in which set-up has just run."""

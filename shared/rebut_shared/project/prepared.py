@@ -73,7 +73,7 @@ class Prepared:
             mounts=[*self._mounts, *mounts],
             read_only=read_only,
             directory=self.project.directory,
-            programs=self._programs(),
+            programs=self._environment.programs(self.checkout, self.project.directory),
         )
 
     async def test(self, only: Sequence[TestResult | str] | None = None, timeout: float | None = None) -> Suite:
@@ -133,13 +133,6 @@ class Prepared:
     def _read(self, path: str) -> str:
         file = self.path / path
         return file.read_text(encoding="utf-8-sig", errors="replace") if is_plain(file) else ""
-
-    def _programs(self) -> list[Path]:
-        folders = [Path(name) for name in self._environment.mounted if name.startswith("files/")]
-        own = Path("files", self.project.directory)
-        near = sorted((folder for folder in folders if own.is_relative_to(folder.parent)), reverse=True)
-        bins = (folder / (".bin" if folder.name == "node_modules" else "bin") for folder in near)
-        return [self.checkout.folder / folder for folder in (*bins, Path("home/.local/bin"), Path("home/go/bin"))]
 
     def _stamp(self) -> list[object]:
         return [os.path.lexists(file) and file.lstat().st_mtime_ns for file in self._inputs]

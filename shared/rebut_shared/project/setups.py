@@ -20,6 +20,8 @@ from rebut_shared.workspaces.folders import prune
 if TYPE_CHECKING:
     from rebut_shared.project import Project
 
+WARM_UP_SECONDS = 120
+
 
 class SetupFailed(RebutError):
     def __init__(self, command: str, execution: Execution) -> None:
@@ -93,10 +95,17 @@ class Setups:
         done = await project.sandbox.run(command, checkout, timeout=timeout, network=True, directory=project.directory)
         if not done.ok:
             raise SetupFailed(command, done)
+        await self._warm_up(checkout)
         tracked = await self.workspaces.files(workspace)
         environment = await Environment.survey(checkout, project.sandbox, tracked, await self._source(workspace))
         environment.copied = [name for name in environment.copied if not is_among(name.removeprefix("files/"), before)]
         return environment
+
+    async def _warm_up(self, checkout: Checkout) -> None:
+        project = self.project
+        programs = [file.with_name("bin") for file in (checkout.path / project.directory).glob("*/pyvenv.cfg")]
+        if programs and project.runner.warm_up and project.sandbox.name != "none":
+            await project.sandbox.run(project.runner.warm_up, checkout, timeout=WARM_UP_SECONDS, programs=programs)
 
     async def _key(self, command: str, workspace: Workspace) -> str:
         paths = list(await self.workspaces.files(workspace))

@@ -12,10 +12,24 @@ from rebut_shared.project.runners.runner import JUNIT, Commands, Invocation, Job
 
 SELECTION_CHARS = 60_000
 LONE_MODULE = re.compile(r"^test\.py$|(^|/)tests\.py$")
+# pytest rewrites the assertions of every package that has a plugin, which for Hypothesis takes seconds.
+WARM_UP = """cd "$(mktemp -d)" && cat > test_plugins.py <<'END' && python3 -m pytest -q
+from contextlib import suppress
+from importlib.metadata import distributions
+
+for package in distributions():
+    if any(entry.group == "pytest11" for entry in package.entry_points):
+        for file in package.files or ():
+            if file.parts[1:] == ("__init__.py",):
+                with suppress(Exception):
+                    __import__(file.parts[0])
+END
+"""
 
 
 class Pytest(Runner):
     name = "pytest"
+    warm_up = WARM_UP
     pattern = r"(?<![\w.-])py\.?test(?![\w./-])"
 
     async def detect(self, survey: Survey) -> Commands | None:

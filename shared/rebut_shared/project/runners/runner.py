@@ -68,6 +68,8 @@ class Runner:
     name = "JUnit XML"
     pattern = r"(?!)"
     """Finds the runner in a command."""
+    warm_up = ""
+    """Runs after set-up, to fill the caches that tests will find read-only. It may fail."""
 
     async def detect(self, survey: Survey) -> Commands | None:
         return None
