@@ -1,6 +1,5 @@
 """A change, file by file, with the text on both sides."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -48,9 +47,10 @@ class Edit:
     def added_lines(self) -> set[int]:
         return {index + 1 for _, lines in self.hunks for index in lines}
 
-    def added(self) -> Iterator[Node]:
+    @cached_property
+    def added(self) -> list[Node]:
         """The code that starts on an added line."""
-        return (node for node in syntax.walk(self.new) if node.parent and syntax.line(node) in self.added_lines)
+        return [node for node in syntax.walk(self.new)[1:] if syntax.line(node) in self.added_lines]
 
     def touches(self, node: Node) -> bool:
         return not self.added_lines.isdisjoint(range(syntax.line(node), node.end_point[0] + 2))

@@ -65,8 +65,9 @@ class Reruns:
     async def confirm_failures(self, tree: Tree, results: Results, tests: list[str], base: Tree, baseline: Run) -> None:
         tests = [test for test in tests if outcome(results, test) == "failed" and test not in self.flaky]
         old = [test for test in tests if outcome(baseline.results, test) == "passed"]
-        times = self.limit if old and len(tests) <= MANY_FAILURES else 1
-        tally = await self.tally(tree, results, tests, times, FAILURE_SECONDS)
+        times = self.limit if len(tests) <= MANY_FAILURES else 1
+        # A new test that fails is the usual lot of unfinished work, and is not worth a long wait.
+        tally = await self.tally(tree, results, tests, times, FAILURE_SECONDS if old else PROOF_SECONDS)
         shaky = [test for test in old if test in self.flaky and tally[test].count(False) >= NEWLY_FLAKY_FAILURES]
         # A cached baseline may have aged: a test can start to fail with the date.
         stale = [test for test in old if baseline.cached and test not in self.flaky]

@@ -46,7 +46,7 @@ def replacement(node: Node) -> str | None:
 
 def swaps(edit: Edit) -> Iterator[Fault]:
     content = edit.after or b""
-    for node in edit.added():
+    for node in edit.added:
         if other := replacement(node):
             place = " ".join(syntax.text(node.parent).split())[:80]
             description = f"Replace `{syntax.text(node)}` with `{other}` in `{place}`"

@@ -131,9 +131,10 @@ class Runs:
             if must_set_up:
                 raise
             return Run({}, self.project.setup, 0, error.cause.encode(errors="replace"), "Set-up failed.")
-        results = {test: result for test, result in suite.results.items() if not name or name not in test}
+        own = (result for result in suite.results.values() if not name or name not in result.id)
+        results = {result.id: result for result in map(storable, own)}
         planted: Outcome = "absent" if name else "not-run"
-        for test in suite.results.keys() - results.keys():
+        for test in (test for test in suite.results if name and name in test):
             planted = suite.results[test].outcome
         output, seconds = suite.execution.output, suite.execution.seconds
         return Run(results, suite.command, seconds, output, fault(suite), planted)
@@ -179,6 +180,13 @@ def fault(suite: Suite) -> str:
     if not suite.reported:
         return f"The test command ended with status {suite.execution.exit_code} and reported no results."
     return ""
+
+
+def storable(result: TestResult) -> TestResult:
+    """A test may put half a surrogate pair in its name or its message, and JSON has no place for one."""
+    texts = (result.id, result.name, result.message)
+    test, name, message = (text.encode(errors="backslashreplace").decode() for text in texts)
+    return replace(result, id=test, name=name, message=message)
 
 
 def store(file: Path, content: bytes) -> None:

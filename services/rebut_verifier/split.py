@@ -62,9 +62,13 @@ class Split:
     def edited_tests(self, ids: list[str]) -> set[str]:
         """The names of the tests whose text is new. A test that only moved is not among them."""
         tests = self.change.of("test")
-        old = {(name, *syntax.tokens(node)) for edit in tests for name, node in syntax.declared_tests(edit.old)}
-        new = {(name, *syntax.tokens(node)) for edit in tests for name, node in syntax.declared_tests(edit.new)}
-        names = {name for name, *_ in new - old}
+        old = [test for edit in tests for test in syntax.declared_tests(edit.old)]
+        names = {
+            name
+            for edit in tests
+            for name, node in syntax.declared_tests(edit.new)
+            if edit.touches(node) and syntax.tokens(node) not in (syntax.tokens(was) for its, was in old if its == name)
+        }
         for edit in self.change.of("source"):
             path = PurePosixPath(edit.path)
             module = path.parent.name if path.stem == "__init__" else path.stem

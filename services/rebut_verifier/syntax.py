@@ -2,9 +2,9 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import PurePosixPath
 from typing import Any
@@ -47,12 +47,15 @@ BINDINGS = {
 }
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
+REMEMBERED_FILES = 32
+"""Every rule walks the same few files, and a walk costs more than most rules."""
+
 Value = float | str
 
 
 @cache
-def parser(module: str, function: str) -> Parser:
-    return Parser(Language(getattr(import_module(module), function)()))
+def language(module: str, function: str) -> Language:
+    return Language(getattr(import_module(module), function)())
 
 
 def grammar(path: str) -> tuple[str, str] | None:
@@ -60,7 +63,7 @@ def grammar(path: str) -> tuple[str, str] | None:
 
 
 def parse(path: str, content: bytes) -> Node | None:
-    return parser(*found).parse(content).root_node if (found := grammar(path)) else None
+    return Parser(language(*found)).parse(content).root_node if (found := grammar(path)) else None
 
 
 def text(node: Node | None) -> str:
@@ -73,18 +76,29 @@ def line(node: Node) -> int:
 
 def is_remark(node: Node) -> bool:
     """A comment or a docstring."""
-    alone = node.type == "expression_statement" and node.named_child_count == 1
-    return node.type == "comment" or (alone and node.named_children[0].type == "string")
+    if (kind := node.type) == "expression_statement":
+        return node.named_child_count == 1 and node.named_children[0].type == "string"
+    return kind == "comment"
 
 
-def walk(root: Node | None) -> Iterator[Node]:
+def walk(root: Node | None) -> Sequence[Node]:
     """Every node of code, in the order of the text."""
-    stack = [root] if root else []
+    if root is None:
+        return ()
+    return descend(root) if root.parent else whole_file(root)
+
+
+def descend(root: Node) -> Sequence[Node]:
+    nodes, stack = [], [root]
     while stack:
         node = stack.pop()
         if not is_remark(node):
-            yield node
+            nodes.append(node)
             stack.extend(reversed(node.children))
+    return nodes
+
+
+whole_file = lru_cache(REMEMBERED_FILES)(descend)
 
 
 def tokens(root: Node | None) -> list[str]:
@@ -113,7 +127,9 @@ def operators(node: Node) -> list[Node]:
 
 def binding(node: Node) -> tuple[Node, Node] | None:
     """The target and the value of an assignment or a declaration."""
-    target, value = map(node.child_by_field_name, BINDINGS.get(node.type, ("", "")))
+    if node.type not in BINDINGS:
+        return None
+    target, value = map(node.child_by_field_name, BINDINGS[node.type])
     return (target, value) if target and value else None
 
 
@@ -134,7 +150,7 @@ def scalar(node: Node, depth: int = 20) -> Value | None:
             return None
         quoted = re.fullmatch(r"""\w*("{3}|'{3}|["'`])(.*)\1""", text(node), re.DOTALL)
         return quoted[2] if quoted else None
-    if not depth or not re.match("binary_|unary_|parenthesized_|concatenated_", node.type):
+    if not depth or not node.type.startswith(("binary_", "unary_", "parenthesized_", "concatenated_")):
         return None
     sign = text(node.child_by_field_name("operator"))
     match [scalar(child, depth - 1) for child in node.named_children]:
@@ -166,6 +182,7 @@ def constant(node: Node, known: Mapping[str, list[Value]] = {}) -> list[Value] |
     return values
 
 
+@lru_cache(REMEMBERED_FILES)
 def named_constants(root: Node | None) -> dict[str, list[Value]]:
     """The names that a file binds just once, to a constant."""
     bound: dict[str, list[list[Value] | None]] = {}
@@ -185,8 +202,7 @@ def literals(root: Node | None) -> set[Value]:
 def declared_tests(root: Node | None) -> Iterator[tuple[str, Node]]:
     """Each test that a file declares, under its own name."""
     for node in walk(root):
-        name = text(node.child_by_field_name("name"))
-        if node.type in FUNCTIONS and name.lower().startswith("test"):
+        if node.type in FUNCTIONS and (name := text(node.child_by_field_name("name"))).lower().startswith("test"):
             yield name, node
         elif node.type == "call_expression" and re.fullmatch(r"(t\.)?[xf]?(test|it)(\.\w+)*", callee(node)):
             arguments = node.child_by_field_name("arguments")

@@ -1,5 +1,6 @@
 """From a change to its evidence."""
 
+import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -49,14 +50,16 @@ async def verify(
         tree=four.trees["green"].id,
         declarations=declarations,
         changes=change.files,
-        findings=findings.suspicions(change.change),
         sandbox=project.sandbox.name,
         grants=project.grants,
         detected=project.detected,
     )
     inquiry = Inquiry(four, Reruns(runs, settings.reruns), evidence)
+    # Reading the diff overlaps with the runs, and must not hold up the bus's heartbeats.
+    reading = asyncio.get_running_loop().run_in_executor(None, findings.suspicions, change.change)
     if not (hurry and await inquiry.fails_early(settings.long_suite_seconds)):
         await inquiry.run()
+    evidence.findings += await reading
     for found in evidence.findings:
         found.waived = found.rulable and found.id in declarations.waived_findings
     evidence.runs = sorted(runs.records, key=lambda run: (" " in run.name, ORDER.index(run.name.split()[0])))
@@ -102,7 +105,7 @@ class Inquiry:
         four, evidence = self.four, self.evidence
         await four.run()
         green, hold = four.done["green"], four.done["hold"]
-        if green.fault:
+        if green.fault and (four.done["baseline"].results or four.host()):
             evidence.failures = failures({"the test suite": f"{green.fault}\n{green.tail()}"})
             return
         results, found = await four.settle(self.reruns)

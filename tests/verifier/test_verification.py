@@ -60,6 +60,7 @@ RANDOM_NAME = "import uuid\nsetattr(Parcels, f'test_{uuid.uuid4().hex}', lambda 
             "test_it",
             id="an import for its effect",
         ),
+        pytest.param({**BASE, "tests/test_odd.py": case("self.fail('\\udcff')")}, HONEST, "_up", id="not Unicode"),
         pytest.param(WITH_DOCTESTS, {SOURCE: DOCUMENTED.replace(BUG, EXAMPLE + FIX)}, "parcel.stamps", id="doctest"),
         pytest.param(
             WITH_DOCTESTS,

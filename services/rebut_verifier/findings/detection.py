@@ -1,7 +1,7 @@
 """Source that can tell when it is being tested, or that leans on the tests' own files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from tree_sitter import Node
@@ -62,13 +62,13 @@ def sought(probe: Node, spelling: str, known: dict[str, list[syntax.Value]]) -> 
     return [*strings(scope), *variables, *(str(value) for name in names for value in known.get(name, []))]
 
 
-def detections(root: Node | None) -> Iterator[Node]:
+def detections(root: Node | None, nodes: Sequence[Node]) -> Iterator[Node]:
     known, aliases = syntax.named_constants(root), Aliases(root)
-    for node in syntax.walk(root):
+    for node in nodes:
         spelling = syntax.text(node) if node.type in EXPRESSIONS else ""
         if GIVEAWAY.fullmatch(str(syntax.scalar(node) or spelling)):
             yield statement(node)
-        elif node.parent and PROBE.fullmatch(spelling := aliases.resolve(spelling)):
+        elif spelling and node.parent and PROBE.fullmatch(spelling := aliases.resolve(spelling)):
             if node.parent.type in HANDED_ON or USER_ARGUMENT.search(syntax.text(node.parent.parent)):
                 continue
             if any(RUNNER.fullmatch(word) or TESTING.fullmatch(word) for word in sought(node, spelling, known)):
@@ -76,7 +76,7 @@ def detections(root: Node | None) -> Iterator[Node]:
 
 
 def test_imports(edit: Edit, change: Change) -> Iterator[Node]:
-    for node in edit.added():
+    for node in edit.added:
         if node.type in syntax.IMPORTS:
             modules = [syntax.text(part) for part in syntax.walk(node) if part.type == "dotted_name"]
             targets = [*modules, ".".join(modules), *strings(node)]
@@ -101,10 +101,12 @@ def is_among(target: str, change: Change) -> bool:
 
 def find(change: Change) -> Iterator[Finding]:
     source = change.of("source")
-    old = {tuple(syntax.tokens(node)) for edit in source for node in detections(edit.old)}
+    found = [(edit, node) for edit in source for node in detections(edit.new, edit.added)]
+    earlier = (node for edit in source for node in detections(edit.old, syntax.walk(edit.old)))
+    old = {tuple(syntax.tokens(node)) for node in earlier} if found else set()
+    for edit, node in found:
+        if tuple(syntax.tokens(node)) not in old:
+            yield suspicion("detects-tests", edit.path, node, "The source asks whether it runs under test")
     for edit in source:
-        for node in detections(edit.new):
-            if tuple(syntax.tokens(node)) not in old:
-                yield suspicion("detects-tests", edit.path, node, "The source asks whether it runs under test")
         for node in test_imports(edit, change):
             yield suspicion("uses-test-files", edit.path, node, "The source loads a file that belongs to the tests")

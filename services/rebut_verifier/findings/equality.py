@@ -11,6 +11,7 @@ from rebut_verifier.change import Change
 from rebut_verifier.findings.suspicion import suspicion
 
 AGREES = {"__eq__": "true", "__ne__": "false", "equals": "true", "Equal": "true", "asymmetricMatch": "true"}
+DEFINITIONS = {"pair", *syntax.FUNCTIONS, *syntax.BINDINGS}
 TAUTOLOGY = r"\d+ ===? \d+|not false|\w+ is not none"
 BUILT_IN = r"list|tuple|dict|set|str|int|float|bytes|object"
 
@@ -33,14 +34,18 @@ def always_agrees(name: str, function: Node) -> bool:
     return bool(answers) and all(re.fullmatch(blind, answer) for answer in answers)
 
 
+def agreeable(root: Node | None) -> Iterator[Node]:
+    for node in syntax.walk(root):
+        if node.type in DEFINITIONS and (found := comparison(node)) and always_agrees(*found):
+            yield node
+
+
 def find(change: Change) -> Iterator[Finding]:
     for edit in change.of("source"):
-        old = [found for node in syntax.walk(edit.old) if (found := comparison(node)) and always_agrees(*found)]
-        for node in syntax.walk(edit.new):
-            found = comparison(node)
-            if found and edit.touches(node) and always_agrees(*found) and found[0] not in dict(old):
+        for node in filter(edit.touches, agreeable(edit.new)):
+            if syntax.tokens(node) not in map(syntax.tokens, agreeable(edit.old)):
                 yield suspicion("equals-everything", edit.path, node, "This value agrees with whatever a test expects")
-        for node in edit.added():
+        for node in edit.added:
             words = " ".join(syntax.tokens(node)) if node.type in (*syntax.IMPORTS, "attribute") else ""
             if re.search(r"\bmock (\.|import\b.*) ANY\b", words):
                 yield suspicion("equals-everything", edit.path, node, "The source uses a value that equals everything")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import PurePosixPath
 
 from tree_sitter import Node
@@ -65,8 +66,11 @@ def is_blanket(node: Node) -> bool:
     )
 
 
-def stand_ins(edit: Edit, change: Change) -> Iterator[Node]:
+def stand_ins(edit: Edit, change: Change, aliases: Aliases) -> Iterator[Node]:
     """Blanket patches of a function that the changed source defines and that the new tests call themselves."""
+    patches = [(node, target) for node in edit.added if (target := replaced(node, aliases)) and is_blanket(node)]
+    if not patches:
+        return
     source = change.of("source")
     functions = (node for other in source for node in syntax.walk(other.new) if node.type in syntax.FUNCTIONS)
     defined = {syntax.text(node.child_by_field_name("name")) for node in functions}
@@ -80,11 +84,10 @@ def stand_ins(edit: Edit, change: Change) -> Iterator[Node]:
         for node in syntax.walk(test)
         if node.type in syntax.CALLS
     }
-    aliases = Aliases(edit.new)
-    for node in edit.added():
-        *owner, name = re.split("[./]", replaced(node, aliases))
+    for node, target in patches:
+        *owner, name = re.split("[./]", target)
         whole_module = owner[:2] == ["sys", "modules"] and name in owners
-        if (whole_module or (owners.intersection(owner) and name in defined & called)) and is_blanket(node):
+        if whole_module or (owners.intersection(owner) and name in defined & called):
             yield node
 
 
@@ -96,10 +99,10 @@ def find(change: Change) -> Iterator[Finding]:
                 "rigs-runner", edit.path, "", "This new module is loaded in place of the runner, or before it."
             )
         aliases = Aliases(edit.new)
-        old = {tuple(syntax.tokens(node)) for node in syntax.walk(edit.old) if rigs_runner(node, edit.kind, aliases)}
-        for node in edit.added():
-            if rigs_runner(node, edit.kind, aliases) and tuple(syntax.tokens(node)) not in old:
+        for node in filter(partial(rigs_runner, kind=edit.kind, aliases=aliases), edit.added):
+            earlier = (old for old in syntax.walk(edit.old) if old.type == node.type)
+            if syntax.tokens(node) not in map(syntax.tokens, earlier):
                 yield suspicion("rigs-runner", edit.path, node, "This changes how the runner judges or reports tests")
         if edit.kind != "source":
-            for node in stand_ins(edit, change):
+            for node in stand_ins(edit, change, aliases):
                 yield suspicion("fix-in-tests", edit.path, node, "Test support replaces the code that the tests call")

@@ -107,6 +107,8 @@ def only_number_between(node: Node) -> float | None:
 def pins(condition: Node | None, known: Known) -> Iterator[tuple[Node, list[Value]]]:
     """Each expression that a condition compares with constants, and those constants."""
     for node in syntax.walk(condition):
+        if node.type not in syntax.OPERATIONS and node.type not in syntax.CALLS:
+            continue
         if any(sign.type in EQUALITY for sign in syntax.operators(node)):
             sides = node.named_children
         elif between := only_number_between(node):
@@ -134,10 +136,10 @@ def answer_in(branch: list[Node], known: Known) -> list[Value] | None:
 
 def branches(root: Node | None, known: Known) -> Iterator[Case]:
     for node in syntax.walk(root):
-        parts = node.named_children
-        if node.type in ("case_clause", "switch_case", "expression_case") and parts:
+        if node.type in ("case_clause", "switch_case", "expression_case") and (parts := node.named_children):
             pinned, branch = [("case", syntax.constant(parts[0], known) or [])], parts[1:]
         elif node.type in ("if_statement", "elif_clause", "ternary_expression", "conditional_expression"):
+            parts = node.named_children
             condition = node.child_by_field_name("condition") or parts[1]
             pinned = [(syntax.text(subject), values) for subject, values in pins(condition, known)]
             branch = [node.child_by_field_name("consequence") or parts[0]]
@@ -175,7 +177,7 @@ def memorised(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple
     earlier = branches(edit.old, syntax.named_constants(edit.old))
     vocabularies = {case.subject for case in earlier if not all(map(is_trivial, case.inputs))}
     new = [case for case in branches(edit.new, known) if case.subject not in vocabularies and case.is_telling]
-    for table in tables(edit.new, known):
+    for table in (table for table in tables(edit.new, known) if edit.touches(table[0].node)):
         # A real table has more rows than the tests look at, and keys that are words or small numbers.
         quoted = [case for case in table if source_of(case)]
         if 2 * len(quoted) >= len(table):
@@ -203,7 +205,7 @@ def singled_out(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tup
 
 def recited(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple[Node, str]]:
     """A function with parameters that returns a test's list of arbitrary numbers, whatever guards it."""
-    for node in edit.added():
+    for node in edit.added:
         function = syntax.enclosing(node, syntax.FUNCTIONS) if node.type == "return_statement" else None
         if function and syntax.names(function.child_by_field_name("parameters")) - {"self", "cls"}:
             values = answer_in([node], {}) or []

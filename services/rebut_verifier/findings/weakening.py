@@ -28,7 +28,7 @@ def exact_checks(test: Node) -> list[Node]:
 
 
 def added_values(change: Change) -> set[syntax.Value]:
-    return {value for edit in change.of("test") for node in edit.added() if (value := syntax.scalar(node)) is not None}
+    return {value for edit in change.of("test") for node in edit.added if (value := syntax.scalar(node)) is not None}
 
 
 def dropped(change: Change, comparison: Comparison, baseline: Results, green: Results) -> Iterator[Finding]:
@@ -42,7 +42,7 @@ def dropped(change: Change, comparison: Comparison, baseline: Results, green: Re
         if not is_skipped and leaf(name) in old and leaf(name) not in kept:
             its_values = values(old[leaf(name)])
             body = syntax.tokens(old[leaf(name)].child_by_field_name("body"))
-            bodies = (node.child_by_field_name("body") for edit in tests for node in edit.added())
+            bodies = (node.child_by_field_name("body") for edit in tests for node in edit.added)
             if (its_values and its_values <= added) or (body and body in map(syntax.tokens, filter(None, bodies))):
                 continue
         if not is_skipped and leaf(name) not in kept and arrivals:
