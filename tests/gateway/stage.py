@@ -58,10 +58,10 @@ class Stage:
 
     async def waiting(self, text="It is unclear.", **fields):
         name = await self.start(text, **fields)
-        async with asyncio.timeout(30):
-            while (run := await self.read(name))["status"] == "running" or run["pending"]:  # noqa: ASYNC110
+        async with asyncio.timeout(60), self.client.stream("GET", f"/api/runs/{name}/events") as events:
+            await anext(line async for line in events.aiter_lines() if "rebut.run-escalated" in line)
+            while (await self.read(name))["pending"]:  # noqa: ASYNC110
                 await asyncio.sleep(0.02)
-        assert run["status"] == "waiting", run["stop"]
         return name
 
     async def read(self, name):

@@ -1,6 +1,7 @@
 import re
 from html.parser import HTMLParser
-from itertools import combinations
+from itertools import combinations, product
+from typing import get_args
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 from rebut_gateway import page
 from rebut_gateway.page import debate, diff, drawing
 from rebut_schemas.replies import ReviewMap
+from rebut_schemas.run import Run, Stop
 from tests.gateway.records import DIFF, RECORD, charge, record, turn, waiting
 
 MARKUP = "`<i>`'\"></textarea></title><img src=x onerror=alert(1)>"
@@ -78,6 +80,15 @@ def test_an_export_holds_the_whole_run_and_loads_nothing():
     ):
         assert part in parsed.text
     assert re.search(r"Quotation of shop/cart.py:8-9\s*Cited", parsed.text)
+
+
+def test_every_stop_is_drawn_for_a_run_with_next_to_nothing_in_it():
+    bare = {name: RECORD[name] for name in ("run", "title", "repo", "started", "updated", "issue", "source", "options")}
+    kinds = get_args(Stop.model_fields["kind"].annotation)
+    for kind, status in product(kinds, ("waiting", "failed")):
+        specs = [{"objective": "o", "approach": "a"}] if kind == "spec-approval" else []
+        run = Run(**bare, status=status, specs=specs, stop={"kind": kind, "reason": "The reason."})
+        assert "The reason." in page.render("run", run=run, diff="")
 
 
 def test_an_item_with_no_check_is_not_met():
