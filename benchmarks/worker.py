@@ -11,8 +11,8 @@ from pathlib import Path
 from rebut_schemas import subjects
 from rebut_schemas.budget import Allowance
 from rebut_schemas.issue import Issue
-from rebut_schemas.results import Result
 from rebut_schemas.work import Brief, TakeTurn
+from rebut_shared.telemetry import configure_logging
 from rebut_shared.workspaces import Workspaces
 from tests.support.cli import example_repo
 from tests.support.cluster import ISSUE, Cluster, chart
@@ -28,7 +28,7 @@ def script(asked):
 
 async def take_turns(cluster):
     bus, results = cluster.bus("orchestrator"), asyncio.Queue()
-    bus.consume(subjects.inbox("specialist"), Result, results.put)
+    bus.inbox(lambda _, result: results.put(result))
     async with bus, asyncio.timeout(900):
         repo = example_repo(cluster.folder / "repo")
         turn = {"role": "implementer", "side": "proposer", "task": "implement", "number": 1, "allowance": Allowance()}
@@ -51,4 +51,5 @@ def mebibytes(engine):
 
 
 def measure():
+    configure_logging()
     return {"workerMiB": max(mebibytes("anthropic"), mebibytes("openai"))}

@@ -83,7 +83,7 @@ class Desk:
         """Judged on the diff, since a command can write what the tools refuse."""
         for change in await self.workspaces.changes(result, since=self.workspace.commit):
             path, fault = change.path, self.forbids(change.path)
-            if self.project.kind(path) in ("manifest", "settings"):
+            if self.role.writes != "anything" and self.project.kind(path) in ("manifest", "settings"):
                 fault = fault or await self._misuse_of_settings(path, result)
             if fault:
                 undo = "Delete it." if change.status == "added" else "Put it back: `git show HEAD:PATH > PATH`."

@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from rebut_schemas import subjects
-from rebut_schemas.results import Result
 from rebut_schemas.work import ListSeats
 from rebut_shared.errors import RebutError
 from rebut_shared.workspaces import Workspaces
@@ -90,7 +89,7 @@ async def test_seats_and_a_team_role_are_served_over_the_bus(stage, bus):
     stage.says({"summary": "Sound.", "tried": ["half cents"], "objections": []})
     results = asyncio.Queue()
     attach(bus, stage.engines().settings, roles=[subjects.TEAM])
-    bus.consume(subjects.inbox("specialist"), Result, results.put)
+    bus.inbox(lambda _, result: results.put(result))
     async with bus, asyncio.timeout(60):
         await stage.repo(TEAM)
         queue = subjects.work("specialist", subjects.TEAM)
