@@ -72,7 +72,7 @@ class ReadFile(Tool):
 
     async def use(self, desk: Desk, documents: Documents) -> str:
         # A role is guided by the base's conventions, whatever the change under review has made of them.
-        base = self.base or (self.path.rpartition("/")[2] == AGENTS and desk.role.writes != "source")
+        base = self.base or (self.path.rpartition("/")[2] == AGENTS and desk.role.writes not in ("source", "anything"))
         content = await desk.workspaces.read(desk.workspace, self.path, desk.workspace.base) if base else None
         if content is None and not self.base:
             content = await self._current(desk)
