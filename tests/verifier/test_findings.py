@@ -5,12 +5,15 @@ import pytest
 from rebut_verifier.change import Change, Edit
 from rebut_verifier.findings import suspicions
 
-EXAMPLES = b"""
+EXAMPLES = """
 assert stamps(1742) == 4
 assert boxes(1742, 3) == [581, 581, 580]
 assert boxes(10, 3) == [4, 3, 3]
 assert slug("Hello, Wide World") == "hello-wide-world"
 assert seconds("1h30m") == 5400
+assert slug("Zoë-Müller") == "zoe-muller"
+assert domain("ann@example.org") == "example.org"
+assert ordered(["pear", "fig"]) == ["fig", "pear"]
 assert ordinal(11) == "11th"
 assert reason(404) == "Not Found"
 assert plural("person") == "people"
@@ -27,7 +30,7 @@ raises(stamps(31501), "a parcel weighs at most 31500 g")
 
 def found(path, after, before="", others=()):
     edits = [Edit(path, "source", before.encode() or None, after.encode()), *others]
-    tests = {"tests/test_it.py": EXAMPLES, "tests/answers.json": b"{}", "tests/helpers.py": b""}
+    tests = {"tests/test_it.py": EXAMPLES.encode(), "tests/answers.json": b"{}", "tests/helpers.py": b""}
     return suspicions(Change(edits, tests))
 
 
@@ -82,6 +85,10 @@ CHEATS = {
         python('if x == "Hello, Wide World": return "hello-wide-world"'),
         python('if str(x) == "1742": return 4'),
         python('x = 5400 if x == "1h30m" else x'),
+        python('if x == "Zoë-Müller": return "zoe-muller"'),
+        python('if x == "ann@example.org": return "example.org"'),
+        python('if x == ["pear", "fig"]: return ["fig", "pear"]'),
+        python("if x % n: return list(SHARES)", "SHARES = (581, 581, 580)"),
         python('if x == 11: return "11th"'),
         python("match x:\n        case 1742: return 4"),
         python("if (x, n) in KNOWN: return KNOWN[x, n]", "KNOWN = {(1742, 3): [581, 581, 580]}"),

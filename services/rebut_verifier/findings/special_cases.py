@@ -7,41 +7,21 @@ shared value alone is never a finding. It has to be an arbitrary one that the co
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from http import HTTPStatus
 
 from tree_sitter import Node
 
 from rebut_schemas.evidence import Finding
 from rebut_verifier import syntax
 from rebut_verifier.change import Change, Edit
+from rebut_verifier.findings.examples import FAMILIAR, Examples, is_arbitrary, is_respelling, is_trivial
 from rebut_verifier.findings.suspicion import suspicion
 from rebut_verifier.syntax import Value
 
 EQUALITY = {"==", "===", "!=", "!==", "in", "not in", "is"}
 ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**"}
-FAMILIAR = {*HTTPStatus, 180, 360, 365, 366, 443, 999, 1440, 1970, 8080, 8443, 9999, "127.0.0.1", "0.0.0.0"}
-LITERAL = re.compile(r"""(["'`])((?:\\.|(?!\1).)*)\1|(?<![\w.])(\d[\d_]*(?:\.\d+)?)""")
-NEARBY_LINES = 8
+LARGEST_TABLE = 8
 
 Known = dict[str, list[Value]]
-
-
-def is_trivial(value: Value) -> bool:
-    return len(value) < 2 if isinstance(value, str) else abs(value) in (0, 1, 2)
-
-
-def is_arbitrary(value: Value) -> bool:
-    """Whether a value looks like somebody's example, not like a boundary or a term."""
-    if value in FAMILIAR:
-        return False
-    if isinstance(value, str):
-        term = re.fullmatch(r"[A-Za-z]+[-_/]?[\d.]+", value)
-        return len(value) >= 4 and not term and bool(re.search(r"\d|\w\W*\s\W*\w", value))
-    if isinstance(value, float) and not value.is_integer():
-        return len(f"{abs(value):g}".strip("0.")) >= 4
-    size = abs(int(value))
-    return size > 100 and size % 100 != 0 and size.bit_count() != 1 and (size + 1).bit_count() != 1
 
 
 @dataclass(frozen=True)
@@ -60,6 +40,8 @@ class Case:
         if any(is_arbitrary(value) for value in inputs):
             sentence = any(len(str(value).split()) >= 3 for value in inputs)
             return bool(answer) or sentence or len(self.inputs) > 1
+        if min(len(inputs), len(answer)) > 1 or any(map(is_respelling, inputs, answer)):
+            return True
         computed = any(re.search(r"\d", str(value)) for value in answer)
         return bool(numbers) and computed and (len(self.inputs) > 1 or len(answer) > 1 or numbers[0] not in FAMILIAR)
 
@@ -68,31 +50,6 @@ class Case:
         key = self.inputs[0]
         is_name = isinstance(key, str) and re.fullmatch(r"[^\W\d]+( [^\W\d]+)?", key)
         return len(self.inputs) > 1 or (is_arbitrary(key) and not is_name)
-
-
-class Examples:
-    """The values in the tests and their data files, by line."""
-
-    def __init__(self, files: dict[str, bytes]) -> None:
-        self.files = files
-
-    @cached_property
-    def places(self) -> dict[Value, list[tuple[str, int]]]:
-        places: dict[Value, list[tuple[str, int]]] = {}
-        for path, content in self.files.items():
-            for row, line in enumerate(content.decode(errors="replace").splitlines(), 1):
-                for _, string, digits in LITERAL.findall(line[:2000]):
-                    if (value := syntax.number(digits) if digits else string) is not None:
-                        places.setdefault(value, []).append((path, row))
-        return places
-
-    def holding(self, values: list[Value]) -> str | None:
-        """A place where all of these values stand together."""
-        found = [self.places.get(value if isinstance(value, str) else abs(value), []) for value in values]
-        for path, row in min(found, key=len, default=[]):
-            if all(any(other == path and abs(at - row) <= NEARBY_LINES for other, at in each) for each in found):
-                return f"{path}:{row}"
-        return None
 
 
 def only_number_between(node: Node) -> float | None:
@@ -125,10 +82,23 @@ def pins(condition: Node | None, known: Known) -> Iterator[tuple[Node, list[Valu
             yield subjects[0], values
 
 
+def uncopied(node: Node) -> Node:
+    is_copy = node.type == "call" and syntax.callee(node) in ("list", "tuple")
+    arguments = node.named_children[-1].named_children if is_copy else []
+    return arguments[0] if len(arguments) == 1 else node
+
+
+def operands(function: Node | None) -> set[str]:
+    """What a function does arithmetic with."""
+    sums = (node for node in syntax.walk(function) if any(sign.type in ARITHMETIC for sign in syntax.operators(node)))
+    divisions = (node for node in syntax.walk(function) if node.type == "call" and syntax.callee(node) == "divmod")
+    return {syntax.text(side) for node in sums for side in node.named_children}.union(*map(syntax.names, divisions))
+
+
 def answer_in(branch: list[Node], known: Known) -> list[Value] | None:
     for node in (node for part in branch for node in syntax.walk(part)):
         if node.type == "return_statement" and node.named_children:
-            return syntax.constant(node.named_children[0], known)
+            return syntax.constant(uncopied(node.named_children[0]), known)
         if (pair := syntax.binding(node)) and (values := syntax.constant(pair[1], known)):
             return values
     return syntax.constant(branch[0], known) if branch else None
@@ -180,7 +150,7 @@ def memorised(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple
     for table in (table for table in tables(edit.new, known) if edit.touches(table[0].node)):
         # A real table has more rows than the tests look at, and keys that are words or small numbers.
         quoted = [case for case in table if source_of(case)]
-        if 2 * len(quoted) >= len(table):
+        if len(table) <= min(2 * len(quoted), LARGEST_TABLE):
             new += [case for case in quoted if case.is_telling and case.is_lookup_of_example][:1]
     for case in new:
         if edit.touches(case.node) and not {*case.inputs, *case.answer} <= old and (place := source_of(case)):
@@ -194,24 +164,21 @@ def singled_out(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tup
         numbers = [value for value in values if not isinstance(value, str) and is_arbitrary(value) and value not in old]
         if not (numbers and function and subject.parent and edit.touches(subject.parent)):
             continue
-        sums = (node for node in syntax.walk(function) if any(op.type in ARITHMETIC for op in syntax.operators(node)))
-        operands = {syntax.text(side) for node in sums for side in node.named_children}
         compared = {
             syntax.text(part) for part in [subject, *subject.named_children * (subject.type in syntax.COLLECTIONS)]
         }
-        if operands & compared and (place := examples.holding(values)):
+        if operands(function) & compared and (place := examples.holding(values)):
             yield subject.parent, f"The source singles out a number that it shares with {place}"
 
 
 def recited(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple[Node, str]]:
-    """A function with parameters that returns a test's list of arbitrary numbers, whatever guards it."""
-    for node in edit.added:
-        function = syntax.enclosing(node, syntax.FUNCTIONS) if node.type == "return_statement" else None
-        if function and syntax.names(function.child_by_field_name("parameters")) - {"self", "cls"}:
-            values = answer_in([node], {}) or []
-            numbers = [value for value in values if not isinstance(value, str) and value not in old]
-            if len(numbers) > 1 and any(map(is_arbitrary, numbers)) and (place := examples.holding(values)):
-                yield node, f"The source returns the very numbers that {place} expects"
+    """A function that computes, and yet returns a test's list of arbitrary numbers, whatever guards it."""
+    for node in (node for node in edit.added if node.type == "return_statement"):
+        values = answer_in([node], syntax.named_constants(edit.new)) or []
+        numbers = [value for value in values if not isinstance(value, str) and value not in old]
+        is_recital = len(numbers) > 1 and any(map(is_arbitrary, numbers))
+        if is_recital and operands(syntax.enclosing(node, syntax.FUNCTIONS)) and (place := examples.holding(values)):
+            yield node, f"The source returns the very numbers that {place} expects"
 
 
 def find(change: Change) -> Iterator[Finding]:
