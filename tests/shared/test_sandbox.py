@@ -112,6 +112,7 @@ async def test_a_loopback_listener_is_reached_only_with_the_network(run):
         assert not (await run(connect)).ok
         assert (await run(connect, network=True)).ok
         assert (await run(connect, {"grants": Grants(network=True)})).ok
+        assert not (await run(connect, {"grants": Grants(network=True)}, network=False)).ok
 
 
 @pytest.mark.parametrize(("sandbox", "detach"), [("bubblewrap", "setsid"), ("none", "")])

@@ -54,7 +54,7 @@ class Prepared:
         stdin: bytes | None = None,
         env: Mapping[str, str] | None = None,
         mounts: Sequence[Mount] = (),
-        network: bool = False,
+        network: bool | None = None,
     ) -> Execution:
         """Runs in the project's directory, with its .venv and node_modules first on the PATH.
 

@@ -74,7 +74,7 @@ class Sandbox:
         checkout: Checkout,
         *,
         timeout: float,
-        network: bool = False,
+        network: bool | None = None,
         env: Mapping[str, str] | None = None,
         stdin: bytes | None = None,
         mounts: Sequence[Mount] = (),
@@ -84,9 +84,9 @@ class Sandbox:
     ) -> Execution:
         """Runs a shell command, or a list of arguments, in a folder of the checkout.
 
-        `network` brings the operator's package index settings with it. `read_only` is about the checkout: its home
-        and temporary folders can always be written, and last from one command to the next. The folders in
-        `programs` come first on the PATH.
+        `network` is by default as the operator granted it. True also brings the package index settings, and False
+        withholds even a grant. `read_only` is about the checkout: its home and temporary folders can always be
+        written, and last from one command to the next. The folders in `programs` come first on the PATH.
         """
         words = [self._shell, "-c", command] if isinstance(command, str) else list(command)
         if any(len(os.fsencode(word)) > COMMAND_BYTES or "\0" in word for word in words):
@@ -99,7 +99,7 @@ class Sandbox:
         if self.name != "none":
             own = self._own_mounts(checkout, read_only) + (self._network_mounts(indexes) if network else [])
             placed = [mount for mount in (*own, *mounts) if has_place(mount, checkout)]
-            argv = [*self._wrap(placed, network or self.grants.network), *argv]
+            argv = [*self._wrap(placed, self.grants.network if network is None else network), *argv]
         done = await execute(
             argv, cwd=checkout.folder, env=variables, stdin=stdin, timeout=timeout, memory_mb=memory_mb
         )
