@@ -57,6 +57,17 @@ async def test_a_taken_name_is_left_alone_and_a_repeat_finds_its_own_branch(depo
     assert run_git(repo, "rev-parse", BRANCH) == run_git(repo, "rev-parse", "trunk")
 
 
+async def test_a_name_that_is_taken_at_the_last_moment_is_not_overwritten(depot, repo):
+    depot.before_push.append(lambda: run_git(repo, "branch", BRANCH))
+    assert (await depot.deliver(await depot.built())).pull_request.branch == f"{BRANCH}-2"
+
+
+async def test_a_follow_up_that_changes_nothing_adds_no_commit(depot):
+    run = await depot.delivered(await depot.built())
+    again = (await depot.deliver(await depot.followed_up(run, {}))).pull_request
+    assert (again.commit, again.milestones) == (run.pull_request.commit, 2)
+
+
 async def test_a_branch_named_rebut_and_a_title_in_another_script(depot, repo):
     run_git(repo, "branch", "rebut")
     pull = (await depot.deliver(await depot.built(writeup=writeup(title="価格を合計する")))).pull_request

@@ -42,11 +42,11 @@ def test_each_item_is_labelled_with_how_it_was_shown():
     results += [result("D3", "check", "failed"), result("D4", "quotation", "failed")]
     shown = text(specs=[spec], evidence=evidence(validations=results, unloadable_before=[TEST]))
     assert re.findall(r"^\| \*\*D.*", shown.replace("&nbsp;", " "), re.MULTILINE) == [
-        "| **D1** Holds. | test `it` | cannot load † | ✅ passes |",
-        "| **D2** Holds. | kept test `it` | passes | ✅ passes |",
-        "| **D3** Holds. | check `it` | fails | ✅ passes |",
-        "| **D4** Holds. | cited `it` | absent | ✅ present |",
-        "| **D5** Holds. | nothing | | ❌ unproven |",
+        "| **D1** Holds. | test: `it` | cannot load † | ✓ passes |",
+        "| **D2** Holds. | kept test: `it` | passes | ✓ passes |",
+        "| **D3** Holds. | check: `it` | fails | ✓ passes |",
+        "| **D4** Holds. | cited: `it` | absent | ✓ present |",
+        "| **D5** Holds. | nothing | | ✗ unproven |",
     ]
     assert f"† Weaker evidence: `{TEST}`" in shown
 

@@ -51,8 +51,9 @@ async def test_a_delivery_can_be_repeated_and_followed_up(host, depot):
 
     run.pull_request = first.pull_request
     stale = await depot.followed_up(run, {"more.py": "x = 1\n"})
-    theirs = host.push({"theirs.py": "y = 1\n"}, BRANCH)
+    depot.before_push.append(lambda: host.push({"theirs.py": "y = 1\n"}, BRANCH))
     assert await depot.deliver(stale) == BranchMoved()
+    theirs = host.branches()[BRANCH]
     fresh = await depot.followed_up(stale, {"more.py": "x = 1\n"})
     assert await depot.workspaces.read(fresh.workspace, "theirs.py")
     second = (await depot.deliver(fresh)).pull_request

@@ -127,3 +127,13 @@ async def test_a_source_on_another_server_is_refused(host, depot):
     with pytest.raises(RebutError, match="not an issue of"):
         await depot.snapshot(Issue(title=url, text="", url=url))
     assert not any("private" in url for _, url in host.requests)
+
+
+@on_github
+async def test_a_failed_clone_makes_the_run_wait_and_shows_no_token(host, depot, tmp_path):
+    host.git_refuses = True
+    with pytest.raises(Outage, match="`git fetch` failed") as raised:
+        await depot.snapshot()
+    [config] = (tmp_path / "cache").glob("mirrors/*/config")
+    assert host.token not in f"{raised.value} {config.read_text()} {host.requests}"
+    assert "Basic" not in config.read_text()

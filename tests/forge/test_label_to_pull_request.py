@@ -1,4 +1,4 @@
-"""The whole way on a real Gitea: label, question, answer, a kill at the worst moment, pull request, review."""
+"""From an issue to a pull request, with the real `rebut` command and every service."""
 
 import json
 import re
@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.cli import EXAMPLE, Rebut, eventually
 from tests.support.forges.gitea import RealGitea, free_port
+from tests.support.forges.gitlab import FakeGitLab
 from tests.support.models import ModelServer, recorded, tool
 from tests.support.repos import run_git
 
@@ -63,6 +64,12 @@ def debate():
     return script
 
 
+def push_example(host):
+    project = EXAMPLE / "project"
+    files = [path for path in project.rglob("*") if path.is_file() and "__pycache__" not in path.parts]
+    return host.push({str(path.relative_to(project)): path.read_bytes() for path in files})
+
+
 @contextmanager
 def up(rebut, port):
     with (rebut.folder / "up.log").open("a") as log, rebut.start("up", "--port", port, stderr=log) as process:
@@ -75,9 +82,7 @@ def up(rebut, port):
 
 def test_a_label_leads_to_exactly_one_pull_request_that_verifies(gitea, tmp_path):
     with RealGitea(*gitea) as host, ModelServer(debate()) as models:
-        project = EXAMPLE / "project"
-        files = [path for path in project.rglob("*") if path.is_file() and "__pycache__" not in path.parts]
-        base = host.push({str(path.relative_to(project)): path.read_bytes() for path in files})
+        base = push_example(host)
         port = free_port()
         host.add_hook(f"http://127.0.0.1:{port}/webhooks/gitea", SECRET)
         forge = {"GITEA_URL": host.server, "GITEA_TOKEN": host.token, "REBUT_DELIVERY__REPOSITORIES": host.url}
@@ -129,3 +134,16 @@ def test_a_label_leads_to_exactly_one_pull_request_that_verifies(gitea, tmp_path
         written = b"".join(path.read_bytes() for path in rebut.home.rglob("*") if path.is_file())
         assert host.token not in prompts + pull["text"] + written.decode(errors="replace")
         assert host.token not in (tmp_path / "up.log").read_text()
+
+
+def test_an_issue_address_needs_no_server(tmp_path):
+    with FakeGitLab(tmp_path) as host:
+        push_example(host)
+        number = host.open_issue(*(EXAMPLE / "issue.md").read_text().split("\n", 1))
+        rebut = Rebut(tmp_path, GITLAB_URL=host.server, GITLAB_TOKEN=host.token)
+        model = f"replay:{EXAMPLE / 'replies.yaml'}"
+        run = rebut.json("run", f"{host.url}/-/issues/{number}", "--model", model, timeout=600)
+        [pull], [status] = host.pulls(), host.comments(number)
+        assert (run["status"], run["branch"], pull["branch"]) == ("delivered", BRANCH, BRANCH)
+        assert "Recorded replies" in pull["text"]
+        assert f"{host.url}/-/merge_requests/2 is ready for review" in status

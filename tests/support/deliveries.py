@@ -64,6 +64,8 @@ class Depot:
         self.settings = DeliverySettings(home=folder / "home", cache=folder / "cache", **settings)
         self.workspaces = make_workspaces(folder)
         self.cancelled = False
+        self.before_push = []
+        """Things to happen, once each, between the plan and the push."""
 
     async def snapshot(self, issue=None, **changes):
         request = TakeSnapshot(id="snapshot", run="run-1", source=self.source.model_copy(update=changes), issue=issue)
@@ -84,6 +86,8 @@ class Depot:
 
     async def deliver(self, run):
         async def is_cancelled(_):
+            while self.before_push:
+                self.before_push.pop()()
             return self.cancelled
 
         return await Courier(self.settings, self.workspaces, is_cancelled).deliver(run)

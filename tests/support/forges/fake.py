@@ -69,6 +69,7 @@ class Fake(Host):
     """`faults` holds replies to give in place of the next requests. `problems` holds what broke the API's rules."""
 
     prefix = ""
+    git_refuses = False
 
     def __init__(self, folder):
         self.token = "canary-token-0123456789abcdef"
@@ -197,7 +198,7 @@ class Fake(Host):
 
     def _git(self, method, path, query, headers, body):
         login = base64.b64decode(headers.get("authorization", "").removeprefix("Basic ")).decode()
-        if login.partition(":")[2] not in self.valid_tokens:
+        if self.git_refuses or login.partition(":")[2] not in self.valid_tokens:
             return Reply(401, www_authenticate='Basic realm="git"')
         env = {
             "PATH": os.environ["PATH"],

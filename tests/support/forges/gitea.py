@@ -19,6 +19,7 @@ from tests.support.forges.fake import Loopback, Reply
 from tests.support.programs import conda_program
 
 PASSWORD = "only-for-this-test-1"
+SCOPES = "write:repository,write:issue,read:user"
 NOBODY = 65534
 EVENTS = ["issues", "issue_label", "issue_comment", "pull_request_comment", "pull_request_review", "status"]
 CONFIG = """
@@ -76,7 +77,8 @@ def gitea_server():
 
         def create(login):
             account = ["--username", login, "--password", PASSWORD, "--email", f"{login}@example.com"]
-            output = run("admin", "user", "create", *account, "--must-change-password=false", "--access-token")
+            token = ["--access-token", "--access-token-scopes", SCOPES if login == BOT else "all"]
+            output = run("admin", "user", "create", *account, "--must-change-password=false", *token)
             return next(row.split()[-1] for row in output.splitlines() if "Access token" in row)
 
         def is_up():
