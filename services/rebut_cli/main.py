@@ -18,7 +18,7 @@ COMMANDS = {
     "run": "run",
     "demo": "demo",
     "verify": "verify",
-    "review": "review",
+    "review": "run",
     "answer": "steer",
     "approve": "steer",
     "resume": "steer",
@@ -54,6 +54,8 @@ def main() -> None:
         if "--json" in sys.argv:
             print(json.dumps({"error": {"cause": error.cause, "nextStep": error.next_step}}, indent=2))
         sys.exit(130 if isinstance(error, Interrupted) else 2)
+    finally:
+        gc.freeze()  # or Python would sift all that was imported once more on its way out
 
 
 def _print_version(wanted: bool) -> None:

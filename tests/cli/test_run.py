@@ -34,6 +34,7 @@ def story(tmp_path_factory):
         with rebut.start(*args, **options) as process:
             try:
                 eventually(lambda: task not in to_hold or process.poll() is not None)
+                assert process.poll() is None, process.communicate()
                 process.send_signal(number)
                 return SimpleNamespace(output=process.communicate(timeout=60), code=process.returncode)
             finally:
