@@ -20,7 +20,8 @@ def refutations(evidence: Evidence) -> list[str]:
         "Failing after the change": others,
         "Checks that passed on the base and now fail": checks,
     }
-    return [f"{reason}: {listed(names)}." for reason, names in reasons.items() if names]
+    hint = ["An old test that is meant to change has to be declared (--expect-change)."] * bool(evidence.regressions)
+    return [f"{reason}: {listed(names)}." for reason, names in reasons.items() if names] + hint
 
 
 def doubts(evidence: Evidence) -> list[str]:

@@ -1,4 +1,4 @@
-"""Runs the example many times while processes die, and then audits every run.
+"""Makes many small runs while processes die, and then audits every run.
 
     python -m tests.cluster.chaos [--runs N] [--kills N] [--seed N]
 
@@ -15,24 +15,29 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
+import nats
 
 from rebut_cli.cluster.node import ROLES
 from rebut_schemas.results import Result
 from rebut_shared.blobs.objects import ObjectBucket
+from rebut_shared.bus.cluster import reply_prefix
+from tests.support import tiny
 from tests.support.cli import eventually
-from tests.support.cluster import ISSUE, REPLIES, Cluster, chart
-from tests.support.models import ModelServer, recorded
+from tests.support.cluster import Cluster, chart
+from tests.support.models import ModelServer
 from tests.support.repos import run_git
 
 AT_ONCE = 4
-STUCK_SECONDS = 240
-CALLS_PER_RUN = 25
-"""A little under what the example needs, so that every fault comes before the last run is over."""
+STUCK_SECONDS = 400
+CALLS_PER_RUN = 9
+"""A little under what a run needs, so that every fault comes before the last run is over."""
 CONFIG = {
     "serve": {"heartbeat_seconds": 2},
+    "verifier": {"mutation_seconds": 0, "reruns": 1},
     "run": {"budget": {"tokens": 10**9, "dollars": 10**6, "seconds": 10**7}},  # a lost turn is charged in full
 }
 
@@ -45,7 +50,9 @@ class Chaos:
         self.faults = [self.kill_a_service] * kills + restarts
         self.chance.shuffle(self.faults)
         self.faults.insert(len(self.faults) * 2 // 3, self.lose_a_nats_node)
-        self.done = Counter()
+        self.done, self.times = Counter(), []
+        for name in self.names:
+            tiny.tiny_repo(cluster.folder / "repos" / name)
 
     def kill_a_service(self):
         victim = self.chance.choice(self.cluster.processes)
@@ -77,7 +84,7 @@ class Chaos:
         for name in [name for name in self.names if name not in self.over][:AT_ONCE]:
             with suppress(httpx.HTTPError):
                 if name not in self.submitted and self.cluster.api("GET", f"/runs/{name}").status_code == 404:
-                    self.cluster.submit(name, f"{ISSUE}\nReported as {name}.\n")
+                    self.cluster.submit(name, f"{tiny.ISSUE}\nReported as {name}.\n")
                 status = self.cluster.run(name).status
                 self.submitted.add(name)
                 self.over |= set() if status == "running" else {name}
@@ -92,6 +99,7 @@ class Chaos:
                 print(f"{time.strftime('%X')} {len(self.over)} runs over: {fault.__name__}", flush=True)
                 fault()
                 self.done[fault.__name__] += 1
+                self.times.append(datetime.now(UTC))
             if progress != (progress := (self.model.firsts, len(self.over))):
                 deadline = time.monotonic() + STUCK_SECONDS
             assert time.monotonic() < deadline, f"stuck: {sorted(self.submitted - self.over)}"
@@ -103,14 +111,14 @@ class Model(ModelServer):
     """Counts how often each run asked for each step of each turn."""
 
     def __init__(self):
-        script, self.asks = recorded(REPLIES), Counter()
+        self.asks = Counter()
 
         def counting(asked):
             self.asks[re.search(r"Reported as (chaos-\d+)", asked.prompt)[1], asked.role, asked.number, asked.step] += 1
             self.requests.clear()
-            return script(asked)
+            return tiny.script(asked)
 
-        super().__init__(counting, delay=0.2)
+        super().__init__(counting, delay=0.5)
 
     @property
     def firsts(self):
@@ -125,15 +133,18 @@ async def audit(cluster, model, names):
     runs = [eventually(lambda name=name: not (run := cluster.run(name)).pending and run) for name in names]
     assert {run.run: run.stop for run in runs if run.status != "delivered"} == {}
 
-    async with cluster.bus("orchestrator", heartbeat=CONFIG["serve"]["heartbeat_seconds"], patience=60) as bus:
+    async with await nats.connect(
+        cluster.nats_url("orchestrator"), inbox_prefix=reply_prefix("orchestrator")
+    ) as client:
+        jetstream = client.jetstream(timeout=30)
         async with asyncio.timeout(120):  # a step's events are out once its input is acknowledged
-            while (await bus.jetstream.consumer_info("rebut-inbox", "rebut-inbox")).num_ack_pending:  # noqa: ASYNC110
+            while (await jetstream.consumer_info("rebut-inbox", "rebut-inbox")).num_ack_pending:  # noqa: ASYNC110
                 await asyncio.sleep(0.5)
-        assert (await bus.jetstream.stream_info("rebut-dead")).state.messages == 0
+        assert (await jetstream.stream_info("rebut-dead")).state.messages == 0
         events = defaultdict(dict)
         for event in await cluster.events():
             assert events[event.run].setdefault(event.sequence, event.data) == event.data
-        results = ObjectBucket(lambda: bus.jetstream, "results-specialist", 60)
+        results = ObjectBucket(lambda: jetstream, "results-specialist", 60)
         return sum([await audit_run(run, events[run.run], model, results) for run in runs])
 
 
@@ -166,7 +177,8 @@ def chaos(folder, runs, kills, seed):
         cluster.start_rest()
         start, game = time.monotonic(), Chaos(cluster, model, runs, kills, seed)
         game.play()
-        lost = asyncio.run(audit(cluster, model, game.names))
+        lost, spans = asyncio.run(audit(cluster, model, game.names)), list(map(cluster.run, game.names))
+    game.done["faults_during_a_run"] = sum(any(run.started < at < run.updated for run in spans) for at in game.times)
     figures = {"runs": runs, "seed": seed, "seconds": round(time.monotonic() - start), "lost_turns": lost}
     return figures | game.done | {"model_calls": model.asks.total(), "without_faults": model.firsts}
 

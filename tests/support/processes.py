@@ -79,7 +79,7 @@ class Process:
             return self.get("/readyz").is_success
 
     def wait_until_ready(self):
-        eventually(self.is_ready)
+        eventually(self.is_ready, 600)
         return self
 
 
