@@ -4,6 +4,7 @@ import gc
 import io
 import json
 import sys
+from collections.abc import Iterable
 from importlib import import_module
 from typing import Annotated
 
@@ -42,11 +43,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a terminal that lacks a character must not end a run
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback()(_rebut)
-    for name in [word for word in sys.argv[1:2] if word in COMMANDS] or COMMANDS:
-        module = import_module(f"rebut_cli.commands.{COMMANDS[name]}")
-        app.command(name)(getattr(module, f"{name}_", None) or getattr(module, name))
+    app = application([word for word in sys.argv[1:2] if word in COMMANDS] or COMMANDS)
     try:
         app()
     except RebutError as error:
@@ -56,6 +53,15 @@ def main() -> None:
         sys.exit(130 if isinstance(error, Interrupted) else 2)
     finally:
         gc.freeze()  # or Python would sift all that was imported once more on its way out
+
+
+def application(names: Iterable[str]) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_rebut)
+    for name in names:
+        module = import_module(f"rebut_cli.commands.{COMMANDS[name]}")
+        app.command(name)(getattr(module, f"{name}_", None) or getattr(module, name))
+    return app
 
 
 def _print_version(wanted: bool) -> None:

@@ -41,7 +41,7 @@ async def adopt(runs: Runs, workspace: Workspace, proofs: list[TestProof]) -> Wo
     new = {proof.path: proof.content.encode() for proof in proofs if proof.path not in files}
     for path in new:
         require_test_path(runs, path)
-    return await runs.workspaces.commit(workspace, new, "Adopt the Challengers' tests")
+    return await runs.workspaces.publish(await runs.workspaces.commit(workspace, new, "Adopt the Challengers' tests"))
 
 
 def require_test_path(runs: Runs, path: str) -> None:

@@ -54,7 +54,8 @@ async def test_a_branch_that_merged_its_base_can_be_built_on(tmp_path, workspace
     run_git(repo, "switch", "head")
     run_git(repo, "merge", "main")
 
-    workspace = await elsewhere.commit(await workspaces.snapshot(repo, "main", "head"), {"c": b"3"})
+    made = await elsewhere.commit(await workspaces.snapshot(repo, "main", "head"), {"c": b"3"})
+    workspace = await elsewhere.publish(made)
 
     assert [change.path for change in await workspaces.changes(workspace)] == ["b", "c"]
 

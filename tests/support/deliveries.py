@@ -97,7 +97,7 @@ class Depot:
 
     async def _extend(self, run, files, title):
         contents = {path: text.encode() if isinstance(text, str) else text for path, text in files.items()}
-        workspace = await self.workspaces.commit(run.workspace, contents)
+        workspace = await self.workspaces.publish(await self.workspaces.commit(run.workspace, contents))
         proof = evidence(base=workspace.base, head=workspace.commit, tree=await self.workspaces.tree(workspace))
         milestones = [*run.milestones, Milestone(title=title, workspace=workspace)]
         return run.model_copy(update={"workspace": workspace, "evidence": proof, "milestones": milestones})

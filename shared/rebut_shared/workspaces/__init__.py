@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
-from rebut_shared.git import git, git_names, git_text, resolve
+from rebut_shared.git import git, git_text, resolve
 from rebut_shared.locks import locked
 from rebut_shared.workspaces import packs
 from rebut_shared.workspaces.checkout import Checkout
@@ -24,14 +24,19 @@ AUTHORSHIP = {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in {"NAME": "Rebut", "EMAIL": "rebut@localhost", "DATE": "2000-01-01T00:00:00Z"}.items()
 }
+KEPT_LISTINGS = 8
 
 
 class Workspaces:
-    """Where a method takes `commit`, that is the workspace's own by default, or its base, or one between them."""
+    """Where a method takes `commit`, that is the workspace's own by default, or its base, or one between them.
+
+    A workspace that is made here can be opened only here, until it is published.
+    """
 
     def __init__(self, cache: Path, blobs: Blobs) -> None:
         self.cache = cache.resolve()
         self.blobs = blobs
+        self._listings: dict[str, dict[str, Entry]] = {}
 
     async def snapshot(self, repo: Path, base: str, head: str | None = None) -> Workspace:
         """Publishes `base`, and what leads from it to `head`. It only reads the repository."""
@@ -57,16 +62,28 @@ class Workspaces:
 
     async def at(self, workspace: Workspace, commit: str) -> Workspace:
         """The workspace of the base, or of another commit that this one holds."""
-        repo = await self.open(workspace)
-        change = await packs.publish_change(repo, workspace.base, commit, self.blobs)
-        packs.note(repo, commit)
-        return workspace.model_copy(update={"commit": commit, "change": change})
+        packs.note(await self.open(workspace), commit)
+        return (
+            workspace if commit == workspace.commit else workspace.model_copy(update={"commit": commit, "change": None})
+        )
+
+    async def publish(self, workspace: Workspace) -> Workspace:
+        """The workspace in a form that any process can open."""
+        if workspace.change:
+            return workspace
+        change = await packs.publish_change(await self.open(workspace), workspace.base, workspace.commit, self.blobs)
+        return workspace.model_copy(update={"change": change})
 
     async def tree(self, workspace: Workspace, commit: str | None = None) -> str:
         return await git_text(await self.open(workspace), "rev-parse", f"{commit or workspace.commit}^{{tree}}")
 
     async def files(self, workspace: Workspace, commit: str | None = None) -> dict[str, Entry]:
-        return await list_tree(await self.open(workspace), commit or workspace.commit)
+        commit = commit or workspace.commit
+        listing = self._listings.pop(commit, None) or await list_tree(await self.open(workspace), commit)
+        self._listings[commit] = listing
+        if len(self._listings) > KEPT_LISTINGS:
+            del self._listings[next(iter(self._listings))]
+        return dict(listing)
 
     async def read(self, workspace: Workspace, path: str, commit: str | None = None) -> bytes | None:
         """A file's exact bytes, or None where there is no such file."""
@@ -95,22 +112,23 @@ class Workspaces:
         if not files:
             return workspace
         repo = await self.open(workspace)
-        old = await list_tree(repo, workspace.commit)
+        old = await self.files(workspace)
         lines = []
         for path, content in sorted(files.items(), key=lambda item: item[1] is not None):
             check_path(path)
             if isinstance(content, bytes):
                 mode = old[path].mode if path in old and old[path].is_file else FILE
                 content = Entry(mode, await git_text(repo, "hash-object", "-w", "--stdin", stdin=content))
-            mode, name = content or ("0", "0" * len(workspace.commit))
-            lines.append(os.fsencode(f"{mode} {name}\t{path}\0"))
+            if content != old.get(path):
+                mode, name = content or ("0", "0" * len(workspace.commit))
+                lines.append(os.fsencode(f"{mode} {name}\t{path}\0"))
+        if not lines:
+            return workspace
         with tempfile.TemporaryDirectory() as folder:
             index = {"GIT_INDEX_FILE": f"{folder}/index"}
             await git(repo, "read-tree", workspace.commit, env=index)
             await git(repo, "update-index", "-z", "--index-info", stdin=b"".join(lines), env=index)
             tree = await git_text(repo, "write-tree", env=index)
-        if tree == await self.tree(workspace):
-            return workspace
         commit = await git_text(
             repo, "commit-tree", tree, "-p", workspace.commit, stdin=message.encode(), env=AUTHORSHIP
         )
@@ -118,12 +136,8 @@ class Workspaces:
 
     async def compose(self, workspace: Workspace, onto: str, other: str, take: Callable[[str], bool]) -> Workspace:
         """The files of commit `onto`, except that the paths which `take` accepts are as in commit `other`."""
-        if onto == other:
-            return await self.at(workspace, onto)
-        repo = await self.open(workspace)
-        differing = await git_names(repo, "diff-tree", "-r", "-z", "--name-only", "--no-renames", onto, other)
-        theirs = await list_tree(repo, other)
-        files = {path: theirs.get(path) for path in differing if take(path)}
+        ours, theirs = await self.files(workspace, onto), await self.files(workspace, other)
+        files = {path: theirs.get(path) for path, _ in ours.items() ^ theirs.items() if take(path)}
         return await self.commit(await self.at(workspace, onto), files, "Compose")
 
     @asynccontextmanager

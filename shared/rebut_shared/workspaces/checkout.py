@@ -94,7 +94,8 @@ class Checkout:
         await git(self.path, "update-index", "--add", "-z", "--stdin", stdin=present, env=env)
         rows = (row.split("\t", 1) for row in await git_names(self.path, "ls-files", "--stage", "-z", env=env))
         entries = {path: Entry(*about.split()[:2]) for about, path in rows}
-        return await self.workspaces.commit(self.workspace, {path: entries.get(path) for path in paths}, message)
+        files = {path: entries.get(path) for path in paths}
+        return await self.workspaces.publish(await self.workspaces.commit(self.workspace, files, message))
 
     def _is_product(self, path: str) -> bool:
         return path in self.products or any(path.startswith(f"{product}/") for product in self.products)
