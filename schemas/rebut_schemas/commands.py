@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 from uuid import uuid4
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from rebut_schemas.base import Document, Model, Name
 from rebut_schemas.budget import Budget
@@ -20,6 +20,8 @@ class Command(Document):
     """A run takes each id once, so a command is safe to repeat."""
     run: Name
     author: str = "user"
+    written: AwareDatetime | None = None
+    """When its author gave it, if it may have been long on its way. A run takes no reply older than its question."""
 
 
 class Overrides(Model):

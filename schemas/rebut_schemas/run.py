@@ -168,6 +168,8 @@ class Run(RunSummary):
     stage: str = ""
     """What is happening, for display. Stage names may change between releases."""
     pending: list[Work] = []
+    asked: AwareDatetime | None = None
+    """When it last stopped to wait for a person."""
     warnings: list[str] = []
     complexity: Complexity | None = None
     route_reasons: list[str] = []

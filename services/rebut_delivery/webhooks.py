@@ -142,8 +142,10 @@ class Desk:
         if event.at < run.started - OVERTAKEN:
             return []
         name, author = _digest(self.repository.address(event.thread), "comment", event.comment.id), event.sender.login
-        if verb in ("approve", "cancel"):
-            return [(ApproveRun if verb == "approve" else CancelRun)(id=name, run=run.run, author=author)]
+        if verb == "approve":
+            return [ApproveRun(id=name, run=run.run, author=author, written=event.at)]
+        if verb == "cancel":
+            return [CancelRun(id=name, run=run.run, author=author)]
         if verb == "resume":
             return [ResumeRun(id=name, run=run.run, author=author, more=_budget(words))]
         if not words:
@@ -152,7 +154,7 @@ class Desk:
             is_open = (await self.repository.pull(event.thread.number)).is_open
             return [FollowUp(id=name, run=run.run, author=author, text=words)] if is_open else []
         # Only `/rebut answer` answers a question: a second `/rebut please` must not pass for one.
-        return [AnswerRun(id=name, run=run.run, author=author, text=words)] if verb else []
+        return [AnswerRun(id=name, run=run.run, author=author, written=event.at, text=words)] if verb else []
 
     async def _follow_reviews(self, event: Reviewed, run: RunSummary) -> list[Command]:
         """Not every forge's event says which review it is about. A run takes each once, so all are sent."""

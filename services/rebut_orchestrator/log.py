@@ -4,7 +4,7 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 
 from rebut_orchestrator.state import State, apply, start
-from rebut_schemas.events import CloudEvent, RunStarted, Step
+from rebut_schemas.events import CloudEvent, RunEscalated, RunStarted, Step
 from rebut_schemas.queries import EventPage, ListRuns, RunPage
 from rebut_schemas.run import Run, RunSummary
 from rebut_shared.store import Card, Store
@@ -44,6 +44,8 @@ class History:
             )
         assert state
         state.updated = step.time
+        if any(isinstance(event, RunEscalated) for event in step.events):
+            state.asked = step.time
         caused = slice(len(self.events), len(self.events) + len(published))
         return History(state, step.sequence, (*self.events, *published), self.inputs | {step.input: caused})
 

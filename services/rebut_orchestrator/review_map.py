@@ -9,9 +9,16 @@ MOST_NODES = 30
 
 
 def checked(drawn: ReviewMap, changes: list[ChangedFile]) -> ReviewMap:
-    """The diff says which nodes changed, every changed source file has a node, and no edge dangles."""
+    """The diff says which files changed, every changed source file has a node, and no edge dangles.
+
+    Which of a changed file's nodes changed is the drawing's to say, unless it marks none.
+    """
     changed = {change.path for change in changes}
-    nodes = {node.id: node.model_copy(update={"changed": node.path in changed}) for node in drawn.nodes}
+    marked = {node.path for node in drawn.nodes if node.changed}
+    nodes = {
+        node.id: node.model_copy(update={"changed": node.path in changed and (node.changed or node.path not in marked)})
+        for node in drawn.nodes
+    }
     shown = {node.path for node in nodes.values()}
     for change in changes:
         if change.kind == "source" and change.path not in shown:

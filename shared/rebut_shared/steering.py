@@ -1,7 +1,12 @@
 """Which commands fit a run as it stands. The orchestrator ignores the rest, so senders ask first and explain."""
 
+from datetime import timedelta
+
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, Command, FollowUp, ResumeRun
 from rebut_schemas.run import Run
+
+CLOCK_SLACK = timedelta(seconds=2)
+"""A forge gives whole seconds, by a clock of its own."""
 
 
 def refusal(run: Run, command: Command) -> str | None:
@@ -11,6 +16,9 @@ def refusal(run: Run, command: Command) -> str | None:
     match command:
         case AnswerRun() if not is_live:
             return f"Run {run.run} has ended ({run.status}), so it takes no answer."
+        # A second `/rebut approve` for the spec could otherwise let through a hazard that nobody has seen.
+        case AnswerRun() | ApproveRun() if waits_for and _is_stale(command, run):
+            return f"It was written before run {run.run} asked what it now waits for. Comment again."
         case CancelRun() if not is_live:
             return f"Run {run.run} has already ended ({run.status})."
         case ApproveRun() if waits_for not in ("spec-approval", "change-approval"):
@@ -27,3 +35,7 @@ def refusal(run: Run, command: Command) -> str | None:
         case FollowUp() if not is_live and run.follow_ups >= run.options.follow_ups:
             return f"Run {run.run} has used its {run.options.follow_ups} follow-ups. Open a new issue for the rest."
     return None
+
+
+def _is_stale(command: Command, run: Run) -> bool:
+    return bool(command.written and run.asked and command.written + CLOCK_SLACK < run.asked)

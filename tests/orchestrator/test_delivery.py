@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from rebut_orchestrator import review_map
 from rebut_schemas import results
 from rebut_schemas.commands import ApproveRun, FollowUp
@@ -6,7 +8,7 @@ from rebut_schemas.objection import Ruling
 from rebut_schemas.replies import MapEdge, MapNode, ReviewMap
 from rebut_schemas.run import Hazard, Options
 from rebut_schemas.workspace import ChangedFile
-from tests.orchestrator.world import challenge, judgement, objection, run, verified
+from tests.orchestrator.world import NOW, challenge, judgement, objection, run, verified
 
 
 def test_the_juror_can_send_work_back_to_build():
@@ -32,12 +34,13 @@ def test_a_juror_that_is_never_satisfied_ends_the_run():
     assert (world.state.status, len(world.asked("judge")), world.asked("deliver")) == ("failed", 3, [])
 
 
-def test_a_hazard_waits_for_a_person():
+def test_a_hazard_waits_for_an_approval_that_was_written_after_it_was_shown():
     held = results.DeliveryHeld(hazards=[Hazard(id="h", kind="protected-path", path="ci.yml", detail="")])
     world = run(deliver=lambda request: None if request.state.approved_hazards == ["h"] else held)
     assert world.state.stop.kind == "change-approval"
 
-    assert world.settle(ApproveRun(run="r")).state.status == "delivered"
+    assert not world.send(ApproveRun(run="r", written=NOW - timedelta(seconds=5)))
+    assert world.settle(ApproveRun(run="r", written=NOW)).state.status == "delivered"
 
 
 def test_follow_ups_add_a_milestone_each_up_to_their_limit():
@@ -67,6 +70,15 @@ def test_a_change_is_low_in_risk_only_if_mutants_were_tried_and_none_survived():
     assert confidence().reasons == ["no mutant was tried"]
     assert not confidence(mutants_tried=3, survivors=[Mutant(path="a.py", line=1, description="")]).low_risk
     assert run().state.confidence is None
+
+
+def test_unchanged_code_in_a_changed_file_is_not_marked_on_the_map():
+    marks = [("a.py", True), ("a.py", False), ("b.py", False)]
+    nodes = [MapNode(id=str(number), label="", path=path, changed=mark) for number, (path, mark) in enumerate(marks)]
+    changes = [ChangedFile(path=path, kind="source", status="modified") for path in ("a.py", "b.py")]
+    checked = review_map.checked(ReviewMap(summary="", nodes=nodes, edges=[]), changes)
+
+    assert {node.id: node.changed for node in checked.nodes} == {"0": True, "1": False, "2": True}
 
 
 def test_the_review_map_is_made_to_agree_with_the_diff():

@@ -2,27 +2,20 @@
 
 import json
 import os
-from datetime import timedelta
 from pathlib import Path
 
 import structlog
 
 from rebut_cli.home import Home
-from rebut_delivery.forges import FORGES
-from rebut_delivery.forges.base import Commented
 from rebut_delivery.settings import DeliverySettings
 from rebut_delivery.webhooks import commands_for
 from rebut_orchestrator.log import History
-from rebut_schemas.commands import AnswerRun, ApproveRun, Command, ResumeRun, Webhook
-from rebut_schemas.events import RunEscalated
+from rebut_schemas.commands import Command, ResumeRun, Webhook
 from rebut_schemas.queries import ListRuns
 from rebut_schemas.run import Run, RunSummary
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
 from rebut_shared.steering import refusal
-
-CLOCK_SLACK = timedelta(seconds=2)
-"""A forge gives whole seconds, by a clock of its own."""
 
 
 def job_event() -> Webhook:
@@ -51,7 +44,7 @@ async def commands_of(home: Home, event: Webhook) -> list[Command]:
     fitting = []
     for command in await commands_for(DeliverySettings.load(), Blobs(home.bucket("blobs")), event, find):
         run = await home.log.get(command.run)
-        if run and (reason := _misfit(await home.log.load(run.run), run, command, event)):
+        if run and (reason := _misfit(await home.log.load(run.run), run, command)):
             structlog.get_logger().warning("ignored a command", reason=reason)
         else:
             fitting.append(command)
@@ -63,13 +56,7 @@ def is_revival(run: Run | None, command: Command) -> bool:
     return run is not None and run.status == "running" and isinstance(command, ResumeRun)
 
 
-def _misfit(history: History, run: Run, command: Command, event: Webhook) -> str | None:
+def _misfit(history: History, run: Run, command: Command) -> str | None:
     if command.id in history.inputs:
         return f"Run {run.run} has taken it already."
-    # Jobs queue, so a second `/rebut approve` for the spec could otherwise let through a hazard that nobody has seen.
-    if run.status == "waiting" and isinstance(command, AnswerRun | ApproveRun):
-        asked = max(past.time for past in history.events if isinstance(past.data, RunEscalated))
-        _, comment = FORGES[event.forge].read_event(event.event, json.loads(event.body)) or (None, None)
-        if isinstance(comment, Commented) and comment.at + CLOCK_SLACK < asked:
-            return f"It was written before run {run.run} asked what it now waits for. Comment again."
     return None if is_revival(run, command) else refusal(run, command)
