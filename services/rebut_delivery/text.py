@@ -46,6 +46,14 @@ def status_text(run: Run) -> str:
     return markdown.clip(_finish(str(_module("status.md.j2", run=run, room=20))), BODY_LIMIT)
 
 
+def short_name(target: str, evidence: Evidence) -> str:
+    """The shortest end of a test's id that tells it from the other validations."""
+    parts = target.split("::")
+    others = {each.target for each in evidence.validations} - {target}
+    ends = ("::".join(parts[start:]) for start in reversed(range(len(parts))))
+    return next((end for end in ends if not any(other.endswith(f"::{end}") for other in others)), target)
+
+
 def _fill(form: str, sections: dict[str, str]) -> list[str]:
     """Puts each section under the form's heading for it. Boxes stay unticked, since only a person can tick them."""
     form = markdown.inert(re.sub(r"<!--.*?(-->|\Z)", "", form, flags=re.DOTALL))[:10_000]
@@ -76,7 +84,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     filters = (markdown.cell, markdown.code, markdown.fenced, markdown.label, markdown.line, markdown.prose)
-    figures = (count, dollars, total, by_role, recorded, shared_models)
+    figures = (count, dollars, total, by_role, recorded, shared_models, short_name)
     environment.filters |= {each.__name__: each for each in (*filters, *figures)}
     environment.globals |= {each.__name__: each for each in (verify_command, portable, issue_reference)}
     return environment

@@ -51,6 +51,13 @@ def test_each_item_is_labelled_with_how_it_was_shown():
     assert f"† Weaker evidence: `{TEST}`" in shown
 
 
+def test_tests_that_share_a_name_are_told_apart():
+    targets = ["a.py::Fifo::test_fits", "b.py::Lru::test_fits", "c.py::Lru::test_fits", "b.py::Lru::test_evicts"]
+    results = [result("D1", "test", "failed").model_copy(update={"target": target}) for target in targets]
+    shown = re.findall(r"test: `(.*?)`", text(evidence=evidence(validations=results)))
+    assert shown == ["Fifo::test_fits", "b.py::Lru::test_fits", "c.py::Lru::test_fits", "test_evicts"]
+
+
 def test_nothing_that_weakens_the_proof_is_left_out():
     spec = run_record().spec
     spec.assumptions, spec.unread_references = [Assumption(id="A1", text="Prices are whole.")], ["The design page"]
