@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from rebut_schemas.issue import Issue
 from rebut_schemas.replies import REPLY_TO
 from rebut_specialist import prompts
 from rebut_specialist.desk import Desk
@@ -36,6 +37,21 @@ async def test_untrusted_text_stays_inside_its_fence_in_every_task(stage, openin
 async def test_every_task_renders_from_the_barest_brief(opening):
     conversations = await opening("implementer", [*REPLY_TO])
     assert len({conversation.instructions for conversation in conversations}) == len(REPLY_TO)
+
+
+async def test_code_in_a_brief_is_shown_as_it_was_written(opening):
+    code = "'total': total(['a'])"
+    [conversation] = await opening("juror", ["judge"], **briefs.full(code))
+    assert f'<untrusted source="spec">\nObjective: {code}\n' in conversation.context
+    assert "- R1: A total is the sum of its prices.\n" in conversation.context
+    assert "- D2: 2 and 3 make 5.\n  Check: A test.\napproach: Drop the extra unit.\n" in conversation.context
+    assert "''" not in conversation.as_text()
+
+
+async def test_a_title_cut_from_the_issue_is_not_repeated(opening):
+    issue = Issue(title="Totals are one…", text="Totals are one too high.")
+    [conversation] = await opening("juror", ["judge"], issue=issue)
+    assert conversation.context.count("Totals are one") == 1
 
 
 async def test_roles_of_one_turn_share_all_but_their_instructions(opening):

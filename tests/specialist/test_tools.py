@@ -4,6 +4,7 @@ import pytest
 
 from rebut_schemas.issue import Issue, Reference
 from rebut_schemas.objection import ObjectionEntry, TestProof
+from rebut_specialist.tools.failures import digest
 from tests.support.models import tool
 from tests.support.repos import commit_files
 
@@ -32,6 +33,26 @@ async def test_an_edit_is_seen_by_every_tool_and_becomes_a_commit(stage, wire):
     assert old == "1\tdef total(prices):\n2\t    return sum(prices) + 1"
     assert await changed(stage, outcome) == ["shop/prices.py"]
     assert (outcome.model, outcome.usage.calls) == (f"{wire}:mock", 7)
+
+
+async def test_a_file_can_be_read_in_part(stage):
+    (first, last), _ = await stage.use(
+        tool("read_file", path="shop/prices.py", count=1), tool("read_file", path="shop/prices.py", line=2, count=5)
+    )
+    assert first == "1\tdef total(prices):\n[1 more lines. Go on with line=2.]"
+    assert last == "2\t    return sum(prices) + 1"
+
+
+def test_a_failure_that_repeats_another_shows_only_what_differs():
+    trace = "AssertionError\nrow = {}\ndef test_total():\n> assert total(row)\ntest_total.py:3"
+    shown = digest([("a", trace.format(1)), ("b", trace.format(2)), ("c", trace.format(1)), ("d", "KeyError")])
+    assert shown.endswith("test_total.py:3\n2. b\n   As 1, but with:\n   row = 2\n3. c\n   As 1.\n4. d\n   KeyError")
+
+
+def test_many_long_failures_are_bounded_and_counted():
+    shown = digest([(f"test_{number}", f"Error {number}\n{'x' * 5000}\nplace {number}") for number in range(100)])
+    assert all(part in shown for part in ("Error 0", "place 0", "30. test_29\n   Error 29\nAnd 70 more."))
+    assert len(shown) < 10_000
 
 
 async def test_reading_makes_no_checkout(stage):

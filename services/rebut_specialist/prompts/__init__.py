@@ -11,11 +11,12 @@ import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pydantic_core import to_jsonable_python
 
+from rebut_schemas.evidence import TestFailure
 from rebut_schemas.work import TakeTurn
 from rebut_specialist.conversation import Conversation
-from rebut_specialist.recording import BlockDumper
 from rebut_specialist.replies import reply_schema
 from rebut_specialist.tools import Toolbox
+from rebut_specialist.tools.failures import digest
 
 FENCE_TAG = re.compile(r"<(?=\s*/?\s*untrusted)", re.IGNORECASE)
 
@@ -33,6 +34,20 @@ def _some(names: Sequence[str], most: int) -> str:
     return f"{shown} and {len(names) - most} more" if names[most:] else shown
 
 
+def _failures(failures: Sequence[TestFailure]) -> str:
+    return digest([(failure.test, failure.message) for failure in failures])
+
+
+class _VerbatimDumper(yaml.SafeDumper):
+    """Between quotes YAML doubles every apostrophe, which would falsify the code that a text cites."""
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if {"\n", "'"} & set(data) else None)
+
+
+_VerbatimDumper.add_representer(str, _VerbatimDumper.represent_str)
+
+
 def _as_yaml(value: object, *hidden: str) -> str:
     def pruned(data: Any) -> Any:
         if isinstance(data, dict):
@@ -40,7 +55,7 @@ def _as_yaml(value: object, *hidden: str) -> str:
         return [pruned(item) for item in data] if isinstance(data, list) else data
 
     data = pruned(to_jsonable_python(value, by_alias=True))
-    return yaml.dump(data, Dumper=BlockDumper, sort_keys=False, allow_unicode=True, width=10_000).rstrip()
+    return yaml.dump(data, Dumper=_VerbatimDumper, sort_keys=False, allow_unicode=True, width=10_000).rstrip()
 
 
 @cache
@@ -52,8 +67,12 @@ def _templates() -> Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    templates.filters |= {"fenced": _fenced, "clip": _clip, "some": _some, "as_yaml": _as_yaml}
+    templates.filters |= {"fenced": _fenced, "clip": _clip, "some": _some, "as_yaml": _as_yaml, "failures": _failures}
     return templates
+
+
+def render(name: str, **facts: object) -> str:
+    return _templates().get_template(f"{name}.md").render(facts)
 
 
 def opening(request: TakeTurn, toolbox: Toolbox) -> Conversation:

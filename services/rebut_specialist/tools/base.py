@@ -68,12 +68,12 @@ def split_lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n")
 
 
-def page(lines: list[str], first: int = 1, more: str = "Go on with line={}.") -> str:
+def page(lines: list[str], first: int = 1, more: str = "Go on with line={}.", count: int = 0) -> str:
     if first > max(len(lines), 1):
         raise Refused(f"there are only {len(lines)} lines.")
     shown, size = list[str](), 0
     for number, line in enumerate(lines[first - 1 :], first):
-        if size > PAGE_CHARS:
+        if size > PAGE_CHARS or 0 < count == len(shown):
             shown.append(f"[{len(lines) - number + 1} more lines. {more.format(number)}]")
             break
         shown.append(line if len(line) <= LINE_CHARS else f"{line[:LINE_CHARS]} [line cut]")

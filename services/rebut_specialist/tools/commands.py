@@ -8,14 +8,14 @@ from rebut_shared.sandbox import Execution
 from rebut_specialist.desk import Desk
 from rebut_specialist.documents import Documents
 from rebut_specialist.tools.base import Refused, RepoPath, Tool
+from rebut_specialist.tools.failures import digest
 
 START_CHARS, END_CHARS = 2000, 6000
 LONGEST_COMMAND = 24_000
-MOST_FAILURES = 8
 
 
 class Run(Tool):
-    """Runs a shell command in the project's environment."""
+    """Runs a shell command in the project's environment. Set any variable that the test command sets for itself."""
 
     command: str
     timeout: int = Field(120, ge=1, le=1800)
@@ -42,8 +42,8 @@ class RunTests(Tool):
         counts = Counter(result.outcome for result in suite.results.values())
         failures = [result for result in suite.results.values() if result.outcome in ("failed", "unloadable")]
         lines = [", ".join(f"{count} {outcome}" for outcome, count in counts.items())]
-        lines += [f"{each.outcome}: {each.id[:300]}\n{each.message[:1000]}" for each in failures[:MOST_FAILURES]]
         if failures:
+            lines.append(digest([(f"{each.outcome}: {each.id}", each.message) for each in failures]))
             lines.append(f"[The whole output is the document {documents.keep(suite.execution.output)}.]")
         return "\n".join(lines)
 

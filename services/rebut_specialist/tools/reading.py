@@ -63,10 +63,12 @@ class Search(Tool):
 
 
 class ReadFile(Tool):
-    """Shows a file with line numbers, from `line` on."""
+    """Shows a file with line numbers, from `line` on. Of a long file, read the part that a search points to."""
 
     path: RepoPath
     line: int = Field(1, ge=1)
+    count: int = Field(0, ge=0)
+    """How many lines. 0 is all that fit."""
     base: bool = False
     """As it is on the base commit, before any change."""
 
@@ -79,7 +81,7 @@ class ReadFile(Tool):
         if content is None:
             raise Refused("there is no such file.")
         lines = split_lines(decode(content)[0])
-        return page([f"{number}\t{line}" for number, line in enumerate(lines, 1)], self.line)
+        return page([f"{number}\t{line}" for number, line in enumerate(lines, 1)], self.line, count=self.count)
 
     async def _current(self, desk: Desk) -> bytes | None:
         if not desk.on_disk:
