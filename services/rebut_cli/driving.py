@@ -87,8 +87,7 @@ async def _follow(client: Client, run: Run, seen: int, view: LiveView) -> Run:
 def tell_ending(run: Run, as_json: bool) -> None:
     if as_json:
         print_json(document(run))
-    if not as_json or run.stop:
-        show(console(stderr=as_json or exit_code(run) == 2), *report.ending(run))
+    show(console(stderr=as_json or exit_code(run) == 2), *report.ending(run))
 
 
 def document(run: Run) -> dict[str, Any]:

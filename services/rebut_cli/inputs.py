@@ -14,6 +14,7 @@ from rebut_schemas.budget import Budget
 from rebut_shared.errors import RebutError
 from rebut_shared.git import GitError, git_text
 from rebut_shared.settings import explain
+from rebut_shared.wording import clip
 
 MOST_BYTES = 5 * 2**20
 
@@ -65,7 +66,7 @@ def words_from(text: str | None, file: str | None, what: str) -> str:
 
 def title_of(issue: str) -> str:
     first = next((words for row in issue.split("\n") if (words := row.lstrip("# ").strip()).strip("-")), issue)
-    return first if len(first) <= 120 else f"{first[:119].rstrip()}…"
+    return clip(first, 120)
 
 
 def location(repo: str) -> str:

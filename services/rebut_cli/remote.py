@@ -90,7 +90,8 @@ class Remote:
     async def _send(self, method: str, path: str, body: Model | None = None, **query: Any) -> bytes:
         params = {name: value for name, value in query.items() if value is not None}
         try:
-            reply = await self._http.request(method, path, params=params, content=body and body.model_dump_json())
+            content = body.model_dump_json() if body else None
+            reply = await self._http.request(method, path, params=params, content=content)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             cause = str(error) or type(error).__name__
             raise Outage(f"Cannot reach {self._url}: {cause}.", "Check the address, and that Rebut is up.") from error

@@ -13,6 +13,7 @@ from rebut_delivery.settings import Policy
 from rebut_schemas.run import Milestone, Run
 from rebut_shared.errors import RebutError
 from rebut_shared.git import git, git_text
+from rebut_shared.wording import clip
 from rebut_shared.workspaces import Workspaces
 
 TRAILER = "Rebut-Run"
@@ -83,7 +84,7 @@ async def commit_plan(origin: Origin, workspaces: Workspaces, policy: Policy, ru
 def message(policy: Policy, run: Run, number: int) -> str:
     title = run.milestones[number - 1].title
     summary = run.writeup.summary if run.writeup and title is None else ""
-    paragraph = markdown.harmless(markdown.clip(summary.strip().split("\n\n")[0], 1000))
+    paragraph = markdown.harmless(clip(summary.strip().split("\n\n")[0], 1000))
     body = textwrap.fill(paragraph, 72, break_long_words=False, break_on_hyphens=False)
     trailers = f"{TRAILER}: {run.run}/{number}\n"
     trailers += f"Signed-off-by: {policy.author_name} <{policy.author_email}>\n" * policy.sign_off

@@ -2,6 +2,8 @@
 
 import re
 
+from rebut_shared.wording import clip
+
 ZERO_WIDTH = "\u200b"
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
@@ -17,10 +19,6 @@ SKIPS_CI = re.compile(
     r"|\*{3}NO_CI\*{3}|skip-checks\s*:\s*true",
     re.IGNORECASE,
 )
-
-
-def clip(words: str, limit: int) -> str:
-    return words if len(words) <= limit else words[: limit - 1].rstrip() + "…"
 
 
 def one_line(words: str) -> str:

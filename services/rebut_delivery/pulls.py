@@ -8,10 +8,10 @@ from rebut_delivery import forges
 from rebut_delivery.forges.api import Refused
 from rebut_delivery.forges.base import Pull, Repository, Thread
 from rebut_delivery.settings import DeliverySettings
-from rebut_delivery.text import count
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.run import Run
 from rebut_shared.errors import RebutError
+from rebut_shared.wording import count
 
 log = structlog.get_logger()
 

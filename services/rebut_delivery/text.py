@@ -13,6 +13,7 @@ from rebut_delivery import markdown
 from rebut_schemas.budget import Charge, Usage
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.run import Run
+from rebut_shared.wording import clip, count, dollars
 
 BODY_LIMIT = 65_000
 """GitHub refuses a body of more than 65,536 characters. The other forges take more."""
@@ -39,11 +40,11 @@ def pull_request_text(run: Run, evidence: Evidence, evidence_file: str | None = 
         text = _finish("\n\n".join([parts.verdict(), *body, parts.debate(), parts.record()]))
         if len(text) <= BODY_LIMIT:
             break
-    return markdown.clip(text, BODY_LIMIT)
+    return clip(text, BODY_LIMIT)
 
 
 def status_text(run: Run) -> str:
-    return markdown.clip(_finish(str(_module("status.md.j2", run=run, room=20))), BODY_LIMIT)
+    return clip(_finish(str(_module("status.md.j2", run=run, room=20))), BODY_LIMIT)
 
 
 def short_name(target: str, evidence: Evidence) -> str:
@@ -84,21 +85,11 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     filters = (markdown.cell, markdown.code, markdown.fenced, markdown.label, markdown.line, markdown.prose)
-    figures = (count, dollars, total, by_role, recorded, shared_models, short_name)
+    figures = (count, total, by_role, recorded, shared_models, short_name)
     environment.filters |= {each.__name__: each for each in (*filters, *figures)}
+    environment.filters["dollars"] = lambda amount: dollars(amount).replace("$", "\\$")  # or it would start a formula
     environment.globals |= {each.__name__: each for each in (verify_command, portable, issue_reference)}
     return environment
-
-
-def count(things: Sequence[object] | int, noun: str) -> str:
-    number = things if isinstance(things, int) else len(things)
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    return "under \\$0.01" if 0 < amount < 0.005 else f"\\${amount:,.2f}"
 
 
 def total(charges: Iterable[Charge]) -> Usage:

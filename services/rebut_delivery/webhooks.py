@@ -14,7 +14,6 @@ import structlog
 from rebut_delivery import forges
 from rebut_delivery.forges.base import ChecksFailed, Commented, Event, Labelled, Repository, Reviewed, Thread
 from rebut_delivery.leaks import Leaks
-from rebut_delivery.markdown import clip
 from rebut_delivery.settings import DeliverySettings
 from rebut_delivery.threads import compose, is_writer, visible
 from rebut_schemas.budget import Budget
@@ -25,6 +24,7 @@ from rebut_schemas.run import RunSummary
 from rebut_schemas.workspace import Forge, Source
 from rebut_shared.blobs import Blobs
 from rebut_shared.bus import Bus
+from rebut_shared.wording import clip
 
 log = structlog.get_logger()
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from rebut_schemas.base import Model, Phase, Severity
 from rebut_schemas.objection import ObjectionEntry, QuotationProof
 from rebut_schemas.run import Run
+from rebut_shared.wording import clip
 
 LINE_CHARS = 200
 WHOLE_REPOSITORY = "repository"
@@ -235,5 +236,4 @@ def _quote(text: str) -> str:
 
 def one_line(text: str) -> str:
     """All that a later prompt gets of an untrusted text."""
-    line = " ".join(text.split())
-    return line if len(line) <= LINE_CHARS else f"{line[:LINE_CHARS]}..."
+    return clip(" ".join(text.split()), LINE_CHARS)

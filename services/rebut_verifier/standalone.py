@@ -11,11 +11,11 @@ from rebut_shared.errors import RebutError
 from rebut_shared.git import merge_base
 from rebut_shared.project import Project
 from rebut_shared.settings import explain
+from rebut_shared.wording import listed
 from rebut_shared.workspaces import Workspaces
 from rebut_verifier.identity import family
 from rebut_verifier.runs import Runs, store
 from rebut_verifier.settings import VerifierSettings
-from rebut_verifier.verdict import listed
 from rebut_verifier.verification import verify
 
 

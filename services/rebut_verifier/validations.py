@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from rebut_schemas.evidence import CheckResult, Outcome, Validation, ValidationResult
+from rebut_shared.wording import listed
 from rebut_verifier.identity import Results, grouped, named, stem
 
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "unloadable", "flaky", "passed", "skipped", "absent", "not-run")
@@ -24,7 +25,7 @@ def rows_of(validation: Validation, tests: Iterable[str]) -> tuple[list[str], st
     """The ids that the validation names, or why it names none."""
     found = grouped(named(validation.target, tests), stem)
     if len(found) > 1:
-        return [], f"{validation.target!r} could be any of {', '.join(list(found)[:5])}. Name one by its full id."
+        return [], f"{validation.target!r} could be any of {listed(list(found), 10)}. Name one by its full id."
     rows = [row for rows in found.values() for row in rows]
     return rows, "" if rows else f"No test named {validation.target!r} was run."
 

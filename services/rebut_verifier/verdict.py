@@ -1,22 +1,14 @@
 """The verdict that follows from the evidence, and the reasons for it."""
 
 from rebut_schemas.evidence import Evidence, Verdict
-
-
-def listed(names: list[str], most: int = 3) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(name[:200] for name in names[:most]) + more
-
-
-def counted(names: list[str], noun: str) -> str:
-    return f"{len(names)} {noun}{'s' * (len(names) != 1)}"
+from rebut_shared.wording import count, listed
 
 
 def refutations(evidence: Evidence) -> list[str]:
     checks = [check.name for check in evidence.checks if (check.before, check.after) == ("passed", "failed")]
     others = [failure.test for failure in evidence.failures if failure.test not in (*evidence.regressions, *checks)]
     reasons = {
-        f"Broken by the change, {counted(evidence.regressions, 'test')} of the base": evidence.regressions,
+        f"Broken by the change, {count(evidence.regressions, 'test')} of the base": evidence.regressions,
         "Failing after the change": others,
         "Checks that passed on the base and now fail": checks,
     }
@@ -54,7 +46,7 @@ def decide(evidence: Evidence) -> tuple[Verdict, list[str]]:
         return "unproven", against
     if evidence.declarations.preserves_behaviour:
         return "preserved", ["The change is declared to preserve behaviour, and nothing stands against that."]
-    reasons = [f"{counted(evidence.fail_to_pass, 'test')} went from fail to pass, and nothing stands against it."]
+    reasons = [f"{count(evidence.fail_to_pass, 'test')} went from fail to pass, and nothing stands against it."]
     if evidence.fail_to_pass == evidence.unloadable_before:
         reasons.append("Weaker evidence: on the base they could not load, so none was seen to fail an assertion.")
     return "proven", reasons

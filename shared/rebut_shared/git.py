@@ -86,7 +86,7 @@ async def git_stream(
     pipe = asyncio.subprocess.PIPE
     try:
         process = await asyncio.create_subprocess_exec(
-            *("git", "-C", repo, *options, *args),
+            *("git", "-C", str(repo), *options, *args),
             stdin=asyncio.subprocess.DEVNULL if stdin is None else pipe,
             stdout=pipe,
             stderr=pipe,

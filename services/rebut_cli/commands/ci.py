@@ -9,9 +9,10 @@ from typer import Argument, Option
 from rebut_cli import driving, options
 from rebut_cli.client import Client, Target, until_stopped
 from rebut_cli.settings import CliSettings
-from rebut_cli.view.terminal import console, count, show, text
+from rebut_cli.view.terminal import console, show, text
 from rebut_schemas.run import Run
 from rebut_shared.errors import RebutError
+from rebut_shared.wording import count
 
 if TYPE_CHECKING:
     from rebut_cli.ci.archive import State

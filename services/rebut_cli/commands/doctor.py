@@ -9,10 +9,11 @@ from rich.text import Text
 from typer import Option
 
 from rebut_cli import driving, inputs, options
-from rebut_cli.view.terminal import console, count, grid, show, text
+from rebut_cli.view.terminal import console, grid, show, text
 from rebut_schemas.base import Model
 from rebut_shared.errors import RebutError
 from rebut_shared.telemetry import configure_logging
+from rebut_shared.wording import count
 
 PATIENCE_SECONDS = 120
 

@@ -9,10 +9,11 @@ from rebut_cli import driving, options
 from rebut_cli.client import Client, Target
 from rebut_cli.errors import Interrupted
 from rebut_cli.view import report, terminal
-from rebut_cli.view.terminal import STATUS_STYLES, cost, grid, line, text
+from rebut_cli.view.terminal import STATUS_STYLES, grid, line, text
 from rebut_schemas.queries import ListRuns
 from rebut_schemas.run import Run, RunSummary, Status
 from rebut_shared.errors import RebutError
+from rebut_shared.wording import dollars
 
 PAGE = 200
 
@@ -41,7 +42,7 @@ def list_(
             text(run.run, "bold"),
             text("interrupted", "warn") if abandoned else text(run.status, STATUS_STYLES[run.status]),
             text(f"{run.started.astimezone():%b %d %H:%M}", "dim"),
-            text(cost(run.usage)),
+            text(dollars(run.usage.dollars)),
             line(run.repo.rpartition("/")[2], "dim", limit=24),
             line(run.title, limit=80),
         ]

@@ -9,10 +9,11 @@ from typer import Option
 
 from rebut_cli import driving, inputs, options
 from rebut_cli.client import Client, Target
-from rebut_cli.view.terminal import console, count, grid, line, show, text
+from rebut_cli.view.terminal import console, grid, line, show, text
 from rebut_schemas.prior import Prior
 from rebut_schemas.queries import ForgetPriors, ListPriors
 from rebut_shared.errors import RebutError
+from rebut_shared.wording import count
 
 
 def priors(

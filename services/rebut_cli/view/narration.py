@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rebut_cli.view.terminal import count
 from rebut_schemas import events, results
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.replies import Judgement, Writeup
+from rebut_shared.wording import count
 
 
 class Remark(NamedTuple):

@@ -8,11 +8,12 @@ from rich.padding import Padding
 from rich.text import Text
 
 from rebut_cli.view.narration import verdict
-from rebut_cli.view.terminal import STATUS_STYLES, cost, count, duration, grid, line, spend, text, unbroken
+from rebut_cli.view.terminal import STATUS_STYLES, duration, grid, line, spend, text, unbroken
 from rebut_schemas.budget import Usage
 from rebut_schemas.objection import CommandProof, ObjectionEntry, Proof, QuotationProof
 from rebut_schemas.run import Run
 from rebut_schemas.spec import Spec
+from rebut_shared.wording import count, dollars
 
 Shapes = Iterator[RenderableType]
 
@@ -90,12 +91,9 @@ def _next(run: Run) -> Iterator[str]:
 
 def _spec(spec: Spec) -> Shapes:
     yield from _section("Objective", [(spec.objective,)])
-    for title, clauses in [
-        ("Requirements", spec.requirements),
-        ("Constraints", spec.constraints),
-        ("Assumptions", spec.assumptions),
-    ]:
-        yield from _section(title, [(clause.id, clause.text) for clause in clauses])
+    yield from _section("Requirements", [(clause.id, clause.text) for clause in spec.requirements])
+    yield from _section("Constraints", [(clause.id, clause.text) for clause in spec.constraints])
+    yield from _section("Assumptions", [(clause.id, clause.text) for clause in spec.assumptions])
     yield from _section("Open questions", [("?", question) for question in spec.open_questions])
     yield from _section("Approach", [(spec.approach,)])
     yield from _section("Definition of Done", [(item.id, item.text) for item in spec.definition_of_done])
@@ -140,7 +138,7 @@ def _charges(run: Run) -> Shapes:
         figures = [
             f"{number:,}" for number in (usage.calls, usage.input_tokens, usage.cached_tokens, usage.output_tokens)
         ]
-        cells = [name.title() if role == "all" else f"  {role}", *figures, cost(usage)]
+        cells = [name.title() if role == "all" else f"  {role}", *figures, dollars(usage.dollars)]
         rows.append([text(cell, "bold" if role == "all" else "") for cell in cells])
     yield Text("\nCost", "bold")
     yield _indent(grid(rows, "", ">calls", ">tokens in", ">cached", ">tokens out", ">cost"))

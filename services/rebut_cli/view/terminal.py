@@ -9,6 +9,7 @@ from rich.text import Text
 from rich.theme import Theme
 
 from rebut_schemas.budget import Usage
+from rebut_shared.wording import clip, count, dollars
 
 THEME = Theme(
     {
@@ -52,8 +53,7 @@ def text(words: str, style: str = "") -> Text:
 
 
 def line(words: str, style: str = "", limit: int = 300) -> Text:
-    words = " ".join(words.split())
-    return text(words if len(words) <= limit else f"{words[: limit - 1]}…", style)
+    return text(clip(" ".join(words.split()), limit), style)
 
 
 def unbroken(words: Text) -> RenderableType:
@@ -82,17 +82,10 @@ def grid(rows: Iterable[Iterable[Text]], *headings: str) -> Table:
     return table
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def cost(usage: Usage) -> str:
-    return "unknown" if usage.dollars is None else f"${usage.dollars:,.2f}"
-
-
 def spend(usage: Usage) -> str:
     tokens = f"{'about ' if usage.estimated else ''}{count(usage.tokens, 'token')}"
-    return f"{count(usage.calls, 'call')} · {tokens} · {'cost unknown' if usage.dollars is None else cost(usage)}"
+    cost = "cost unknown" if usage.dollars is None else dollars(usage.dollars)
+    return f"{count(usage.calls, 'call')} · {tokens} · {cost}"
 
 
 def duration(seconds: float) -> str:

@@ -1,6 +1,7 @@
 """A diff, split into files for display."""
 
-from unidiff import PatchedFile, PatchSet, UnidiffParseError
+from unidiff.errors import UnidiffParseError
+from unidiff.patch import PatchedFile, PatchSet
 
 MOST_LINES = 5000
 """Past this the page only counts a file's lines, since it is drawn again at each event."""

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from rebut_gateway.page.wording import dollars
 from rebut_schemas.budget import Charge, Usage
+from rebut_shared.wording import dollars
 
 
 def is_recorded(model: str) -> bool:

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 from markupsafe import Markup, escape
 
+from rebut_shared import wording
+
 TONES = {
     "good": "delivered proven preserved passed accepted answered support met added resolve",
     "bad": "failed refuted critical oppose deleted terminate",
@@ -51,13 +53,7 @@ def place(repo: str) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,}\N{NO-BREAK SPACE}{noun}{'' if number == 1 else 's'}"
-
-
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+    return wording.count(number, noun).replace(" ", "\N{NO-BREAK SPACE}", 1)
 
 
 def duration(seconds: float) -> str:

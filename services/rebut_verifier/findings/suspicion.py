@@ -5,6 +5,7 @@ from hashlib import sha256
 from tree_sitter import Node
 
 from rebut_schemas.evidence import Finding
+from rebut_shared.wording import clip
 from rebut_verifier import syntax
 
 
@@ -16,5 +17,5 @@ def finding(kind: str, path: str, subject: str, detail: str, line: int | None = 
 def suspicion(kind: str, path: str, node: Node, detail: str) -> Finding:
     """A finding about a piece of code, which it quotes."""
     code = " ".join(syntax.text(node).split())
-    quoted = code if len(code) <= 120 else code[:119] + "…"
+    quoted = clip(code, 120)
     return finding(kind, path, code, f"{detail}: `{quoted}`", syntax.line(node))

@@ -43,7 +43,7 @@ def local_paths(variables: dict[str, str]) -> list[Path]:
 
 
 def read_pip_files() -> dict[str, str]:
-    files = ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", Path.home() / ".pip" / "pip.conf"]
+    files: list[str | Path] = ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", Path.home() / ".pip" / "pip.conf"]
     files += [platformdirs.user_config_path("pip") / "pip.conf", os.environ.get("PIP_CONFIG_FILE", "")]
     parser = configparser.RawConfigParser()
     with suppress(configparser.Error, UnicodeError):
