@@ -20,8 +20,12 @@ run: $(READY)  ## The demo; with REPO=, ISSUE= and MODEL=, your own work
 test: $(READY)  ## Every test that needs only Python, git, nats-server and bubblewrap
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m "$(UNMARKED)"
 
-$(SUITES:%=test-%): test-%: $(READY)  ## Suites that first install the programs they need into .tools
+$(filter-out test-agents,$(SUITES:%=test-%)): test-%: $(READY)  ## Suites that first install the programs they need into .tools
 	$(BIN)/pytest -q -m $*
+
+test-agents: $(READY)  ## The programs are installed with the network, and run with none but loopback
+	$(BIN)/python -m tests.agents.install
+	unshare -rn sh -c 'PATH="$$PATH:/usr/sbin" ip link set lo up && $(BIN)/pytest -q -m agents tests/agents'
 
 test-local-model: $(READY)
 	$(BIN)/pytest -q -m local_model

@@ -14,6 +14,11 @@ def estimate_tokens(*texts: str) -> int:
     return sum(len(text.encode(errors="replace")) for text in texts) // BYTES_PER_TOKEN + 1
 
 
+def shape(**properties: Schema) -> Schema:
+    """The strict schema of an object."""
+    return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
+
+
 @dataclass(frozen=True)
 class ToolSpec:
     name: str
@@ -88,11 +93,11 @@ class Conversation:
                 message.text, dropped = SHED, True
         return dropped
 
-    def as_text(self) -> str:
+    def as_text(self, circumstances: str = "") -> str:
         """One prompt for an engine that brings its own tools, with earlier replies and what was wrong with them."""
         exchanges = [
             message.text if isinstance(message, Told) else f"You replied:\n{message.text}"
             for message in self.messages
             if isinstance(message, Told) or (isinstance(message, Said) and not message.calls)
         ]
-        return "\n\n".join([self.system, self.context, self.instructions, *exchanges])
+        return "\n\n".join([self.system, self.context, self.instructions, circumstances, *exchanges])

@@ -79,11 +79,12 @@ async def test_index_settings_reach_set_up_and_their_credentials_need_a_grant(ru
     write_files(home, {".config/pip/pip.conf": pip, ".npmrc": f"//private.example/:_authToken={SECRET}\n"})
     command, granted = "env; cat ~/.npmrc", {"grants": Grants(private_index=True)}
 
-    plain = (await run(command, network=True)).output.decode()
+    plain = (await run(command, network=True, installing=True)).output.decode()
 
     assert "PIP_TRUSTED_HOST=mirror.example" in plain
     assert SECRET not in plain
-    assert (await run(command, granted, network=True)).output.decode().count(SECRET) == 2
+    assert (await run(command, granted, network=True, installing=True)).output.decode().count(SECRET) == 2
+    assert SECRET not in (await run(command, granted, network=True)).output.decode()
     assert SECRET not in (await run(command, granted)).output.decode()
 
 

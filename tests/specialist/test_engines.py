@@ -212,7 +212,7 @@ async def test_a_whole_turn_engine_meets_the_same_checks_and_can_be_recorded(sta
 async def test_spans_follow_the_genai_conventions(stage, monkeypatch):
     spans, provider = InMemorySpanExporter(), TracerProvider()
     provider.add_span_processor(SimpleSpanProcessor(spans))
-    for module in ("turns", "tools", "engines.hosted"):
+    for module in ("turns", "tools", "engines.provider"):
         monkeypatch.setattr(f"rebut_specialist.{module}.tracer", provider.get_tracer("test"))
     stage.says(tool("read_diff"), DONE)
     outcome = await stage.turn()

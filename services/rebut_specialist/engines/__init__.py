@@ -9,7 +9,11 @@ from rebut_schemas.base import Phase, Side
 from rebut_shared.errors import RebutError
 from rebut_shared.settings import operator_file
 from rebut_specialist.assignment import Assignment, Engine
+from rebut_specialist.engines.claude_code import ClaudeCode
+from rebut_specialist.engines.codex import Codex
+from rebut_specialist.engines.command import Command
 from rebut_specialist.engines.hosted import Hosted
+from rebut_specialist.engines.opencode import OpenCode
 from rebut_specialist.engines.replay import Replay
 from rebut_specialist.roles import built_in_roles
 from rebut_specialist.settings import SpecialistSettings
@@ -17,6 +21,10 @@ from rebut_specialist.settings import SpecialistSettings
 ENGINES: dict[str, Callable[[str, SpecialistSettings], Engine]] = {
     "anthropic": Hosted,
     "openai": Hosted,
+    "claude-code": ClaudeCode,
+    "codex": Codex,
+    "opencode": OpenCode,
+    "command": Command,
     "replay": Replay,
 }
 """By what stands before a SPEC's colon."""
@@ -36,7 +44,7 @@ class Engines:
         if spec not in self._built:
             name = spec.partition(":")[0]
             endpoint = self.settings.endpoints.get(name)
-            build = ENGINES.get(endpoint.engine or name if endpoint else name)
+            build = ENGINES.get(name) or ENGINES.get((endpoint and endpoint.engine) or "")
             if build is None:
                 raise RebutError(
                     f"The model {spec!r} names no engine.",

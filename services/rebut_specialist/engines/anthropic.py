@@ -9,8 +9,9 @@ from anthropic.types import Message as Response
 from anthropic.types import Usage
 
 from rebut_specialist.conversation import Call, Conversation, Message, Returned, Said, Told
-from rebut_specialist.engines.hosted import Address, Answer, Rejection
+from rebut_specialist.engines.hosted import Answer
 from rebut_specialist.engines.prices import Tokens
+from rebut_specialist.engines.provider import Provider, Rejection
 from rebut_specialist.loop import CUT_OFF, REFUSED
 
 FAULTS = {
@@ -23,18 +24,18 @@ FAULTS = {
 
 
 class Client:
-    def __init__(self, address: Address) -> None:
-        self.address = address
+    def __init__(self, provider: Provider, model: str) -> None:
+        self.provider, self.model = provider, model
         self.messages = anthropic.AsyncAnthropic(
-            api_key=address.key,
-            base_url=address.base_url or "https://api.anthropic.com",
-            max_retries=address.endpoint.retries,
+            api_key=provider.key,
+            base_url=provider.url,
+            max_retries=provider.endpoint.retries,
             timeout=anthropic.Timeout(1200, connect=10),  # with its default, the SDK refuses long unstreamed answers
             open_telemetry=False,  # or each call would have two spans
         ).messages
 
     async def send(self, conversation: Conversation, limit: int) -> Answer:
-        endpoint = self.address.endpoint
+        endpoint = self.provider.endpoint
         system: Any = [_text(conversation.system)]
         messages: list[Any] = [
             {"role": "user", "content": [_text(conversation.context), _text(conversation.instructions)]}
@@ -55,7 +56,7 @@ class Client:
             options["tool_choice"] = {"type": "none"}
         try:
             response = await self.messages.create(
-                model=self.address.model,
+                model=self.model,
                 max_tokens=limit,
                 tools=[
                     {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
@@ -84,14 +85,14 @@ class Client:
             for call in message.calls
         ]
         text = [_text(message.text)] if message.text.strip() else []  # the API refuses an empty block
-        return [*message.thinking.get(self.address.model, []), *(text + calls or [_text("(nothing)")])]
+        return [*message.thinking.get(self.model, []), *(text + calls or [_text("(nothing)")])]
 
     def _answer(self, response: Response) -> Answer:
         blocks = response.content
         said = Said(
             "".join(block.text for block in blocks if block.type == "text"),
             [Call(block.id, block.name, block.input) for block in blocks if block.type == "tool_use"],
-            {self.address.model: [block.to_dict() for block in blocks if block.type.endswith("thinking")]},
+            {self.model: [block.to_dict() for block in blocks if block.type.endswith("thinking")]},
         )
         stop_reason = response.stop_reason or ""
         return Answer(said, _tokens(response.usage), stop_reason, FAULTS.get(stop_reason))

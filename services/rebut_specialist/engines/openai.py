@@ -9,22 +9,23 @@ from openai.types import CompletionUsage
 from openai.types.chat import ChatCompletion, ChatCompletionMessage, ChatCompletionMessageParam
 
 from rebut_specialist.conversation import Call, Conversation, Message, Returned, Said, Told
-from rebut_specialist.engines.hosted import Address, Answer, Rejection
+from rebut_specialist.engines.hosted import Answer
 from rebut_specialist.engines.prices import Tokens
+from rebut_specialist.engines.provider import Provider, Rejection
 from rebut_specialist.loop import BAD_ARGUMENTS, CUT_OFF, REFUSED
 
 
 class Client:
-    def __init__(self, address: Address) -> None:
-        self.address = address
+    def __init__(self, provider: Provider, model: str) -> None:
+        self.provider, self.model = provider, model
         self.completions = openai.AsyncOpenAI(
-            api_key=address.key,
-            base_url=address.base_url or "https://api.openai.com/v1",
-            max_retries=address.endpoint.retries,
+            api_key=provider.key,
+            base_url=provider.url,
+            max_retries=provider.endpoint.retries,
         ).chat.completions
 
     async def send(self, conversation: Conversation, limit: int) -> Answer:
-        endpoint, official = self.address.endpoint, self.address.base_url is None
+        endpoint, official = self.provider.endpoint, self.provider.base_url is None
         options: dict[str, Any] = {}
         # Most local servers enforce a schema with a grammar, which leaves the model no way to call a tool.
         if conversation.must_reply or (official if endpoint.schema_with_tools is None else endpoint.schema_with_tools):
@@ -36,7 +37,7 @@ class Client:
             options["prompt_cache_key"] = hashlib.sha256(conversation.context.encode()).hexdigest()[:32]
         try:
             completion = await self.completions.create(
-                model=self.address.model,
+                model=self.model,
                 tools=[
                     {
                         "type": "function",

@@ -92,7 +92,9 @@ class Setups:
         project = self.project
         before = set(await checkout.changed())
         timeout = project.config.setup_timeout
-        done = await project.sandbox.run(command, checkout, timeout=timeout, network=True, directory=project.directory)
+        done = await project.sandbox.run(
+            command, checkout, timeout=timeout, network=True, installing=True, directory=project.directory
+        )
         if not done.ok:
             raise SetupFailed(command, done)
         await self._warm_up(checkout)

@@ -81,23 +81,26 @@ class Sandbox:
         read_only: bool = False,
         directory: str = ".",
         programs: Sequence[Path] = (),
+        installing: bool = False,
     ) -> Execution:
         """Runs a shell command, or a list of arguments, in a folder of the checkout.
 
         `network` is by default as the operator granted it. True also brings the package index settings, and False
-        withholds even a grant. `read_only` is about the checkout: its home and temporary folders can always be
-        written, and last from one command to the next. The folders in `programs` come first on the PATH.
+        withholds even a grant. Only a command that is `installing` gets a private index's credentials. `read_only` is
+        about the checkout: its home and temporary folders can always be written, and last from one command to the
+        next. The folders in `programs` come first on the PATH.
         """
         words = [self._shell, "-c", command] if isinstance(command, str) else list(command)
         if any(len(os.fsencode(word)) > COMMAND_BYTES or "\0" in word for word in words):
             raise RebutError(f"A command cannot hold a NUL or over {COMMAND_BYTES} bytes.", "Put the text in a file.")
-        indexes = index_variables(self.grants.private_index) if network else {}
+        private = installing and self.grants.private_index
+        indexes = index_variables(private) if network else {}
         variables = {**self._variables(checkout, programs), **indexes, **(env or {})}
         memory_mb = self.settings.sandbox_memory_mb
         limits = f'ulimit -c 0; ulimit -d {memory_mb * 1024} 2>/dev/null; cd "$0" && exec "$@"'
         argv = ["/bin/sh", "-c", limits, str(self.inside(checkout, checkout.path / directory)), *words]
         if self.name != "none":
-            own = self._own_mounts(checkout, read_only) + (self._network_mounts(indexes) if network else [])
+            own = self._own_mounts(checkout, read_only) + (self._network_mounts(indexes, private) if network else [])
             placed = [mount for mount in (*own, *mounts) if has_place(mount, checkout)]
             argv = [*self._wrap(placed, self.grants.network if network is None else network), *argv]
         done = await execute(
@@ -146,10 +149,10 @@ class Sandbox:
             Mount(checkout.path / ".git", CHECKOUT / ".git"),
         ]
 
-    def _network_mounts(self, indexes: dict[str, str]) -> list[Mount]:
+    def _network_mounts(self, indexes: dict[str, str], private: bool) -> list[Mount]:
         visible = [*map(Path, SYSTEM), *self.toolchains.mounts]
         mounts = [Mount(path) for path in local_paths(indexes) if not any(map(path.is_relative_to, visible))]
-        if self.grants.private_index:
+        if private:
             mounts += [Mount(Path.home() / name, HOME / name) for name in CREDENTIAL_FILES]
         return [mount for mount in mounts if mount.source.exists()]
 
@@ -168,9 +171,10 @@ class Sandbox:
 
 def has_place(mount: Mount, checkout: Checkout) -> bool:
     """Bubblewrap makes its mount points while it still sees this machine, so no command's link may lead to one."""
-    for outer, inner in ((checkout.path, CHECKOUT), (checkout.home, HOME)):
-        if mount.target and mount.target.is_relative_to(inner):
-            return is_direct(outer / mount.target.relative_to(inner))
+    target = mount.target or mount.source
+    for outer, inner in ((checkout.path, CHECKOUT), (checkout.home, HOME), (checkout.tmp, TMP)):
+        if target.is_relative_to(inner):
+            return is_direct(outer / target.relative_to(inner))
     return True
 
 
