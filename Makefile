@@ -14,7 +14,7 @@ unexport REPO ISSUE MODEL
 
 run: $(READY)  ## The demo; with REPO=, ISSUE= and MODEL=, your own work
 	@if [ -n "$$RUN_ISSUE$$RUN_REPO" ]; \
-	then printf %s "$$RUN_ISSUE" | $(BIN)/rebut run --file - --repo "$${RUN_REPO:-.}" $${RUN_MODEL:+--model "$$RUN_MODEL"}; \
+	then $(BIN)/rebut run $${RUN_REPO:+--repo "$$RUN_REPO"} $${RUN_MODEL:+--model "$$RUN_MODEL"} -- "$$RUN_ISSUE"; \
 	else $(BIN)/rebut demo $${RUN_MODEL:+--model "$$RUN_MODEL"}; fi
 
 test: $(READY)  ## Every test that needs only Python, git, nats-server and bubblewrap
@@ -28,7 +28,7 @@ test-agents: $(READY)  ## The programs are installed with the network, and run w
 	unshare -rn sh -c 'PATH="$$PATH:/usr/sbin" ip link set lo up && $(BIN)/pytest -q -m agents tests/agents'
 
 test-local-model: $(READY)
-	$(BIN)/pytest -q -m local_model
+	$(BIN)/pytest -q -rP -m local_model tests/local_model
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -80,4 +80,5 @@ def _choose(question: str, *choices: str) -> str:
     while typed := input("> ").strip().lower():
         if chosen := next((choice for choice in choices if choice.startswith(typed)), None):
             return chosen
+        console().print(f"Type {offer}, or only Enter.")
     return ""

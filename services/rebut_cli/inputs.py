@@ -4,7 +4,7 @@ import asyncio
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -39,7 +39,7 @@ def read_text(file: str) -> str:
     """`-` is standard input."""
     name = "standard input" if file == "-" else file
     try:
-        with sys.stdin.buffer if file == "-" else Path(file).expanduser().open("rb") as stream:
+        with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).expanduser().open("rb") as stream:
             data = stream.read(MOST_BYTES + 1)
         if len(data) > MOST_BYTES:
             raise RebutError(f"Cannot take {name}: it is over {MOST_BYTES >> 20} MiB.", "Give the part that matters.")
@@ -73,6 +73,8 @@ def location(repo: str) -> str:
     """One name for a repository, from wherever in it the command is given, since priors are kept under that name."""
     if is_address(repo):
         return repo.rstrip("/").removesuffix(".git")
+    if re.match(r"(ssh|git)://|[\w.-]+@[\w.-]+:", repo):
+        raise RebutError(f"{repo} is not a web address.", "Give the repository's https:// address, or a clone of it.")
     folder = Path(repo).expanduser().resolve()
     try:
         return asyncio.run(git_text(folder, "rev-parse", "--show-toplevel"))

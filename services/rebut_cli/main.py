@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from rebut_cli.errors import Interrupted
-from rebut_cli.view.terminal import harmless
+from rebut_cli.view.terminal import Hanging, console, show, text
 from rebut_shared.errors import RebutError
 
 # Each command is the function of that name, with a trailing underscore where Python has the word, in this module.
@@ -47,7 +47,7 @@ def main() -> None:
     try:
         app()
     except RebutError as error:
-        print(f"rebut: {harmless(str(error))}", file=sys.stderr)
+        show(console(stderr=True), Hanging(text("rebut: ", "bad"), str(error)))
         if "--json" in sys.argv:
             print(json.dumps({"error": {"cause": error.cause, "nextStep": error.next_step}}, indent=2))
         sys.exit(130 if isinstance(error, Interrupted) else 2)

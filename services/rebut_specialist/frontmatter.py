@@ -1,6 +1,7 @@
 """Markdown that starts with YAML between two `---` lines, as roles and skills do."""
 
 import re
+from io import BytesIO, TextIOWrapper
 from typing import TypeVar
 
 import yaml
@@ -11,7 +12,8 @@ from rebut_shared.settings import explain
 
 LARGEST = 100_000
 """Bytes."""
-FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+FRONT_MATTER = re.compile(r"(---[ \t]*\n.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+"""The opening line is YAML too, and with it YAML's line numbers are the file's."""
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -21,10 +23,16 @@ def parse(kind: type[T], path: str, content: bytes, **defaults: str) -> T:
     try:
         if len(content) > LARGEST:
             raise ValueError(f"it is larger than {LARGEST:,} bytes")
-        parts = FRONT_MATTER.match(content.decode("utf-8-sig").replace("\r\n", "\n"))
+        parts = FRONT_MATTER.match(TextIOWrapper(BytesIO(content), encoding="utf-8-sig").read())
         if not parts or not isinstance(fields := yaml.safe_load(parts[1]), dict):
             raise ValueError("it must start with YAML keys between two `---` lines")
         return kind.model_validate(defaults | fields | {"body": parts[2].strip()})
+    except yaml.MarkedYAMLError as error:
+        where = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise RebutError(
+            f"Cannot use {path}: its YAML is broken{where} ({error.problem}).",
+            "Put a value that holds `: ` in quotes, or mend it otherwise, and commit it.",
+        ) from None
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         cause = explain(error) if isinstance(error, ValidationError) else " ".join(str(error).split())
         raise RebutError(f"Cannot use {path}: {cause}.", "Mend the file, save it as UTF-8 and commit it.") from None

@@ -1,4 +1,6 @@
+import io
 import json
+import sys
 
 import pytest
 
@@ -75,6 +77,12 @@ def test_a_file_that_cannot_be_taken_is_refused_by_cause(tmp_path, data, message
         inputs.read_text(str(tmp_path / "issue.md"))
 
 
+def test_standard_input_stays_open_for_the_run_that_asks_whether_it_is_a_terminal(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"Mend it.\n")))
+    assert inputs.read_text("-") == "Mend it."
+    assert not sys.stdin.isatty()
+
+
 @pytest.mark.parametrize(("text", "file", "message"), [(None, None, "missing"), ("a", "b", "given twice")])
 def test_an_issue_is_given_once(text, file, message):
     with pytest.raises(RebutError, match=message):
@@ -84,6 +92,12 @@ def test_an_issue_is_given_once(text, file, message):
 def test_a_repository_has_one_name_from_any_folder_in_it(repo):
     (repo / "docs").mkdir()
     assert inputs.location(str(repo / "docs")) == inputs.location(f"{repo}/") == str(repo.resolve())
+
+
+@pytest.mark.parametrize("address", ["git@forge.invalid:acme/shop.git", "ssh://forge.invalid/acme/shop"])
+def test_an_ssh_address_is_not_taken_for_a_folder(address):
+    with pytest.raises(RebutError, match="https://"):
+        inputs.location(address)
 
 
 def test_a_run_name_cannot_be_a_path():

@@ -89,9 +89,8 @@ async def test_with_nothing_detected_the_error_shows_the_lines_to_write(tmp_path
 
 
 def test_a_config_saved_on_windows_reads_the_same():
-    assert parse_config(b"\xef\xbb\xbftest = 'x'\r\n[checks]\r\nlint = 'y'\r\n") == Config(
-        test="x", checks={"lint": "y"}
-    )
+    saved = "test = 'x 検索'\r\n[checks]\r\n'Größe' = '''a\r\nж'''\r\n".encode("utf-8-sig")
+    assert parse_config(saved) == Config(test="x 検索", checks={"Größe": "a\nж"})
 
 
 @pytest.mark.parametrize(

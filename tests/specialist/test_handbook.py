@@ -55,18 +55,20 @@ async def test_a_team_guides_its_roles_from_the_base_and_a_change_cannot(stage):
 
 
 async def test_files_saved_on_windows_read_the_same(stage):
-    await stage.repo(TEAM)
-    clean = await stage.handbook()
-    await stage.repo({path: text.replace("\n", "\r\n").encode("utf-8-sig") for path, text in TEAM.items()})
-    windows = await stage.handbook()
-    assert (windows.team_roles, windows.team_skills) == (clean.team_roles, clean.team_skills)
+    files = {ROLE_FILE: ROLE + "端数を数える。\n", SKILL_FILE: SKILL.replace("How we round.", "Округление")}
+    await stage.repo({path: text.replace("\n", "\r\n").encode("utf-8-sig") for path, text in files.items()})
+    handbook = await stage.handbook()
+    role, skill = handbook.team_roles["money-reviewer"], handbook.team_skills["rounding"]
+    assert (role.skills, role.body) == (["rounding"], "You count the cents.\n端数を数える。")
+    assert (skill.description, skill.body) == ("Округление", "Half to even.")
 
 
 @pytest.mark.parametrize(
     ("path", "content", "words"),
     [
         (ROLE_FILE, "You count.", "between two `---` lines"),
-        (ROLE_FILE, "---\nphase: [\n---\nYou count.", "while parsing"),
+        (ROLE_FILE, "---\nphase: [\n---\nYou count.", "its YAML is broken"),
+        (SKILL_FILE, SKILL.replace("How we round.", "Use when: rounding"), "on line 3 .* in quotes"),
         (ROLE_FILE, "---\nphase: build\njoin: simple\n---\nYou count.", "join: Extra inputs"),
         (ROLE_FILE, "---\nphase: build\nwrites: source\n---\nYou count.", "not a Challenger"),
         (ROLE_FILE, ROLE.replace("rounding", "absent"), "unknown skill absent"),

@@ -16,6 +16,8 @@ from rebut_shared.errors import RebutError
 from rebut_shared.wording import dollars
 
 PAGE = 200
+WIDE = 110
+"""From this many columns, a list has room for a repository's whole name."""
 
 
 def list_(
@@ -37,22 +39,23 @@ def list_(
     found = Target(server).call(use)
     if as_json:
         return driving.print_json({"runs": [run.model_dump(mode="json") for run, _ in found]})
+    out = terminal.console()
     rows = [
         [
             text(run.run, "bold"),
             text("interrupted", "warn") if abandoned else text(run.status, STATUS_STYLES[run.status]),
             text(f"{run.started.astimezone():%b %d %H:%M}", "dim"),
             text(dollars(run.usage.dollars)),
-            line(run.repo.rpartition("/")[2], "dim", limit=24),
+            line(run.repo.rpartition("/")[2], "dim", limit=24 if out.width >= WIDE else 10),
             line(run.title, limit=80),
         ]
         for run, abandoned in found
     ]
     table = grid(rows, "run", "status", "started", ">cost", "repository", "issue")
-    for column in table.columns[:4]:
+    for column in table.columns[:5]:
         column.no_wrap = True
     empty = text(f"No run is {status}." if status else "No runs yet. Try `rebut demo`.")
-    return terminal.show(terminal.console(), table if rows else empty)
+    return terminal.show(out, table if rows else empty)
 
 
 def show(
@@ -76,6 +79,8 @@ def show(
         driving.print_json(driving.document(run))
     elif diff:
         _write(patch)
+        if not patch:
+            print(f"Run {name} has changed nothing.", file=sys.stderr)
     elif html:
         from rebut_gateway.page import export
 

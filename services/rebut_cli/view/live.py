@@ -113,7 +113,8 @@ class LiveView:
             subtitle_align="right",
             border_style="grey50",
         )
-        return Group(Text(), panel)
+        # The cursor rests on a line of its own, or an echoed ^C would wrap and leave part of the panel behind.
+        return Group(Text(), panel, Text())
 
     def _worker(self, work: Work) -> tuple[RenderableType, Text, Text]:
         now, task = time.monotonic(), work.task or work.kind

@@ -1,5 +1,6 @@
 """A run's events, told as remarks: who said or saw what."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -97,7 +98,8 @@ def _course(event: events.Event) -> Iterator[Remark]:
         case events.BuildReopened():
             yield Remark("·", "rebut", f"Back to Build ({event.reason}).")
         case events.GuidanceGiven(guidance=guidance) if guidance.kind != "steer":
-            yield Remark("»", guidance.author, guidance.text, "bold")
+            # An answer starts with its questions, which would leave no room for it.
+            yield Remark("»", guidance.author, re.sub(r"\A(Question: .*\n)+", "", guidance.text), "bold")
         case events.ApprovalGiven():
             yield Remark("✓", event.author, f"Approved the {event.subject}.", "good")
         case events.RunResumed():

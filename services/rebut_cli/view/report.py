@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from rebut_cli.view.narration import verdict
-from rebut_cli.view.terminal import STATUS_STYLES, duration, grid, line, spend, text, unbroken
+from rebut_cli.view.terminal import STATUS_STYLES, Hanging, Verbatim, duration, grid, line, spend, text
 from rebut_schemas.budget import Usage
 from rebut_schemas.objection import CommandProof, ObjectionEntry, Proof, QuotationProof
 from rebut_schemas.run import Run
@@ -32,7 +32,7 @@ def ending(run: Run) -> Shapes:
         yield from _stop(run)
     yield Text()
     for name, value in _facts(run):
-        yield unbroken(Text.assemble((f"  {name:9}", "dim"), text(value)))
+        yield Hanging(Text(f"  {name:9}", "dim"), value)
 
 
 def whole(run: Run) -> Shapes:
@@ -70,7 +70,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
     if pull:
         yield "Branch", f"{pull.branch} in {run.repo}"
         yield from [("Address", pull.url)] if pull.url else []
-        yield from (("Files" if number == 0 else "", path) for number, path in enumerate(pull.files))
+        yield from (("Files" if number == 0 else "", Verbatim(path)) for number, path in enumerate(pull.files))
     if run.evidence:
         yield "Verdict", verdict(run.evidence)
     if run.usage.calls:
@@ -84,7 +84,7 @@ def _next(run: Run) -> Iterator[str]:
     if run.stop and run.stop.next_step:
         yield run.stop.next_step
     if run.status == "delivered" and run.pull_request and not run.pull_request.url:
-        yield shlex.join(["git", "-C", run.repo, "diff", f"{run.base!s:.12}", run.pull_request.branch])
+        yield Verbatim(shlex.join(["git", "-C", run.repo, "diff", f"{run.base!s:.12}", run.pull_request.branch]))
     elif run.status != "delivered" and run.mode == "change" and run.diff and run.diff.size:
         yield f"rebut show {run.run} --diff"
 
@@ -96,9 +96,13 @@ def _spec(spec: Spec) -> Shapes:
     yield from _section("Assumptions", [(clause.id, clause.text) for clause in spec.assumptions])
     yield from _section("Open questions", [("?", question) for question in spec.open_questions])
     yield from _section("Approach", [(spec.approach,)])
-    yield from _section("Definition of Done", [(item.id, item.text) for item in spec.definition_of_done])
+    done = [(item.id, f"{item.text}\nCheck: {item.check}") for item in spec.definition_of_done]
+    yield from _section("Definition of Done", done)
+    yield from _section("Existing tests whose expectations change", [("·", glob) for glob in spec.expected_changes])
     yield from _section("Parts", [(", ".join(part.criteria), part.title) for part in spec.parts])
     yield from _section("Findings", [("·", finding) for finding in spec.findings])
+    yield from _section("References that could not be read", [("·", each) for each in spec.unread_references])
+    yield from _section("Scope", [(", ".join([spec.kind.replace("-", " "), *spec.paths]),)])
 
 
 def _review(run: Run) -> Shapes:

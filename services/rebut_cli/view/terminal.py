@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from textwrap import TextWrapper
+from typing import NamedTuple
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
@@ -32,6 +34,7 @@ STATUS_STYLES = {
 
 # Control characters start escape codes, and the bidirectional ones make text read as other text.
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+COMMAND = re.compile(r"`[^`\n]+`|\brebut \w+ [0-9a-f]{12}( \"\.\.\.\")?")
 PIPED_WIDTH = 10_000
 
 
@@ -56,10 +59,27 @@ def line(words: str, style: str = "", limit: int = 300) -> Text:
     return text(clip(" ".join(words.split()), limit), style)
 
 
-def unbroken(words: Text) -> RenderableType:
-    """Left to the terminal to wrap, so that a path or a command in it can be copied."""
-    words.no_wrap, words.overflow = True, "ignore"
-    return Group(words)
+class Verbatim(str):
+    """A path or a command, which is left to the terminal to wrap, so that it can be copied."""
+
+    __slots__ = ()
+
+
+class Hanging(NamedTuple):
+    """Words that wrap beside a label. A long word, or a command that a message names, stays in one piece."""
+
+    label: Text
+    words: str
+
+    def __rich_console__(self, out: Console, options: ConsoleOptions) -> RenderResult:
+        rows = [harmless(self.words)]
+        if not isinstance(self.words, Verbatim):
+            glued = COMMAND.sub(lambda command: command[0].replace(" ", "\0"), rows[0])
+            width = max(options.max_width - len(self.label), 20)
+            wrapper = TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+            rows = [row for paragraph in glued.split("\n") for row in wrapper.wrap(paragraph)]
+        body = f"\n{' ' * len(self.label)}".join(rows).replace("\0", " ")
+        yield Text.assemble(self.label, body, overflow="ignore")
 
 
 def show(out: Console, *shapes: RenderableType) -> None:
