@@ -47,7 +47,7 @@ class Said:
     text: str
     calls: list[Call] = field(default_factory=list)
     thinking: dict[str, list[Any]] = field(default_factory=dict)
-    """Signed reasoning by the name of the model that wrote it, which wants it back untouched."""
+    """An answer that holds signed reasoning, by the name of its model, which wants it back whole and in order."""
 
 
 @dataclass

@@ -145,12 +145,13 @@ async def test_anthropic_gets_cache_marks_and_its_thinking_back_and_cached_token
     usage = {"input_tokens": 100, "output_tokens": 10, "cache_read_input_tokens": 900, "cache_creation_input_tokens": 0}
     thinking = {"type": "thinking", "thinking": "Look first.", "signature": "signed"}
     use = {"type": "tool_use", "id": "toolu_1", "name": "read_diff", "input": {}}
-    stage.says(Raw(tool("x"), body={"content": [thinking, use], "usage": usage}), Raw(DONE, body={"usage": usage}))
+    content = [thinking, {"type": "text", "text": "The diff."}, thinking | {"signature": "again"}, use]
+    stage.says(Raw(tool("x"), body={"content": content, "usage": usage}), Raw(DONE, body={"usage": usage}))
     outcome = await stage.turn()
     assert (outcome.usage.input_tokens, outcome.usage.cached_tokens) == (2000, 1800)
     assert outcome.usage.dollars == pytest.approx(2 * (1000 + 900 + 500) / 1e6)
     body = stage.asked[1].body
-    assert body["messages"][1]["content"] == [thinking, use]
+    assert body["messages"][1]["content"] == content
     assert str(body).count("cache_control") == 3
     assert "cache_control" in body["messages"][-1]["content"][-1]
 

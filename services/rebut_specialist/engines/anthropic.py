@@ -31,6 +31,9 @@ class Client:
             base_url=provider.url,
             max_retries=provider.endpoint.retries,
             timeout=anthropic.Timeout(1200, connect=10),  # with its default, the SDK refuses long unstreamed answers
+            default_headers=provider.sdk_headers(anthropic.omit),
+            # A redirect to another host would take the key along: the HTTP client strips only Authorization.
+            http_client=anthropic.DefaultAsyncHttpxClient(follow_redirects=False),
             open_telemetry=False,  # or each call would have two spans
         ).messages
 
@@ -68,9 +71,9 @@ class Client:
             )
         except anthropic.APIStatusError as error:
             raise Rejection(error.status_code, error.response.text) from None
-        except (anthropic.APIError, json.JSONDecodeError) as error:
+        except (anthropic.APIError, json.JSONDecodeError, UnicodeError) as error:
             raise Rejection(None, str(error)) from None
-        if not isinstance(response, Response) or not isinstance(response.content, list):  # the SDK does not validate
+        if not isinstance(response, Response) or not _well_formed(response):
             raise Rejection(None, f"this is not a message: {response}")
         return self._answer(response)
 
@@ -80,22 +83,35 @@ class Client:
                 return [_text(message.text)]
             case Returned():
                 return [{"type": "tool_result", "tool_use_id": _id(message.call), "content": message.text}]
+        if blocks := message.thinking.get(self.model):
+            return [dict(block) for block in blocks]
         calls = [
             {"type": "tool_use", "id": _id(call.id), "name": call.name, "input": call.arguments}
             for call in message.calls
         ]
         text = [_text(message.text)] if message.text.strip() else []  # the API refuses an empty block
-        return [*message.thinking.get(self.model, []), *(text + calls or [_text("(nothing)")])]
+        return text + calls or [_text("(nothing)")]
 
     def _answer(self, response: Response) -> Answer:
-        blocks = response.content
+        blocks = [block for block in response.content if block.type != "text" or block.text.strip()]
+        thought = any(block.type.endswith("thinking") for block in blocks)
         said = Said(
             "".join(block.text for block in blocks if block.type == "text"),
             [Call(block.id, block.name, block.input) for block in blocks if block.type == "tool_use"],
-            {self.model: [block.to_dict() for block in blocks if block.type.endswith("thinking")]},
+            {self.model: [block.to_dict() for block in blocks]} if thought else {},
         )
         stop_reason = response.stop_reason or ""
         return Answer(said, _tokens(response.usage), stop_reason, FAULTS.get(stop_reason))
+
+
+def _well_formed(response: Response) -> bool:
+    """The SDK does not validate."""
+    needs: dict[str, dict[str, type]] = {"text": {"text": str}, "tool_use": {"id": str, "name": str, "input": dict}}
+    return isinstance(response.content, list) and all(
+        isinstance(kind := getattr(block, "type", None), str)
+        and all(isinstance(getattr(block, name, None), form) for name, form in needs.get(kind, {}).items())
+        for block in response.content
+    )
 
 
 def _text(text: str) -> dict[str, Any]:

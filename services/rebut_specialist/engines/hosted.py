@@ -52,8 +52,7 @@ class Hosted(ToolLoop):
             return self._wire
 
     def price(self, reading: int, writing: int) -> float | None:
-        written_to_cache = reading if self.provider.engine == "anthropic" and self.endpoint.prompt_caching else 0
-        return self.prices.of(Tokens(reading, writing, cache_write=written_to_cache))
+        return self.prices.most(reading, writing)
 
     async def complete(self, conversation: Conversation, limit: int, request: TakeTurn | None = None) -> Completion:
         wire = self._wire or await asyncio.to_thread(self._load)

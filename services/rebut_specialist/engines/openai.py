@@ -22,6 +22,8 @@ class Client:
             api_key=provider.key,
             base_url=provider.url,
             max_retries=provider.endpoint.retries,
+            timeout=openai.Timeout(1200, connect=10),  # a slow answer that is given up is paid for, and asked for again
+            default_headers=provider.sdk_headers(openai.omit),
         ).chat.completions
 
     async def send(self, conversation: Conversation, limit: int) -> Answer:
@@ -33,6 +35,8 @@ class Client:
             options["response_format"] = {"type": "json_schema", "json_schema": schema}
         if conversation.must_reply:
             options["tool_choice"] = "none"
+        if official:  # or the project's logging setting would decide whether the code is kept there
+            options["store"] = False
         if official and endpoint.prompt_caching:  # other servers cache by themselves, and some refuse this field
             options["prompt_cache_key"] = hashlib.sha256(conversation.context.encode()).hexdigest()[:32]
         try:
@@ -51,7 +55,7 @@ class Client:
             )
         except openai.APIStatusError as error:
             raise Rejection(error.status_code, error.response.text) from None
-        except (openai.APIError, json.JSONDecodeError) as error:
+        except (openai.APIError, json.JSONDecodeError, UnicodeError) as error:
             raise Rejection(None, str(error)) from None
         # The SDK does not validate: a page of HTML comes back as a string, and an error as a completion with no choice.
         if not isinstance(completion, ChatCompletion) or not completion.choices or not completion.choices[0].message:
@@ -110,15 +114,15 @@ def _answer(completion: ChatCompletion, position: int) -> Answer:
 def _calls(message: ChatCompletionMessage, position: int) -> list[Call] | None:
     calls = []
     for index, call in enumerate(message.tool_calls or []):
-        if call.type == "custom":
-            return None
         try:
-            arguments = json.loads(call.function.arguments or "{}")
-        except (ValueError, TypeError):
+            function = call.function  # type: ignore[union-attr]  # a custom call has none, nor has a malformed one
+            name, given = function.name, function.arguments or "{}"
+            arguments = json.loads(given) if isinstance(given, str) else given
+        except (ValueError, AttributeError):
             return None
-        if not isinstance(arguments, dict):
+        if not (isinstance(name, str) and isinstance(arguments, dict)):
             return None
-        calls.append(Call(call.id or f"call_{position}_{index}", call.function.name, arguments))
+        calls.append(Call(call.id or f"call_{position}_{index}", name, arguments))
     return calls
 
 

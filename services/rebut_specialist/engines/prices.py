@@ -45,6 +45,11 @@ class PriceList:
         except ValueError:  # the server's counts contradict each other
             return None
 
+    def most(self, reading: int, writing: int) -> float | None:
+        """A provider may write all that it reads to its cache, which can cost more than reading."""
+        prices = [self.of(Tokens(reading, writing, cache_write=stored)) for stored in (0, reading)]
+        return max((price for price in prices if price is not None), default=None)
+
     @cached_property
     def _seller(self) -> str | None:
         """An address that genai-prices does not know is taken for a proxy, so that the dollar limit still binds."""

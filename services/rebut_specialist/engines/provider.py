@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 from opentelemetry import trace
 
@@ -15,6 +15,7 @@ from rebut_specialist.loop import ContextOverflow
 from rebut_specialist.settings import Endpoint
 
 OFFICIAL = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
+OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 OVERFLOW_WORDS = ("context_length", "context length", "context size", "context window", "prompt is too long")
 NO_CREDIT_WORDS = ("credit balance", "usage limits")
 
@@ -37,6 +38,8 @@ class Provider:
     """None for the engine's own service."""
     key_variable: str
     key: str = field(repr=False)
+    own: bool
+    """Whether it is the engine's own endpoint, for which the SDK's variables are meant."""
 
     @classmethod
     def find(cls, spec: str, name: str, endpoint: Endpoint) -> Self:
@@ -56,11 +59,29 @@ class Provider:
             raise RebutError(f"{variable} holds a character that no key has.", "Copy the key again.")
         if base_url and base_url.rstrip("/") == OFFICIAL[engine]:
             base_url = None
-        return cls(spec, engine, endpoint, base_url, variable, key or "no-key")
+        return cls(spec, engine, endpoint, base_url, variable, key or "no-key", own)
 
     @property
     def url(self) -> str:
         return (self.base_url or OFFICIAL[self.engine]).rstrip("/")
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The key, and whatever else this server is due."""
+        key = {"x-api-key": self.key} if self.engine == "anthropic" else {"authorization": f"Bearer {self.key}"}
+        return key | {name.lower(): value for name, value in self._from_variables().items() if self.own}
+
+    def sdk_headers(self, omit: object) -> dict[str, Any]:
+        """An SDK sends what its variables name to any server, and a custom header often holds a credential."""
+        ours = self.headers
+        return {name: ours.get(name.lower(), omit) for name in self._from_variables()}
+
+    def _from_variables(self) -> dict[str, str]:
+        lines = os.environ.get(f"{self.engine.upper()}_CUSTOM_HEADERS", "").split("\n")
+        pairs = [line.partition(":")[::2] for line in lines if ":" in line]
+        named = OPENAI_HEADERS.items() if self.engine == "openai" else ()
+        pairs += [(name, os.environ[variable]) for name, variable in named if variable in os.environ]
+        return {name.strip(): value.strip() for name, value in pairs}
 
     def explain(self, rejection: Rejection) -> RebutError:
         status, words = rejection.status, rejection.message.lower()

@@ -112,10 +112,7 @@ class Relay:
     async def _call(self, target: str, headers: dict[str, str], body: Body, writer: asyncio.StreamWriter) -> None:
         path, model = target.partition("?")[0], str(body.get("model"))
         prices, reading = self.prices(model), calls.reading(body)
-        stored = reading if self.provider.engine == "anthropic" else 0
-        limit = self.meter.admit(
-            reading, body[calls.LIMITS[path]], lambda read, written: prices.of(Tokens(read, written, 0, stored))
-        )
+        limit = self.meter.admit(reading, body[calls.LIMITS[path]], prices.most)
         calls.restrain(path, body, limit)
         if self.meter.steps_left == 1:
             with suppress(LookupError, TypeError, AttributeError):
@@ -149,11 +146,8 @@ class Relay:
     async def _send(self, target: str, headers: dict[str, str], body: Body) -> httpx.Response:
         """Tries again as the SDKs do, so that an outage ends the same way whatever the agent's own habits."""
         provider = self.provider
-        if provider.engine == "anthropic":
-            url, key = provider.url + target, {"x-api-key": provider.key}
-        else:
-            url, key = provider.url + target.removeprefix("/v1"), {"authorization": f"Bearer {provider.key}"}
-        request = self._client.build_request("POST", url, headers=headers | key, content=json.dumps(body))
+        url = provider.url + (target if provider.engine == "anthropic" else target.removeprefix("/v1"))
+        request = self._client.build_request("POST", url, headers=headers | provider.headers, content=json.dumps(body))
         for tries in count():
             wait, last = min(0.5 * 2**tries, 8), tries >= provider.endpoint.retries
             try:
