@@ -8,8 +8,8 @@ from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
-import nats
 import nats.errors
+from nats.aio.client import Client
 
 from rebut_cli import hosting, wiring
 from rebut_cli.ci.seal import StateSettings
@@ -111,7 +111,7 @@ async def _cluster_bus(cluster: ClusterSettings) -> str:
     faults: list[str] = []
     users = {str(service): password.get_secret_value() for service, password in cluster.nats.passwords.items()}
     for user, password in users.items() or [("", "")]:
-        client = nats.NATS()
+        client = Client()
         try:
             await client.connect(
                 cluster.url("nats").split(","),
