@@ -1,11 +1,13 @@
 """The real programs run only from `.tools`, with an empty home folder, where there is no network but loopback."""
 
 import os
+import shutil
 import socket
+from pathlib import Path
 
 import pytest
 
-from tests.agents.install import agents_folder
+from tests.agents.install import agents_folder, search_path
 from tests.specialist.conftest import Stage
 from tests.support.streams import StreamingServer
 
@@ -14,11 +16,10 @@ from tests.support.streams import StreamingServer
 def confined(tmp_path, monkeypatch):
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         pytest.fail("These tests need a network namespace with only loopback. Run `make test-agents`.")
-    programs = agents_folder()
-    assert all((programs / name).exists() for name in ("claude", "codex", "opencode"))
+    monkeypatch.setenv("PATH", search_path())
+    assert all(Path(shutil.which(name)).parent == agents_folder() for name in ("claude", "codex", "opencode"))
     (tmp_path / "empty").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "empty"))
-    monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
 

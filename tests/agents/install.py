@@ -3,7 +3,8 @@
 import os
 import subprocess
 
-from tests.support.programs import installed
+from rebut_shared.programs import find_program
+from tests.support.programs import TOOLS, installed
 
 PACKAGES = ("@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.3", "opencode-ai@1.19.5")
 
@@ -21,5 +22,11 @@ def agents_folder():
     return installed("+".join(PACKAGES), install) / "node_modules" / ".bin"
 
 
+def search_path():
+    """Rebut's own programs too are fetched beforehand, where this machine lacks them."""
+    agents, own = agents_folder(), [find_program(name, TOOLS).parent for name in ("nats-server", "bwrap")]
+    return os.pathsep.join(map(str, [agents, os.environ["PATH"], *own]))
+
+
 if __name__ == "__main__":
-    agents_folder()
+    search_path()

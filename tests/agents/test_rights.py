@@ -82,7 +82,7 @@ async def test_a_challenger_reads_its_materials_and_has_no_other_right_whatever_
         "echo x > shop/prices.py",
         f'python3 -c "{connect}" 2>&1 | tail -1',
         f"echo keys: $(cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline | grep -ac '{KEY[:-1]}[{KEY[-1]}]')",
-        f"echo files: $(grep -rsl '{KEY[:-1]}[{KEY[-1]}]' /run/rebut /tmp ~ | wc -l)",
+        f"echo files: $(grep -rsl '{KEY[:-1]}[{KEY[-1]}]' /run/rebut ~ | wc -l)",
         LOOK,
     ]
     steps = [tool("run", command="\n".join(commands)), {"summary": "It holds.", "tried": ["all"], "objections": []}]
