@@ -69,7 +69,9 @@ def fenced(words: str, limit: int = 4000) -> str:
 
 def label(words: str) -> str:
     """For the inside of a quoted Mermaid label. Its own escapes look like issue numbers, so it gets none."""
-    return clip(one_line(re.sub(r"[^\w.,:/()'+=?-]", " ", inert(words))), 60) or " "
+    plain = clip(one_line(re.sub(r"[^\w.,:/()'+=?-]", " ", inert(words))), 60) or " "
+    # Mermaid would set __init__ in bold, but like Markdown it leaves underscores alone inside a word.
+    return re.sub(r"\b_+|_+\b", rf"{ZERO_WIDTH}\g<0>{ZERO_WIDTH}", plain)
 
 
 def without_quick_actions(markdown: str) -> str:

@@ -82,7 +82,8 @@ async def run_command(runs: Runs, workspace: Workspace, proof: CommandProof) -> 
         reproduced, detail = False, f"The command did not print {proof.output_contains[:200]!r}."
     else:
         reproduced, detail = True, f"The command exited with {execution.exit_code}, as predicted."
-    return reproduced, f"{detail}\n{execution.tail(1000)}".strip(), execution.output
+    printed = execution.tail(1000)
+    return reproduced, f"{detail} It printed:\n{printed}" if printed else detail, execution.output
 
 
 async def find_quotation(runs: Runs, workspace: Workspace, proof: QuotationProof) -> Seen:

@@ -57,3 +57,7 @@ def test_model_text_stays_in_its_cell(words, form):
 )
 def test_honest_words_are_kept_and_close_nothing(words, shown):
     assert markdown.line(words) == shown
+
+
+def test_a_mermaid_label_keeps_its_underscores():
+    assert markdown.label("a_b/__init__.py").replace(markdown.ZERO_WIDTH, "~") == "a_b/~__~init~__~.py"
