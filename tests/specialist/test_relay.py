@@ -163,3 +163,17 @@ def test_an_agent_gets_the_key_of_its_own_server_alone(server, tmp_path, monkeyp
     assert provider("opencode:local/qwen", local=local).key == "no-key"
     with pytest.raises(RebutError, match="does not say who serves"):
         provider("opencode:qwen")
+
+
+async def test_an_agent_shares_its_servers_limit_on_concurrency(server, tmp_path, monkeypatch):
+    async def answer(_):
+        events.append("start")
+        await asyncio.sleep(0)
+        events.append("end")
+
+    (tmp_path / "codex").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    engines, events = Engines(SpecialistSettings.load(endpoints={"openai": {"concurrency": 1}})), []
+    engines["codex"].answer = engines["openai:mock"].answer = answer
+    await asyncio.gather(engines.answer("codex", None), engines.answer("openai:mock", None))
+    assert events == ["start", "end"] * 2

@@ -9,6 +9,7 @@ from rebut_schemas.base import Phase, Side
 from rebut_shared.errors import RebutError
 from rebut_shared.settings import operator_file
 from rebut_specialist.assignment import Assignment, Engine
+from rebut_specialist.engines.agent import CodingAgent
 from rebut_specialist.engines.claude_code import ClaudeCode
 from rebut_specialist.engines.codex import Codex
 from rebut_specialist.engines.command import Command
@@ -62,8 +63,10 @@ class Engines:
         )
 
     async def answer(self, spec: str, assignment: Assignment) -> str:
-        async with self._slots.get(spec.partition(":")[0]) or contextlib.nullcontext():
-            return await self[spec].answer(assignment)
+        engine = self[spec]
+        shared = self._slots.get(engine.provider.name) if isinstance(engine, CodingAgent) else None
+        async with self._slots.get(spec.partition(":")[0]) or shared or contextlib.nullcontext():
+            return await engine.answer(assignment)
 
     def of_roles(self, roles: Iterable[str] | None) -> dict[str, Engine]:
         known = built_in_roles()

@@ -32,14 +32,14 @@ class Rejection(Exception):
 @dataclass(frozen=True)
 class Provider:
     spec: str
+    name: str
+    """The endpoint's."""
     engine: str
     endpoint: Endpoint
     base_url: str | None
     """None for the engine's own service."""
     key_variable: str
     key: str = field(repr=False)
-    own: bool
-    """Whether it is the engine's own endpoint, for which the SDK's variables are meant."""
 
     @classmethod
     def find(cls, spec: str, name: str, endpoint: Endpoint) -> Self:
@@ -59,7 +59,7 @@ class Provider:
             raise RebutError(f"{variable} holds a character that no key has.", "Copy the key again.")
         if base_url and base_url.rstrip("/") == OFFICIAL[engine]:
             base_url = None
-        return cls(spec, engine, endpoint, base_url, variable, key or "no-key", own)
+        return cls(spec, name, engine, endpoint, base_url, variable, key or "no-key")
 
     @property
     def url(self) -> str:
@@ -69,7 +69,8 @@ class Provider:
     def headers(self) -> dict[str, str]:
         """The key, and whatever else this server is due."""
         key = {"x-api-key": self.key} if self.engine == "anthropic" else {"authorization": f"Bearer {self.key}"}
-        return key | {name.lower(): value for name, value in self._from_variables().items() if self.own}
+        due = self._from_variables() if self.name == self.engine else {}
+        return key | {name.lower(): value for name, value in due.items()}
 
     def sdk_headers(self, omit: object) -> dict[str, Any]:
         """An SDK sends what its variables name to any server, and a custom header often holds a credential."""
