@@ -33,6 +33,8 @@ async def explain_failure(request: Request, error: Exception) -> Response:
         status, detail = 422, "; ".join(faults) + "."
     if request.scope["path"].startswith(("/api/", "/webhooks/")):
         return JSONResponse({"detail": detail}, status, headers)
+    if status == 422:  # a mistyped address, of which the schema's words would tell a person nothing
+        status, detail = 404, "Check the address."
     return HTMLResponse(page.render("problem", status=status, detail=detail), status, headers)
 
 

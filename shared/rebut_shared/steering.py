@@ -13,6 +13,7 @@ def refusal(run: Run, command: Command) -> str | None:
     """Why the run cannot take the command, or None if it can."""
     waits_for = run.stop.kind if run.stop and run.status == "waiting" else None
     is_live = run.status in ("running", "waiting")
+    next_step = f" {run.stop.next_step}" if run.stop and waits_for else ""
     match command:
         case AnswerRun() if not is_live:
             return f"Run {run.run} has ended ({run.status}), so it takes no answer."
@@ -22,13 +23,12 @@ def refusal(run: Run, command: Command) -> str | None:
         case CancelRun() if not is_live:
             return f"Run {run.run} has already ended ({run.status})."
         case ApproveRun() if waits_for not in ("spec-approval", "change-approval"):
-            return f"Run {run.run} is not waiting for an approval."
+            return f"Run {run.run} is not waiting for an approval.{next_step}"
         case ApproveRun(spec=spec) if spec and waits_for != "spec-approval":
             return f"Run {run.run} waits for its change to be approved; its spec can no longer be edited."
         case ApproveRun(spec=spec) if spec and not spec.definition_of_done:
             return "The edited spec has no Definition of Done. Keep at least one item."
         case ResumeRun() if run.status != "failed" and waits_for not in ("budget", "outage"):
-            next_step = f" {run.stop.next_step}" if run.stop and waits_for else ""
             return f"Run {run.run} is {run.status}, and there is nothing to resume.{next_step}"
         case FollowUp() if run.pull_request is None or run.status == "cancelled":
             return f"Run {run.run} has no pull request to follow up."

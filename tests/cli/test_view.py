@@ -3,12 +3,13 @@
 from rich.text import Text
 
 from rebut_cli.view import report
+from rebut_cli.view.live import LiveView
 from rebut_cli.view.narration import narrate
 from rebut_cli.view.terminal import Hanging, Verbatim, console, show
 from rebut_schemas.events import GuidanceGiven
 from rebut_schemas.run import Guidance
 from rebut_schemas.spec import Spec
-from tests.gateway.records import waiting
+from tests.gateway.records import record, waiting
 from tests.support.tiny import SPEC
 
 
@@ -31,6 +32,15 @@ def test_words_wrap_beside_their_label_and_commands_stay_whole(capsys):
         "     on.",
         f"Next {command}",
     ]
+
+
+def test_an_unknown_price_is_warned_of_once(capsys):
+    view = LiveView(console())
+    view.update(record(status="running", usage={"dollars": 0.5}), [])
+    assert not capsys.readouterr().out
+    for _ in range(2):
+        view.update(record(status="running", usage={"dollars": None}), [])
+    assert capsys.readouterr().out.count("cost is unknown") == 1
 
 
 def test_an_answer_is_told_without_its_questions():

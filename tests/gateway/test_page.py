@@ -64,6 +64,13 @@ def test_markup_in_any_field_stays_text(kind):
         assert not [name for name, _ in parsed.attributes if name.startswith("on") or name == "style"]
 
 
+def test_a_finished_review_is_called_reviewed_and_has_no_phases():
+    run = record(mode="review", status="unchanged", stop={"kind": "reviewed", "reason": "None reproduced."})
+    listed = Parsed(page.render("runs", waiting=[], others=[run], offset=0, older=None)).text
+    assert all("Reviewed" in text and "Unchanged" not in text for text in (listed, shown(run)))
+    assert ("aria-label", "Phases") not in Parsed(page.export(run, DIFF)).attributes
+
+
 def test_an_export_holds_the_whole_run_and_loads_nothing():
     html = page.export(record(issue={"title": "t", "text": "t", "url": "javascript:alert(1)"}), DIFF)
     parsed = Parsed(html)
@@ -153,4 +160,5 @@ async def test_the_list_puts_waiting_runs_first(stage):
     older, newer = await stage.waiting(), await stage.start()
     assert re.findall(r'href="/runs/(\w+)"', (await stage.client.get("/")).text) == [older, newer]
     assert (await stage.client.get(f"/runs/{newer}")).status_code == 200
-    assert (await stage.client.get("/runs/nothing")).status_code == 404
+    for name in ("nothing", "Not-A-Name"):
+        assert (await stage.client.get(f"/runs/{name}")).status_code == 404

@@ -43,7 +43,7 @@ def list_(
     rows = [
         [
             text(run.run, "bold"),
-            text("interrupted", "warn") if abandoned else text(run.status, STATUS_STYLES[run.status]),
+            text("interrupted", "warn") if abandoned else text(_status(run), STATUS_STYLES[run.status]),
             text(f"{run.started.astimezone():%b %d %H:%M}", "dim"),
             text(dollars(run.usage.dollars)),
             line(run.repo.rpartition("/")[2], "dim", limit=24 if out.width >= WIDE else 10),
@@ -107,6 +107,10 @@ def watch(name: options.RunName, server: options.Server = None, as_json: options
         raise KeyboardInterrupt from None  # only the watching was
     driving.tell_ending(run, as_json)
     sys.exit(driving.exit_code(run))
+
+
+def _status(run: RunSummary) -> str:
+    return "reviewed" if run.stop and run.stop.kind == "reviewed" else run.status
 
 
 def _write(data: bytes) -> None:

@@ -22,6 +22,10 @@ PHASES: tuple[Phase, ...] = ("spec", "build", "delivery")
 ROLE_WIDTH = 24
 NARROW = 72
 """Below this many columns, a remark's words go under its speaker."""
+UNPRICED = (
+    "A model's cost is unknown, so only the limits on tokens and time bind it. "
+    "A price can be set under [prices] in the operator's file."
+)
 
 DOING = {
     "research": "reading the code",
@@ -73,7 +77,9 @@ class LiveView:
 
     def update(self, run: Run, events: list[CloudEvent]) -> None:
         self._seen = {work.id: self._seen.get(work.id, time.monotonic()) for work in run.pending}
-        self._run = run
+        was_priced, self._run = not self._run or self._run.usage.dollars is not None, run
+        if was_priced and run.usage.dollars is None and run.status == "running":
+            self._tell(run.phase, Remark("!", "warning", UNPRICED, "warn"))
         for event in events:
             # A review reports only what reproduced, and that is not known until it ends.
             is_claim = not isinstance(event.data, WorkFinished) or event.data.work.role

@@ -15,6 +15,7 @@ from rebut_schemas.replies import Implementation, TestPlan
 from rebut_schemas.results import ChangeVerified, RedRan, Replied
 from rebut_schemas.run import Milestone, Seat, Stop
 from rebut_schemas.turn import Payload
+from rebut_shared.wording import count
 
 AMENDMENTS = 2
 """How often tests that are not red as they should be go back to the test-engineer."""
@@ -219,7 +220,7 @@ def _review(draft: Draft) -> str:
     if not routing.rounds_taken(draft.state, "build"):
         return "challenge-code"
     admitted, raised = len(draft.state.having("admitted")), len(draft.state.objections)
-    draft.end("unchanged", Stop(kind="reviewed", reason=f"{admitted} of {raised} objection(s) reproduced."))
+    draft.end("unchanged", Stop(kind="reviewed", reason=f"{admitted} of {count(raised, 'objection')} reproduced."))
     return "check-proofs"
 
 

@@ -113,7 +113,9 @@ def at_gate(draft: Draft) -> str:
         return "revise-spec"
     if state.options.approve_spec and not state.spec_approved and not _waive_approval(draft):
         next_step = f'rebut approve {state.run}, or say what should change: rebut answer {state.run} "..."'
-        draft.escalate(Stop(kind="spec-approval", reason="The spec waits for approval.", next_step=next_step))
+        draft.escalate(
+            Stop(kind="spec-approval", reason="Build starts once the spec is approved.", next_step=next_step)
+        )
         return "spec-gate"
     return "write-tests" if state.part or not state.milestones else "verify"
 
