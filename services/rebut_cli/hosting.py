@@ -25,7 +25,12 @@ BOOKKEEPING: tuple[Service, ...] = ("orchestrator", "delivery", "priors")
 
 
 async def host(
-    stack: AsyncExitStack, home: Home, flags: Flags, owns: Callable[[str], bool], services: tuple[Service, ...] = ALL
+    stack: AsyncExitStack,
+    home: Home,
+    flags: Flags,
+    owns: Callable[[str], bool],
+    services: tuple[Service, ...] = ALL,
+    needs_model: bool = True,
 ) -> tuple[Bus, str]:
     """The bus, not yet started, and its address. Raises RebutError for a setting that no run could work with."""
     server = asyncio.create_task(stack.enter_async_context(local_server()))
@@ -37,7 +42,7 @@ async def host(
     for service, own in settings.items():
         options = {"owns": owns} if service == "orchestrator" else {}
         wiring.attach(service, bus, home.store, own, **options)
-        if isinstance(own, SpecialistSettings):
+        if isinstance(own, SpecialistSettings) and needs_model:
             _check_recording(own.record)
             check_models(own)
     return bus, url

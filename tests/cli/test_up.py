@@ -7,9 +7,9 @@ from tests.support.models import ModelServer
 from tests.support.tiny import ISSUE, draft
 
 
-def bring_up(background, repo, user):
+def bring_up(background, repo, user, flags=("--model", "openai:mock")):
     """Starts `rebut up`, and points the user's commands at it."""
-    process = background("up", "--port", 0, "--repo", repo, "--model", "openai:mock")
+    process = background("up", "--port", 0, "--repo", repo, *flags)
     link = urlsplit(next(line.strip() for line in process.stdout if line.startswith("http://127.0.0.1:")))
     user.env |= {"REBUT_SERVER": f"http://{link.netloc}", "REBUT_TOKEN": parse_qs(link.query)["token"][0]}
     return process
@@ -49,3 +49,9 @@ def test_commands_drive_a_server_which_picks_up_its_runs_after_a_kill(rebut, rep
     server.send_signal(signal.SIGTERM)
     assert (server.wait(30), server.stderr.read()) == (0, "")
     assert "Cannot reach" in user.run("list").stderr
+
+
+def test_with_no_model_it_still_serves_and_a_run_says_what_it_lacks(repo, background, tmp_path):
+    user = Rebut(tmp_path / "elsewhere")
+    bring_up(background, repo, user, flags=())
+    assert "No model is named" in user.json("run", ISSUE, "--repo", repo, exits=1)["stop"]["reason"]

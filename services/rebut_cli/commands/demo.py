@@ -34,6 +34,7 @@ def demo(
     notes = [f"The example is a new git repository, yours to look at and delete: {repo}"]
     if not model:
         notes.append("The models' replies are recorded, so nothing is paid. Tools, tests and proofs really run.")
+    notes.append("`rebut up` shows the run in a browser.")
     show(console(stderr=as_json), *(text(note, "dim") for note in notes), text(""))
     issue = inputs.read_text(str(EXAMPLE / "issue.md"))
     # The recording holds one path through the debate, which the operator's options must not leave.

@@ -14,6 +14,8 @@ from rebut_cli.settings import CliSettings
 from rebut_cli.view.terminal import console, show, text
 from rebut_schemas.events import WorkRequested
 
+NO_MODEL = "No model is named, so runs can be read here, but fail at their next turn. To work on them, give --model."
+
 
 def up(
     port: Annotated[
@@ -38,7 +40,7 @@ def up(
 
 
 async def _serve(stack: AsyncExitStack, home: Home, flags: Flags, port: int | None, folders: list[Path]) -> None:
-    from rebut_cli.hosting import host
+    from rebut_cli.hosting import host, specialist_settings
     from rebut_gateway import access, app
     from rebut_gateway.settings import GatewaySettings
 
@@ -58,7 +60,9 @@ async def _serve(stack: AsyncExitStack, home: Home, flags: Flags, port: int | No
                 home.claims.release(name)
 
     settings, token = access.for_local_use(GatewaySettings.load(), port, folders)
-    bus, url = await host(stack, home, flags, owns)
+    chosen = specialist_settings(flags)
+    has_model = bool(chosen.model or chosen.challenger_model or chosen.models)
+    bus, url = await host(stack, home, flags, owns, needs_model=has_model)
     driver = Driver(url=url, up=True)
     bus.every(1, release_settled)
     await stack.enter_async_context(bus)
@@ -66,6 +70,7 @@ async def _serve(stack: AsyncExitStack, home: Home, flags: Flags, port: int | No
     show(
         console(),
         text(f"Rebut is up at {address}. Ctrl-C stops it; its runs go on when it is next up.", "bold"),
+        *([] if has_model else [text(NO_MODEL, "warn")]),
         text("Sign in, or give the link's token to --server as REBUT_TOKEN:", "dim"),
     )
     print(access.sign_in_link(address, token), flush=True)  # never wrapped, so that it can be clicked
