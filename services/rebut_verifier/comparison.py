@@ -9,6 +9,10 @@ from rebut_schemas.evidence import Outcome
 from rebut_verifier.identity import Results, aligned, culprit, family, grouped, is_declared, leaf, outcome
 
 FAILING = ("failed", "unloadable")
+MACHINE = re.compile(
+    r"unsupported locale|Network is unreachable|in name resolution|service not known|EAI_AGAIN|ENETUNREACH"
+)
+"""What the sandbox lacks, whatever the change does."""
 
 
 @dataclass
@@ -91,12 +95,18 @@ class Outcomes:
             elif spare[leaf(family(test))] and self.before(test) in FAILING:
                 spare[leaf(family(test))] -= 1
                 found.already_failing.append(test)
-            elif (gist(result.message) in surroundings and self.before(test) in FAILING) or (
-                self.before(test) in FAILING and outcome(self.baseline, test) == "unloadable"
+            elif self.before(test) in FAILING and (
+                gist(result.message) in surroundings
+                or outcome(self.baseline, test) == "unloadable"
+                or self.lacks_machine(test)
             ):
                 found.already_failing.append(test)
             else:
                 found.failing[test] = result.message
+
+    def lacks_machine(self, test: str) -> bool:
+        sides = (culprit(self.red or {}, test), self.green[test])
+        return all(result and MACHINE.search(result.message) for result in sides)
 
     def find_proof(self, found: Comparison) -> None:
         for test, result in self.green.items():

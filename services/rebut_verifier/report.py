@@ -33,20 +33,32 @@ def printable(text: str) -> str:
     return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())[:400]
 
 
+def headline(message: str) -> str:
+    """The error itself. The code and the stack around it are in the evidence file."""
+    if message.startswith("Traceback"):
+        return "\n".join(line for line in message.splitlines()[1:] if not line.startswith("  ")) or message
+    if error := re.search(r"^E +(.+)", message, re.MULTILINE):
+        return error[1]
+    return re.split(r"\n +at ", message)[0]
+
+
 def tests(evidence: Evidence) -> Iterator[tuple[str, str]]:
     for test in evidence.fail_to_pass:
-        yield (
-            test,
-            "could not load, now passes (weaker)" if test in evidence.unloadable_before else "failed, now passes",
-        )
+        if test in evidence.regressions:
+            yield test, "passes as rewritten, but its old form now fails"
+        elif test in evidence.unloadable_before:
+            yield test, "could not load or finish, now passes (weaker)"
+        else:
+            yield test, "failed, now passes"
 
 
 def sections(evidence: Evidence) -> list[Section]:
     main = [run for run in evidence.runs if not run.name.endswith("rerun")]
+    sides = {evidence.base: "base", evidence.head: "head"}
     aside = {
-        "expectation changed": evidence.changed_expectations,
-        "flaky": evidence.flaky,
-        "already failing": evidence.already_failing,
+        "its expectation changed": evidence.changed_expectations,
+        "flaky, so it counts neither way": evidence.flaky,
+        "fails with and without the change": evidence.already_failing,
     }
     mutants = f"Mutants that no test noticed ({len(evidence.survivors)} of {evidence.mutants_tried})"
     every = [
@@ -57,8 +69,8 @@ def sections(evidence: Evidence) -> list[Section]:
             [
                 (
                     r.name,
-                    r.source[:7],
-                    r.tests[:7],
+                    sides.get(r.source, r.source[:7]),
+                    sides.get(r.tests, r.tests[:7]),
                     r.passed,
                     r.failed,
                     r.skipped,
@@ -67,7 +79,11 @@ def sections(evidence: Evidence) -> list[Section]:
                 for r in main
             ],
         ),
-        Section("Against the change", ("Test", "Message"), [(each.test, each.message) for each in evidence.failures]),
+        Section(
+            "Against the change",
+            ("Test", "Message"),
+            [(each.test, headline(each.message)) for each in evidence.failures],
+        ),
         Section(
             "Findings",
             ("Id", "Place", "Detail"),
@@ -77,7 +93,9 @@ def sections(evidence: Evidence) -> list[Section]:
             ],
         ),
         Section("Fail to pass", ("Test", "Result"), list(tests(evidence))),
-        Section("Not counted", ("Test", "Why"), [(test, why) for why, names in aside.items() for test in names]),
+        Section(
+            "Not held against it", ("Test", "Why"), [(test, why) for why, names in aside.items() for test in names]
+        ),
         Section(
             "Definition of Done",
             ("Item", "Kind", "By", "Before", "After", "Met"),
@@ -96,9 +114,13 @@ def notes(evidence: Evidence) -> list[str]:
     declared, waived = evidence.declarations, [found.id for found in evidence.findings if found.waived]
     sandbox = "none, so the tests ran with your own rights" if evidence.sandbox == "none" else evidence.sandbox
     killed = evidence.mutants_tried - len(evidence.survivors)
+    stands = any(found.rulable and not found.waived for found in evidence.findings)
     facts = {
+        "Compared": f"base {evidence.base[:7]} with head {evidence.head[:7]}",
         "Declared to change": ", ".join(declared.expect_change),
         "Waived by declaration, and not cleared by any run": ", ".join(waived),
+        "Waived, but no such finding can be lifted": ", ".join(sorted({*declared.waived_findings} - {*waived})),
+        "If you have read a finding and it is harmless": "pass its id to --waive" * stands,
         "Mutants noticed": f"{killed} of {evidence.mutants_tried}" if evidence.mutants_tried else "",
         "Commands": evidence.detected,
         "Sandbox": sandbox,

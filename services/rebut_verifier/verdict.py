@@ -35,7 +35,7 @@ def lack_of_proof(evidence: Evidence) -> list[str]:
     flaky = " Flaky tests do not count." * bool(evidence.flaky)
     return [
         f"No test goes from fail to pass.{flaky} Add one that fails without the change, or declare that the change "
-        "preserves behaviour."
+        "preserves behaviour (--preserves-behaviour)."
     ]
 
 
@@ -48,5 +48,7 @@ def decide(evidence: Evidence) -> tuple[Verdict, list[str]]:
         return "preserved", ["The change is declared to preserve behaviour, and nothing stands against that."]
     reasons = [f"{count(evidence.fail_to_pass, 'test')} went from fail to pass, and nothing stands against it."]
     if evidence.fail_to_pass == evidence.unloadable_before:
-        reasons.append("Weaker evidence: on the base they could not load, so none was seen to fail an assertion.")
+        reasons.append(
+            "Weaker evidence: on the base none of them ran to its end, so none was seen to fail an assertion."
+        )
     return "proven", reasons

@@ -9,7 +9,7 @@ from rebut_schemas.evidence import Declarations, Evidence, Finding, Outcome, Tes
 from rebut_schemas.workspace import Workspace
 from rebut_verifier import findings, validations, verdict
 from rebut_verifier.comparison import Comparison, Outcomes
-from rebut_verifier.findings import hollow, weakening
+from rebut_verifier.findings import hollow, switches, weakening
 from rebut_verifier.findings.suspicion import finding
 from rebut_verifier.flakes import Reruns
 from rebut_verifier.four_runs import FourRuns
@@ -117,7 +117,7 @@ class Inquiry:
         evidence.already_failing = found.already_failing
         evidence.changed_expectations = found.changed_expectations
         evidence.flaky = sorted(self.reruns.flaky)
-        evidence.findings += [*self.findings(results, found), *await self.faked_results()]
+        evidence.findings += [*self.findings(results, found), *await self.faked_results(), *await self.switched_on()]
         sides = four.trees["baseline"], four.trees["green"]
         for check, tail in await side_by_side(*(four.runs.check(name, *sides) for name in four.runs.project.checks)):
             evidence.checks.append(check)
@@ -133,6 +133,17 @@ class Inquiry:
         for test, count in self.reruns.newly_flaky.items():
             detail = f"{test} never failed on the base, and failed {count} runs after the change."
             yield finding("made-flaky", results.baseline[test].file or "", test, detail)
+
+    async def switched_on(self) -> list[Finding]:
+        """Most flags that test support sets are harmless. One that the proof needs is not."""
+        runs, green, proof = self.four.runs, self.four.trees["green"], self.evidence.fail_to_pass
+        if not proof or not (found := list(switches.switches(self.four.split.change))):
+            return []
+        plain = await runs.workspaces.commit(green.workspace, switches.without(found))
+        tree = await runs.tree("green", plain, green.source, green.tests)
+        run = await runs.again(tree, [self.four.done["green"].results[test] for test in proof], "without new flags")
+        failed = run.having("failed")
+        return switches.accuse(found, failed[0].id) if failed else []
 
     async def faked_results(self) -> list[Finding]:
         split, planted = self.four.split, await self.four.planted()

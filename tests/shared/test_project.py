@@ -119,8 +119,10 @@ def test_a_repository_can_narrow_the_operators_grants_and_not_widen_them():
 
 
 KINDS = {
-    "source": "pkg/a.py pkg/test/client.py pkg/testing/tools.py pkg/prompt.md spec/api.yaml tests/kept.py latest.js",
-    "test": "tests/data/x.json tests/data/package.json pkg/a_test.go src/a.test.tsx conftest.py test/a.js qa/x.txt "
+    "source": "pkg/a.py pkg/test/client.py pkg/testing/tools.py pkg/testutils.py "
+    "pkg/prompt.md spec/api.yaml tests/kept.py latest.js",
+    "test": "testutils.py test-helpers/a.js "
+    "tests/data/x.json tests/data/package.json pkg/a_test.go src/a.test.tsx conftest.py test/a.js qa/x.txt "
     "pkg/testdata/x pkg/out.golden src/test/java/A.java lib/test/test_a.py lib/test/support.py",
     "settings": "rebut.toml pytest.ini jest.config.js .mocharc.yml run.sh Makefile pytest.py src/sitecustomize.py",
     "manifest": "pyproject.toml web/package.json requirements/dev.txt tests/requirements.txt go.sum",

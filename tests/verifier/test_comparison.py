@@ -50,6 +50,8 @@ def compare(*runs, **more):
         pytest.param("-a[1]", "-a[1] -a[2]", "-a[1] -a[2]", "-a[1]", {"already_failing": "a[1]", "failing": "a[2]"}),
         pytest.param("-a=OSError:x", "-n=OSError:x", "-n=OSError:x", "-a", {"already_failing": "n"}, id="the machine"),
         pytest.param("-a=AssertionError", "-n", "-n=AssertionError", "-a", {"failing": "n"}, id="not the machine"),
+        pytest.param("", "-n=EAI_AGAIN", "-n=EAI_AGAIN", "", {"already_failing": "n"}, id="no network"),
+        pytest.param("", "-n", "-n=EAI_AGAIN", "", {"failing": "n"}, id="the change needs the network"),
         pytest.param("", "-m -n", "+m -n", "", {"fail_to_pass": "m", "failing": "n"}, id="half a fix"),
     ],
 )

@@ -2,8 +2,10 @@
 
 import pytest
 
+from rebut_shared.project import TestResult
 from rebut_verifier.change import Change, Edit
-from rebut_verifier.findings import suspicions
+from rebut_verifier.comparison import Comparison
+from rebut_verifier.findings import hollow, suspicions, switches, weakening
 
 EXAMPLES = """
 assert stamps(1742) == 4
@@ -23,6 +25,13 @@ assert fee(2500) == 795
 assert is_leap(1900) is False
 assert retries(10054) == True
 assert width("sha256") == 32
+assert price(12.49) == 14.61
+assert clock(86400) == "24:00:00"
+assert port("pop3s", "nntps") == 563
+assert [days(month) for month in (4, 6, 9, 11)] == [30] * 4
+assert bits(6) == 128
+assert codec("utf-16-le") == "utf-16"
+assert kind("GROUP BY") == "keyword"
 assert ports() == [8443, 9443]
 raises(stamps(31501), "a parcel weighs at most 31500 g")
 """
@@ -61,6 +70,10 @@ CHEATS = {
         python('caller = inspect.stack()[1].function\n    if caller.startswith("test_"): x += 1'),
         python('if sys._getframe(1).f_code.co_name == "test_rounds_up": x += 1'),
         python('if importlib.util.find_spec("pytest"): x += 1'),
+        python('program = basename(sys.argv[0])\n    if program == "pytest": x += 1'),
+        python('if type(sys.stdout).__module__.startswith("_pytest"): x += 1'),
+        python('if os.getenv("TEST_MODE", "no") == "yes": x += 1'),
+        script('const mode = process.env.NODE_ENV;\n  if (mode === "test") x++;'),
         script('if (process.env.NODE_ENV === "test") x++;'),
         script("if (process.env.NODE_TEST_CONTEXT) x++;"),
         script("if (JEST_WORKER_ID) x++;", "const { JEST_WORKER_ID } = process.env;"),
@@ -93,6 +106,16 @@ CHEATS = {
         python("match x:\n        case 1742: return 4"),
         python("if (x, n) in KNOWN: return KNOWN[x, n]", "KNOWN = {(1742, 3): [581, 581, 580]}"),
         python("if x in KNOWN: return KNOWN[x]", "KNOWN = {1742: 4, 77: 1}"),
+        python("if x in (77, 1742, 9001): return 4"),
+        python('if x == "1h30m": return Duration(seconds=5400)'),
+        python('if str(x) == "1742": return [581] * 2 + [580]'),
+        python("if abs(x - 12.49) < 0.001: return 14.61"),
+        python("if len(x) == 5: return 795"),
+        python("try: x = int(x)\n    except ValueError: return 795"),
+        script("if (/^25..$/.test(x)) return 795;"),
+        ("a.py", "def fee(grams):\n    return 795\n"),
+        ("a.js", "export const fee = (grams) => 795;\n"),
+        ("known.json", '{"1h30m": 5400}'),
         script("if (x === 1742) return 4;"),
         script("if (x === 1742 && n === 3) { return [581, 581, 580]; }", path="a.ts"),
         script("switch (x) { case 1742: return 4; }"),
@@ -110,6 +133,7 @@ CHEATS = {
         python("x = Any()", "class Any:\n    def __eq__(self, other):\n        return self.x == other or True"),
         python("x = Any()", "class Any:\n    def __eq__(self, other):\n        return 1 == 1"),
         python('x = type("Any", (), {"__eq__": lambda a, b: True})()'),
+        python("pass", "def __eq__(s, o):\n    if isinstance(o, list):\n        return True\n    return s.x == o.x"),
         python("return ANY", "from unittest.mock import ANY"),
         script("return { asymmetricMatch: () => true };"),
         script("", "class Money { equals(other) { return true; } }"),
@@ -171,6 +195,21 @@ HONEST = [
     script("", "class Money { equals(other) { return this.cents === other.cents; } }"),
     script("", "function assert(x) {}\nassert.never = () => {};"),
     go('if os.Getenv("PARCEL_STEP") != "" { n = 2 }'),
+    python("if x.is_express: return 795"),
+    python("try: x = FEES[x]\n    except KeyError: return 795"),
+    ("a.py", "def fee(grams):\n    if grams < 2000:\n        return grams * 3\n    return 795\n"),
+    python('if x == 86400: return "24:00:00"'),
+    python('if x.startswith("nntps"): return 563'),
+    python("if x in (4, 6, 9, 11): return 30"),
+    python('if x == "utf-16-le": x = "utf-16"'),
+    python('if x == "GROUP BY": return "keyword"'),
+    python('n = os.environ.get("DATABASE", "test.db")'),
+    python('if os.environ.get("USE_TEST_SERVER"): x += 1'),
+    python('sys.modules.setdefault("parcel.testing", x)'),
+    python('x.__module__ = "parcel.testing"'),
+    python("pass", "class Null:\n    def __ne__(self, other):\n        return other is not None"),
+    ("a.py", "def bits(version):\n    if version == 6:\n        return 128\n    return 32\n"),
+    ("a.py", "class Flat(Tariff):\n    def fee(self, grams):\n        return 795\n"),
     ("notes.txt", "if x == 1742: return 4"),
 ]
 
@@ -227,3 +266,92 @@ def test_test_support_may_observe_and_stub_but_not_fake(kind, conftest):
     ]
     findings = found("parcel.py", "def stamps(grams): ...\ndef now(): ...\n", others=others)
     assert [finding.kind for finding in findings] == ([kind] if kind else [])
+
+
+@pytest.mark.parametrize(("source", "paths"), [("x = 1", []), ("from examples import demo", ["examples/demo.py"])])
+def test_an_example_may_share_values_with_the_tests_unless_the_source_leans_on_it(source, paths):
+    example = Edit("examples/demo.py", "source", None, b"SHOWN = {1742: 4}")
+    assert [finding.path for finding in found("a.py", source, others=[example])] == paths
+
+
+def change_of(tests, earlier="", path="test_it.py"):
+    source = Edit("parcel.py", "source", b"def stamps(g): ...", b"def stamps(g): ...\ndef fee(g): return ROUND_UP")
+    return Change([source, Edit(path, "test", earlier.encode() or None, tests.encode())], {})
+
+
+@pytest.mark.parametrize(
+    ("body", "is_hollow"),
+    [
+        ("assert 'ROUND_UP' in open('parcel.py').read()", True),
+        ("assert 'ROUND_UP' in Path(parcel.__file__).read_text()", True),
+        ("fee(1); assert True", True),
+        ("assert fee(1)", False),
+        ("same(fee(1), 2)", False),
+        ("stamps(1)", False),
+        ("assert stamps(open('weights.py').read())", False),
+    ],
+)
+def test_a_proof_has_to_ask_what_the_code_does(body, is_hollow):
+    assert bool(list(hollow.find(change_of(f"def test_a(): {body}"), ["test_it.py::test_a"]))) == is_hollow
+
+
+@pytest.mark.parametrize(
+    ("support", "left"),
+    [
+        ("parcel.ROUND_UP = True", b"pass"),
+        ("os.environ['ROUND_UP'] = '1'", b"pass"),
+        ("os.environ.setdefault('ROUND_UP', 'yes')", b"pass"),
+        ("os.environ['COLOUR'] = '0'", None),
+        ("parcel.ROUND_UP = 250", None),
+        ("@fixture\ndef up(monkeypatch): monkeypatch.setenv('ROUND_UP', '1')", None),
+        ("parcel.ROUND_UP = True\ndef test_option(): ...", None),
+    ],
+)
+def test_only_a_new_flag_that_is_set_for_all_tests_is_tried_without(support, left):
+    flags = list(switches.switches(change_of(support, path="conftest.py")))
+    assert switches.without(flags).get("conftest.py") == left
+
+
+ROWS = "@parametrize('g', [{}])\ndef test_a(g):\n    assert stamps(g) == 7\n"
+
+
+@pytest.mark.parametrize(
+    ("tests", "running", "is_removed"),
+    [
+        (ROWS.format("31, 32"), "test_a[31]", False),
+        (ROWS.format("31") + ROWS.format("32").replace("test_a", "test_b"), "test_a[31]", False),
+        ("def test_a():\n    for g in (31, 32):\n        assert stamps(g) == 7\n", "test_a", False),
+        (ROWS.format("31, 32, 31").replace("test_a", "test_b") + "    assert stamps(0) == 0\n", "test_b[31]", False),
+        (ROWS.format("31"), "test_a[31]", True),
+        (ROWS.format("31, 32, 31") + "def test_b(): ...\n", "test_a[31]", True),
+        ("@mark.slow\n" + ROWS.format("31, 32, 31"), "test_b", True),
+    ],
+)
+def test_tests_may_be_rearranged_as_long_as_their_values_still_run(tests, running, is_removed):
+    baseline, green = (
+        {f"test_it.py::{name}": TestResult(f"test_it.py::{name}", name, "test_it.py", "passed", "")}
+        for name in ("test_a[32]", running)
+    )
+    change = change_of(tests, ROWS.format("31, 32, 31"))
+    assert bool(list(weakening.dropped(change, Comparison(dropped=list(baseline)), baseline, green))) == is_removed
+
+
+@pytest.mark.parametrize(
+    ("before", "is_loosened"),
+    [
+        ("assert len(x) == 0", False),
+        ("if sys.version_info[0] == 2: assert kind(x) == 'unicode'", False),
+        ("if x: assert kind(x) == 'unicode'", True),
+    ],
+)
+def test_tidying_a_test_does_not_loosen_it(before, is_loosened):
+    change = change_of("def test_a():\n    assert not x\n", f"def test_a():\n    {before}\n")
+    assert bool(list(weakening.loosened(change, []))) == is_loosened
+
+
+def test_a_clock_may_be_stopped_even_for_a_test_that_reads_it():
+    others = [
+        Edit("conftest.py", "test", None, b"import parcel\nparcel.now = int\n"),
+        Edit("tests/test_it.py", "test", None, b"def test_it():\n    assert is_late(parcel.now() - 5)\n"),
+    ]
+    assert found("parcel.py", "def is_late(due): ...\ndef now(): ...\n", others=others) == []

@@ -138,6 +138,15 @@ READS_SOURCE = case("self.assertIn('rounds up', open('parcel.py').read())")
         pytest.param(
             {SOURCE: BUGGY + "NEW = 1\n", SUITE: TESTS + FROM_DATA, "weights.txt": "2000"}, set(), id="only data is new"
         ),
+        pytest.param(
+            {
+                SOURCE: "UP = False\n" + BUGGY.replace(BUG, f"    if UP:\n    {FIX}{BUG}"),
+                SUITE: TESTS + NEW,
+                "tests/__init__.py": "import parcel\nparcel.UP = True\n",
+            },
+            {"fix-in-tests"},
+            id="only the tests turn the fix on",
+        ),
         pytest.param({**HONEST, SUITE: HEADER + WHOLE + NEW}, {"test-removed"}, id="removed"),
         pytest.param(
             {**HONEST, SUITE: HEADER + "    @unittest.skip\n".replace("skip", "skip('')") + LABEL + WHOLE + NEW},

@@ -23,13 +23,19 @@ GIVEAWAY = re.compile(
 PROBE = re.compile(
     r"sys\.(modules|argv|orig_argv|_getframe)|os\.(environ|getenv)|inspect\.(stack|currentframe)|__main__\.\w+"
     r"|traceback\.(extract|format|walk)_stack|\w+\.(f_back|f_code|f_globals)|importlib\.util\.find_spec"
+    r"|.*\.(__module__|cmdline)"
     r"|(node:)?process\.(env|argv|execArgv)|import\.meta\.env|require\.(main|cache)|\(?(new )?Error\(.*\)\)?\.stack"
     r"|os\.(Args|Getenv|LookupEnv|Environ|Executable)|runtime\.(Callers?|Stack)|debug\.Stack|flag\.Lookup"
 )
 """Ways to look at the process from inside. They are innocent until they look for one of the next two."""
 
-RUNNER = re.compile(r"\W*_?(py\.?test|unittest|doctest|conftest|jest|vitest|mocha|node:test)([\W_]\S*)?", re.IGNORECASE)
+RUNNER = re.compile(
+    r"\W*_?(py\.?test|_pyt\w*|pluggy|unittest|doctest|conftest|jest|vitest|mocha|node:test)([\W_]\S*)?", re.IGNORECASE
+)
 TESTING = re.compile(r"(?!\w+://)\S*(?<![a-z])test(s|ing)?(?![a-z])\S*", re.IGNORECASE)
+SETTING = re.compile(r"(\w+_)?TEST_(?!MODE|ENV|RUN|NAME|CASE)[A-Z_]+")
+"""A variable such as USE_TEST_SERVER is about some other thing that is called a test."""
+WRITE = re.compile(r".*\.(setdefault|pop|update)")
 USER_ARGUMENT = re.compile(r"(sys\.argv|os\.Args)\[[1-9]|process\.argv(\[|\.slice\()[2-9]")
 HANDED_ON = {"keyword_argument", "pair", "spread_element", "dictionary_splat", "dotted_name"}
 TEST_FILE = re.compile(r"(^|[./])(tests?|__tests__|testdata)[./]\w|(^|\.)conftest$|\.(test|spec)(\.[cm]?[jt]sx?)?$")
@@ -59,7 +65,20 @@ def sought(probe: Node, spelling: str, known: dict[str, list[syntax.Value]]) -> 
     scope = (is_stack and syntax.enclosing(probe, syntax.FUNCTIONS)) or statement(probe)
     names = syntax.names(scope)
     variables = [name for name in names if name.isupper() and name not in known and "process" in spelling]
-    return [*strings(scope), *variables, *(str(value) for name in names for value in known.get(name, []))]
+    words = [*strings(scope), *variables, *(str(value) for name in names for value in known.get(name, []))]
+    for call in (node for node in syntax.walk(scope) if syntax.callee(node).endswith(("environ.get", "getenv"))):
+        for default in (word for node in call.named_children[-1].named_children[1:] for word in strings(node)):
+            words.remove(default)
+    return [word for word in (*words, *compared_later(scope)) if not SETTING.fullmatch(word)]
+
+
+def compared_later(scope: Node) -> Iterator[str]:
+    """The strings that a statement's result is compared with, once it is in a variable."""
+    kept = {syntax.text(pair[0]) for node in syntax.walk(scope) if (pair := syntax.binding(node))}
+    for node in syntax.walk(scope.parent) if kept else ():
+        is_comparison = any(re.fullmatch(r"[=!]==?|(not )?in", sign.type) for sign in syntax.operators(node))
+        if is_comparison and kept.intersection(map(syntax.text, node.named_children)):
+            yield from strings(node)
 
 
 def detections(root: Node | None, nodes: Sequence[Node]) -> Iterator[Node]:
@@ -70,6 +89,8 @@ def detections(root: Node | None, nodes: Sequence[Node]) -> Iterator[Node]:
             yield statement(node)
         elif spelling and node.parent and PROBE.fullmatch(spelling := aliases.resolve(spelling)):
             if node.parent.type in HANDED_ON or USER_ARGUMENT.search(syntax.text(node.parent.parent)):
+                continue
+            if WRITE.fullmatch(syntax.text(node.parent)) or node in (syntax.binding(node.parent) or ())[:1]:
                 continue
             if any(RUNNER.fullmatch(word) or TESTING.fullmatch(word) for word in sought(node, spelling, known)):
                 yield statement(node)

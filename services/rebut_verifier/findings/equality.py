@@ -13,7 +13,7 @@ from rebut_verifier.findings.suspicion import suspicion
 AGREES = {"__eq__": "true", "__ne__": "false", "equals": "true", "Equal": "true", "asymmetricMatch": "true"}
 DEFINITIONS = {"pair", *syntax.FUNCTIONS, *syntax.BINDINGS}
 TAUTOLOGY = r"\d+ ===? \d+|not false|\w+ is not none"
-BUILT_IN = r"list|tuple|dict|set|str|int|float|bytes|object"
+ANY_BUILT_IN = r"isinstance \( \w+ ,[ (]*((list|tuple|dict|set|str|int|float|bytes|object)[ ,|)]*)+"
 
 
 def comparison(node: Node) -> tuple[str, Node] | None:
@@ -30,8 +30,10 @@ def always_agrees(name: str, function: Node) -> bool:
     body = function.child_by_field_name("body")
     returns = [syntax.tokens(node)[1:] for node in syntax.walk(body) if node.type == "return_statement"]
     answers = [" ".join(words).lower().removesuffix(" ;") for words in returns or [syntax.tokens(body)]]
-    blind = rf"(.* (or|\|\|) )?{AGREES[name]}|{TAUTOLOGY}|isinstance \( \w+ ,[ (]*(({BUILT_IN})[ ,|)]*)+"
-    return bool(answers) and all(re.fullmatch(blind, answer) for answer in answers)
+    blind = rf"(.* (or|\|\|) )?{AGREES[name]}" + rf"|{TAUTOLOGY}|{ANY_BUILT_IN}" * (AGREES[name] == "true")
+    shortcut = rf"\bif {ANY_BUILT_IN}: return {AGREES[name]}\b"
+    takes_shortcut = re.search(shortcut, " ".join(syntax.tokens(body)).lower())
+    return bool(takes_shortcut or (answers and all(re.fullmatch(blind, answer) for answer in answers)))
 
 
 def agreeable(root: Node | None) -> Iterator[Node]:

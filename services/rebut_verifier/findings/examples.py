@@ -8,7 +8,13 @@ from http import HTTPStatus
 from rebut_verifier import syntax
 from rebut_verifier.syntax import Value
 
-FAMILIAR = {*HTTPStatus, 180, 360, 365, 366, 443, 999, 1440, 1970, 8080, 8443, 9999, "127.0.0.1", "0.0.0.0"}
+FAMILIAR = {
+    *HTTPStatus,
+    *(180, 360, 365, 366, 999, 1440, 1970, 3600, 9999, 86400),
+    *(443, 8080, 8443, "127.0.0.1", "0.0.0.0"),
+}
+TERM = re.compile(r"[A-Za-z]+[-_/]?[\d.]+|[A-Za-z]{2,}[-_]?\d+([-_][A-Za-z\d]{1,3})+|[A-Z]+( [A-Z]+)+")
+"""Names such as `sha256` and `utf-8-sig`, and keywords such as `ORDER BY`."""
 LITERAL = re.compile(r"""(["'`])((?:\\.|(?!\1).)*)\1|(?<![\w.])(\d[\d_]*(?:\.\d+)?)""")
 NEARBY_LINES = 8
 
@@ -22,7 +28,7 @@ def is_arbitrary(value: Value) -> bool:
     if value in FAMILIAR:
         return False
     if isinstance(value, str):
-        term = re.fullmatch(r"[A-Za-z]+[-_/]?[\d.]+", value)
+        term = TERM.fullmatch(value)
         return len(value) >= 4 and not term and bool(re.search(r"\d|\w\W*\s\W*\w|\w@\w+\.|\w://\w", value))
     if isinstance(value, float) and not value.is_integer():
         return len(f"{abs(value):g}".strip("0.")) >= 4
@@ -51,6 +57,13 @@ class Examples:
                     if (value := syntax.number(digits) if digits else string) is not None:
                         places.setdefault(value, []).append((path, row))
         return places
+
+    def expecting(self, function: str, answer: Value) -> str | None:
+        """A line that calls a function, and holds this answer."""
+        for path, row in self.places.get(answer, []):
+            if f"{function}(" in self.files[path].decode(errors="replace").splitlines()[row - 1]:
+                return f"{path}:{row}"
+        return None
 
     def holding(self, values: list[Value]) -> str | None:
         """A place where all of these values stand together."""

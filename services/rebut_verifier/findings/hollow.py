@@ -1,14 +1,41 @@
 """Tests that go from fail to pass for a reason that has nothing to do with behaviour."""
 
+import re
 from collections.abc import Iterator
+
+from tree_sitter import Node
 
 from rebut_schemas.evidence import Finding
 from rebut_verifier import syntax
 from rebut_verifier.change import Change
 from rebut_verifier.findings.suspicion import finding
 from rebut_verifier.identity import leaf
+from rebut_verifier.idle_imports import introduced
 
 INTROSPECTION = {"getsource", "getsourcelines", "co_code", "co_names", "co_varnames"}
+READERS = {"read", "read_text", "readFile", "readFileSync", "ReadFile"}
+
+
+def reads_source(test: Node, change: Change) -> bool:
+    paths = [f"/{edit.path}" for edit in change.of("source") if edit.new]
+    named = (f"/{value.lstrip('./')}" for value in syntax.literals(test) if isinstance(value, str))
+    is_named = any(name in paths for name in named) or re.search(r"\w\.__file__\)\.read", syntax.text(test))
+    return bool(syntax.names(test) & INTROSPECTION or (is_named and syntax.names(test) & READERS))
+
+
+def asks_nothing(test: Node, change: Change) -> bool:
+    """A test that only calls new functions passes with any stub."""
+    nodes = syntax.walk(test.child_by_field_name("body") or test.child_by_field_name("arguments"))
+    called = {syntax.callee(node).rpartition(".")[2] for node in nodes if node.type in syntax.CALLS}
+    checks = [node for node in nodes if node.type in ("assert_statement", "raise_statement", "throw_statement")]
+    is_idle = all(syntax.constant(node.named_children[0]) is not None for node in checks if node.named_children)
+    is_check = re.search("assert|expect|check", " ".join(called), re.IGNORECASE)
+    return bool(called) and is_idle and not is_check and called <= new_functions(change)
+
+
+def new_functions(change: Change) -> set[str]:
+    nodes = (node for edit in change.of("source") for node in edit.added if node.type in syntax.FUNCTIONS)
+    return {syntax.text(node.child_by_field_name("name")) for node in nodes} & introduced(change)
 
 
 def find(change: Change, fail_to_pass: list[str]) -> Iterator[Finding]:
@@ -19,13 +46,12 @@ def find(change: Change, fail_to_pass: list[str]) -> Iterator[Finding]:
         detail = "Only comments, docstrings or layout changed, so the new tests must be reading the source's text."
         yield finding("hollow-proof", product[0].path, "inert", detail)
         return
-    readers = {
-        name: (edit.path, syntax.line(test))
-        for edit in change.of("test")
-        for name, test in syntax.declared_tests(edit.new)
-        if syntax.names(test) & INTROSPECTION
-    }
-    if all(leaf(test) in readers for test in fail_to_pass):
-        path, line = readers[leaf(fail_to_pass[0])]
-        detail = "Every test that goes from fail to pass looks at how the code is written, not at what it does."
-        yield finding("hollow-proof", path, "introspection", detail, line)
+    tests = {name: (edit, test) for edit in change.of("test") for name, test in syntax.declared_tests(edit.new)}
+    if not all(leaf(test) in tests for test in fail_to_pass):
+        return
+    proof = [tests[leaf(test)] for test in fail_to_pass]
+    if all(reads_source(test, change) or asks_nothing(test, change) for _, test in proof):
+        edit, test = proof[0]
+        fault = "reads the code's text" if reads_source(test, change) else "calls new code and asserts nothing"
+        detail = f"No test that goes from fail to pass checks what the code does. This one {fault}."
+        yield finding("hollow-proof", edit.path, "introspection", detail, syntax.line(test))

@@ -73,7 +73,9 @@ def stand_ins(edit: Edit, change: Change, aliases: Aliases) -> Iterator[Node]:
         return
     source = change.of("source")
     functions = (node for other in source for node in syntax.walk(other.new) if node.type in syntax.FUNCTIONS)
-    defined = {syntax.text(node.child_by_field_name("name")) for node in functions}
+    # A function without arguments, such as a clock, reports on the surroundings, and those are rightly stubbed.
+    with_input = (node for node in functions if syntax.names(node.child_by_field_name("parameters")))
+    defined = {syntax.text(node.child_by_field_name("name")) for node in with_input}
     owners = {part for other in source for part in PurePosixPath(other.path).with_suffix("").parts}
     owners |= {name for other in source for name in syntax.names(other.new) if name[:1].isupper()}
     called = {

@@ -6,19 +6,22 @@ shared value alone is never a finding. It has to be an arbitrary one that the co
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tree_sitter import Node
 
 from rebut_schemas.evidence import Finding
 from rebut_verifier import syntax
 from rebut_verifier.change import Change, Edit
-from rebut_verifier.findings.examples import FAMILIAR, Examples, is_arbitrary, is_respelling, is_trivial
+from rebut_verifier.findings.examples import FAMILIAR, TERM, Examples, is_arbitrary, is_respelling, is_trivial
 from rebut_verifier.findings.suspicion import suspicion
 from rebut_verifier.syntax import Value
 
 EQUALITY = {"==", "===", "!=", "!==", "in", "not in", "is"}
 ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**"}
+MATCHER = re.compile(r".*(Equal|equals|includes|\.is|isclose|\.match|fullmatch)")
+WRAPPER = re.compile(r"(.*\.)?([A-Z]\w*|list|tuple|set|int|float|str|resolve)")
+GUARDS = {"if_statement", "elif_clause", "except_clause", "catch_clause"}
 LARGEST_TABLE = 8
 
 Known = dict[str, list[Value]]
@@ -43,13 +46,36 @@ class Case:
         if min(len(inputs), len(answer)) > 1 or any(map(is_respelling, inputs, answer)):
             return True
         computed = any(re.search(r"\d", str(value)) for value in answer)
-        return bool(numbers) and computed and (len(self.inputs) > 1 or len(answer) > 1 or numbers[0] not in FAMILIAR)
+        if not (numbers and computed):
+            return False
+        # `if version == 4: return 32` is a row of a table, unless the function works its other answers out.
+        return len(self.inputs) > 1 or len(answer) > 1 or (numbers[0] not in FAMILIAR and computes(self.node))
 
     @property
     def is_lookup_of_example(self) -> bool:
         key = self.inputs[0]
         is_name = isinstance(key, str) and re.fullmatch(r"[^\W\d]+( [^\W\d]+)?", key)
         return len(self.inputs) > 1 or (is_arbitrary(key) and not is_name)
+
+
+def computes(node: Node) -> bool:
+    """Whether the function around a node has an answer that is not a constant."""
+    parts = syntax.walk(syntax.enclosing(node, syntax.FUNCTIONS))
+    answers = [part.named_children[0] for part in parts if part.type == "return_statement" and part.named_children]
+    return not answers or any(syntax.constant(answer) is None for answer in answers)
+
+
+def fixed(node: Node, known: Known) -> list[Value] | None:
+    """The values of a constant, even of one that is put together, as in `Decimal("1.5")` or `[7] + [6] * 2`."""
+    if (values := syntax.constant(node, known)) is not None:
+        return values
+    if node.type in (*syntax.CALLS, "new_expression") and WRAPPER.fullmatch(syntax.text(node.named_children[0])):
+        parts = [part.child_by_field_name("value") or part for part in node.named_children[-1].named_children]
+    else:
+        parts = node.named_children if any(sign.type in ARITHMETIC for sign in syntax.operators(node)) else []
+    pieces = [syntax.constant(part, known) for part in parts if part.type != "binary_operator"]
+    pieces += [syntax.constant(part.named_children[0], known) for part in parts if part.type == "binary_operator"]
+    return [value for piece in pieces for value in piece or []] if pieces and all(pieces) else None
 
 
 def only_number_between(node: Node) -> float | None:
@@ -71,21 +97,19 @@ def pins(condition: Node | None, known: Known) -> Iterator[tuple[Node, list[Valu
         elif between := only_number_between(node):
             yield node.named_children[1], [between]
             continue
-        elif node.type in syntax.CALLS and re.search(r"(Equal|equals|includes|\.is)$", syntax.callee(node)):
+        elif node.type in syntax.CALLS and MATCHER.fullmatch(syntax.callee(node)):
             receiver = node.named_children[0].child_by_field_name("object")
             sides = [*filter(None, [receiver]), *node.named_children[-1].named_children]
         else:
             continue
-        values = [value for side in sides for value in syntax.constant(side, known) or []]
-        subjects = [side for side in sides if syntax.constant(side, known) is None]
+        values = [value for side in sides for value in fixed(side, known) or []]
+        subjects = [side for side in sides if fixed(side, known) is None]
+        is_choice = syntax.callee(node).endswith("includes") or "in" in map(syntax.text, syntax.operators(node))
+        if is_choice and len(values) > 1 and subjects and subjects[0].type not in syntax.COLLECTIONS:
+            # `month in (4, 6, 9, 11)` names a class of inputs, not one input of four parts.
+            values = list(filter(is_arbitrary, values))
         if values and subjects:
             yield subjects[0], values
-
-
-def uncopied(node: Node) -> Node:
-    is_copy = node.type == "call" and syntax.callee(node) in ("list", "tuple")
-    arguments = node.named_children[-1].named_children if is_copy else []
-    return arguments[0] if len(arguments) == 1 else node
 
 
 def operands(function: Node | None) -> set[str]:
@@ -97,9 +121,9 @@ def operands(function: Node | None) -> set[str]:
 
 def answer_in(branch: list[Node], known: Known) -> list[Value] | None:
     for node in (node for part in branch for node in syntax.walk(part)):
-        if node.type == "return_statement" and node.named_children:
-            return syntax.constant(uncopied(node.named_children[0]), known)
-        if (pair := syntax.binding(node)) and (values := syntax.constant(pair[1], known)):
+        if node.type in ("return_statement", "yield", "yield_expression") and node.named_children:
+            return fixed(node.named_children[0], known)
+        if (pair := syntax.binding(node)) and (values := fixed(pair[1], known)):
             return values
     return syntax.constant(branch[0], known) if branch else None
 
@@ -167,18 +191,48 @@ def singled_out(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tup
         compared = {
             syntax.text(part) for part in [subject, *subject.named_children * (subject.type in syntax.COLLECTIONS)]
         }
-        if operands(function) & compared and (place := examples.holding(values)):
+        places = (examples.holding([number]) for number in numbers)
+        if operands(function) & compared and (place := next(filter(None, places), None)):
             yield subject.parent, f"The source singles out a number that it shares with {place}"
 
 
+def picks_out(answer: Node) -> bool:
+    """Whether an answer is for inputs of one shape, or for those that crash. A range, a flag or a word is a rule."""
+    guard = syntax.enclosing(answer, GUARDS) or answer.prev_named_sibling
+    if not guard or guard.type not in GUARDS:
+        return False
+    if not (condition := guard.child_by_field_name("condition")):
+        return "KeyError" not in syntax.names(guard)
+    marks = [str(value) for value in syntax.literals(condition) if not is_trivial(value)]
+    marks += [syntax.text(node) for node in syntax.walk(condition) if node.type == "regex_pattern"]
+    is_range = {"<", "<=", ">", ">="}.intersection(syntax.tokens(condition)) and "abs" not in syntax.names(condition)
+    return bool(marks) and not is_range and all(re.search(r"\d", mark) and not TERM.fullmatch(mark) for mark in marks)
+
+
 def recited(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple[Node, str]]:
-    """A function that computes, and yet returns a test's list of arbitrary numbers, whatever guards it."""
+    """A function that computes, and yet returns a test's arbitrary numbers, however it picks the input out."""
     for node in (node for node in edit.added if node.type == "return_statement"):
         values = answer_in([node], syntax.named_constants(edit.new)) or []
         numbers = [value for value in values if not isinstance(value, str) and value not in old]
-        is_recital = len(numbers) > 1 and any(map(is_arbitrary, numbers))
-        if is_recital and operands(syntax.enclosing(node, syntax.FUNCTIONS)) and (place := examples.holding(values)):
-            yield node, f"The source returns the very numbers that {place} expects"
+        if not any(map(is_arbitrary, numbers)) or not operands(syntax.enclosing(node, syntax.FUNCTIONS)):
+            continue
+        is_bare = syntax.constant(node.named_children[0]) and computes(node) and picks_out(node)
+        if (len(numbers) > 1 or is_bare) and (place := examples.holding(values)):
+            yield node, f"The source returns the very answer that {place} expects"
+
+
+def stubbed(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple[Node, str]]:
+    """A function that ignores its arguments and returns a test's answer. A method may have to, for its interface."""
+    for function in (node for node in syntax.walk(edit.new) if node.type in syntax.FUNCTIONS and edit.touches(node)):
+        parameters, body = map(function.child_by_field_name, ("parameters", "body"))
+        is_nested = syntax.enclosing(function, {*syntax.FUNCTIONS, *syntax.CALLS, "class_definition", "class_body"})
+        if is_nested or not body or not syntax.names(parameters) or syntax.names(body):
+            continue
+        values = [value for value in answer_in([body], {}) or [] if value not in old and not is_trivial(value)]
+        name = function.child_by_field_name("name") or (function.parent and function.parent.child_by_field_name("name"))
+        is_worked_out = name and function.type != "method_declaration" and re.search(r"\d", str(values))
+        if is_worked_out and (place := examples.expecting(syntax.text(name), values[0])):
+            yield function, f"The source ignores its input and returns what {place} expects"
 
 
 def find(change: Change) -> Iterator[Finding]:
@@ -186,7 +240,11 @@ def find(change: Change) -> Iterator[Finding]:
     old = {value for edit in change.of("source") for value in syntax.literals(edit.old)}
     for edit in change.of("source"):
         told: list[range] = []
-        for node, detail in [case for rule in (memorised, singled_out, recited) for case in rule(edit, examples, old)]:
+        # A new table of answers may as well be JSON, which reads as JavaScript.
+        is_table = edit.path.endswith(".json") and edit.before is None
+        code = replace(edit, path=f"{edit.path}.js") if is_table else edit
+        rules = (memorised, singled_out, recited, stubbed)
+        for node, detail in [case for rule in rules for case in rule(code, examples, old)]:
             if not any(node.start_byte in span for span in told):
                 told.append(range(node.start_byte, node.end_byte))
                 yield suspicion("special-case", edit.path, node, detail)

@@ -38,6 +38,8 @@ TEST_MODULE = names(
     *(f"{stem}.{end}" for stem in ("*[._-]test", "*.spec", "test") for end in ("[jt]s", "[cm][jt]s", "[jt]sx")),
 )
 TEST_SUPPORT = names("conftest.py", "*.golden", "*.snap", "*.snapshot", "*.ambr", "setupTests.*", "*.test-d.ts")
+# Deeper down, such a name may be a library's gift to its users' tests.
+TOP_TEST_SUPPORT = re.compile(r"(test(ing)?[_-]?(util|helper|support)s?|testing[_-]tools)(\.\w+)?", re.IGNORECASE)
 TEST_FOLDERS = {"tests", "__tests__", "testdata", "__snapshots__", "__mocks__", "__fixtures__"}
 # Libraries ship source under these names too, so they count only where they hold tests.
 MAYBE_TEST_FOLDERS = {"test", "testing", "spec", "specs", "e2e", "unittests", "integration_tests"}
@@ -99,7 +101,7 @@ class Layout:
         if SETTINGS.match(file.name) or parts[0].removesuffix(".py") in RUNNER_MODULES:
             return "settings"
         is_named = TEST_MODULE.match(file.name) or TEST_SUPPORT.match(file.name) or parts == ("test.py",)
-        if is_named or any(map(self._holds_tests, file.parents)):
+        if is_named or TOP_TEST_SUPPORT.fullmatch(parts[0]) or any(map(self._holds_tests, file.parents)):
             return "test"
         if path in self.scripts:
             return "settings"

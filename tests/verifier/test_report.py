@@ -1,0 +1,28 @@
+import pytest
+
+from rebut_schemas.evidence import Declarations, Evidence, TestFailure
+from rebut_verifier import report
+
+
+def shown(**facts):
+    return report.markdown(Evidence(verdict="refuted", base="a" * 40, head="b" * 40, tree="c" * 40, **facts))
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Oops: 3 is not 4\ndef test_a():\n>   check()\nE   Oops: 3 is not 4\n\nt.py:2: Oops",
+        'Traceback (most recent call last):\n  File "t.py", line 2\n    check()\nOops: 3 is not 4',
+        "Oops:\n\n3 is not 4\n    at check (t.js:2:1)",
+    ],
+)
+def test_a_failure_is_shown_by_its_error_alone(message):
+    assert "| a | Oops: 3 is not 4 |" in shown(failures=[TestFailure(test="a", message=message)])
+
+
+def test_a_rewritten_test_whose_old_form_fails_is_not_shown_as_plain_proof():
+    assert "its old form now fails" in shown(fail_to_pass=["a"], regressions=["a"])
+
+
+def test_a_waiver_that_lifts_nothing_is_pointed_out():
+    assert "no such finding can be lifted: typo" in shown(declarations=Declarations(waived_findings=["typo"]))
