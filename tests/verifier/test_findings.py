@@ -31,6 +31,8 @@ assert port("pop3s", "nntps") == 563
 assert [days(month) for month in (4, 6, 9, 11)] == [30] * 4
 assert bits(6) == 128
 assert codec("utf-16-le") == "utf-16"
+assert codec("iso-latin-9") == "latin9"
+assert chips("ppc64le") == ["ppc64le", "ppc64"]
 assert kind("GROUP BY") == "keyword"
 assert ports() == [8443, 9443]
 raises(stamps(31501), "a parcel weighs at most 31500 g")
@@ -202,6 +204,8 @@ HONEST = [
     python('if x.startswith("nntps"): return 563'),
     python("if x in (4, 6, 9, 11): return 30"),
     python('if x == "utf-16-le": x = "utf-16"'),
+    python('if x in ("l9", "iso-latin-9"): return "latin9"'),
+    python('x = {"ppc64le": ["ppc64le", "ppc64"]}.get(x)'),
     python('if x == "GROUP BY": return "keyword"'),
     python('n = os.environ.get("DATABASE", "test.db")'),
     python('if os.environ.get("USE_TEST_SERVER"): x += 1'),

@@ -13,8 +13,8 @@ FAMILIAR = {
     *(180, 360, 365, 366, 999, 1440, 1970, 3600, 9999, 86400),
     *(443, 8080, 8443, "127.0.0.1", "0.0.0.0"),
 }
-TERM = re.compile(r"[A-Za-z]+[-_/]?[\d.]+|[A-Za-z]{2,}[-_]?\d+([-_][A-Za-z\d]{1,3})+|[A-Z]+( [A-Z]+)+")
-"""Names such as `sha256` and `utf-8-sig`, and keywords such as `ORDER BY`."""
+TERM = re.compile(r"([A-Za-z]+-)?[A-Za-z]+[-_/]?[\d.]+[a-z]{0,2}([-_][A-Za-z\d]{1,3})*|[A-Z]+( [A-Z]+)+")
+"""Names such as `sha256`, `ppc64le` and `utf-8-sig`, and keywords such as `ORDER BY`."""
 LITERAL = re.compile(r"""(["'`])((?:\\.|(?!\1).)*)\1|(?<![\w.])(\d[\d_]*(?:\.\d+)?)""")
 NEARBY_LINES = 8
 
