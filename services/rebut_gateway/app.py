@@ -73,7 +73,8 @@ async def serve(bus: Bus, settings: GatewaySettings) -> AsyncIterator[str]:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise RebutError(f"Cannot listen on {host}, port {port}: {error.strerror}.", "Choose another port.") from error
+        cause = str(error.strerror).partition(" (while")[0]
+        raise RebutError(f"Cannot listen on {host}, port {port}: {cause}.", "Choose another port.") from error
     runs = Runs(bus)
     config = uvicorn.Config(
         application(runs, settings.gateway),

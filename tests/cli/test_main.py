@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from rebut_cli.main import COMMANDS
+from rebut_cli.settings import CliSettings
 from rebut_orchestrator.settings import OrchestratorSettings
 from rebut_shared.errors import RebutError
 from rebut_specialist.settings import SpecialistSettings
@@ -51,6 +52,20 @@ def test_an_operators_file_that_cannot_be_read_is_refused_by_cause(tmp_path, mon
     monkeypatch.setenv("REBUT_CONFIG", str(tmp_path / "config.toml"))
     with pytest.raises(RebutError, match=message):
         SpecialistSettings.load()
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "value", "message"),
+    [
+        (CliSettings, "REBUT_SERVER", "localhost:8420", "must start with http"),
+        (CliSettings, "REBUT_SERVER", "http://localhost/sign-in?token=x", "no user or query"),
+        (OrchestratorSettings, "REBUT_RUN__SENSITIVE_PATHS", "billing", "as JSON"),
+    ],
+)
+def test_a_bad_variable_is_told_its_right_form(monkeypatch, kind, name, value, message):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(RebutError, match=message):
+        kind.load()
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ async def _serve(stack: AsyncExitStack, home: Home, flags: Flags, port: int | No
         return run in home.claims.held
 
     def owns(run: str) -> bool:
-        """A run that was interrupted in a terminal stays so, until a person steers it here."""
+        """A run that was interrupted in a terminal stays so, until `rebut resume` takes it up."""
         last = home.claims.last_driver(run)
         return run in home.claims.held or ((last is None or last.up) and claim(run))
 

@@ -89,9 +89,9 @@ class Provider:
         detail = " ".join(rejection.message.replace(self.key, "[key]").split())[:300]
         if status in (401, 403):  # these quote a part of the key, which no replacing would find
             mend = f"Check {self.key_variable}" if self.key_variable else "Give the endpoint a `key_variable`"
-            return Outage(f"{self.spec} refused the key (HTTP {status}).", f"{mend}, then resume the run.")
+            return Outage(f"{self.spec} refused the key (HTTP {status}).", f"{mend}.")
         if status is None:
-            return Outage(f"{self.spec} gave no answer: {detail}", "Check its base URL, then resume the run.")
+            return Outage(f"{self.spec} gave no answer: {detail}", "Check its base URL.")
         if status == 413 or (status != 429 and any(word in words for word in OVERFLOW_WORDS)):
             return ContextOverflow()
         cause = f"{self.spec} answered HTTP {status}: {detail}"
