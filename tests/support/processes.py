@@ -15,7 +15,7 @@ import pymongo
 from rebut_shared.programs import find_program
 from tests.conftest import FOREIGN
 from tests.support.cli import PROGRAM, eventually
-from tests.support.programs import conda_program
+from tests.support.programs import conda_program, nats_for_several_nodes
 
 
 @cache
@@ -121,7 +121,7 @@ class Nats(Server):
     port = 4222
 
     def program(self):
-        return find_program("nats-server")
+        return nats_for_several_nodes() if "rebut-nats-1.rebut-nats" in self._hosts else find_program("nats-server")
 
 
 class Mongodb(Server):

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from rebut_shared.programs import find_program
+
 TOOLS = Path(__file__).parents[2] / ".tools"
 
 
@@ -53,3 +55,26 @@ def npm_package(*specs):
         subprocess.run(["npm", "install", "--silent", "--prefix", folder, *specs], check=True)
 
     return installed("+".join(specs), install) / "node_modules"
+
+
+def nats_for_several_nodes():
+    """In 2.9 the replicas of a work queue can diverge after a restart, so on Debian 12 this is Debian 13's build."""
+
+    def install(folder):
+        def run(*command):
+            return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+        (folder / "lists/partial").mkdir(parents=True)
+        places = {"Dir::State::Lists": "lists", "Dir::Cache": ".", "Dir::Etc::SourceList": "sources.list"}
+        apt = ["apt-get", "-qq", "-oDir::Etc::SourceParts=-", *(f"-o{key}={folder / at}" for key, at in places.items())]
+        mirror = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Codename: bookworm").split()[0]
+        (folder / "sources.list").write_text(f"deb {mirror} trixie main\n")
+        run(*apt, "update")
+        run(*apt, "download", "nats-server")
+        run("dpkg", "-x", *folder.glob("*.deb"), ".")
+        shutil.rmtree(folder / "lists")
+
+    program = find_program("nats-server")
+    if b"v2.9." not in subprocess.run([program, "--version"], capture_output=True, check=True).stdout:
+        return program
+    return installed("nats-server", install) / "usr/sbin/nats-server"
