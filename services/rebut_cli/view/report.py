@@ -1,7 +1,7 @@
 """A run at rest: how it ended, its spec, its objections and what it cost."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
@@ -152,7 +152,7 @@ def _charges(run: Run) -> Shapes:
         )
 
 
-def _section(title: str, rows: list[tuple[str, ...]]) -> Shapes:
+def _section(title: str, rows: Sequence[tuple[str, ...]]) -> Shapes:
     if rows:
         yield Text(f"\n{title}", "bold")
         yield _indent(grid([*(text(label, "dim") for label in row[:-1]), text(row[-1])] for row in rows))
