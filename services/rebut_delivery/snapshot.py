@@ -7,7 +7,7 @@ from rebut_schemas.results import SnapshotTaken
 from rebut_schemas.work import TakeSnapshot
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
-from rebut_shared.git import has_uncommitted_work, merge_base, resolve
+from rebut_shared.git import has_uncommitted_work, merge_base
 from rebut_shared.workspaces import Workspaces
 
 
@@ -29,11 +29,6 @@ async def take_snapshot(settings: DeliverySettings, workspaces: Workspaces, requ
     start, tip = branches.get(base, base), head and branches.get(head, head)
     if tip:
         start = await merge_base(origin.path, start, tip)
-        if start == await resolve(origin.path, tip):
-            raise RebutError(
-                f"{source.head} has no commit that {base} lacks, so it holds no change.",
-                "Commit the change, or give an earlier --base.",
-            )
     workspace = await workspaces.snapshot(origin.path, start, tip)
     is_dirty = not source.forge and await has_uncommitted_work(origin.path)
     return SnapshotTaken(

@@ -39,5 +39,3 @@ async def test_bad_sources_are_named(depot, tmp_path):
         await depot.snapshot(location=str(empty))
     with pytest.raises(RebutError, match="named 'nope'"):
         await depot.snapshot(base="nope")
-    with pytest.raises(RebutError, match="holds no change"):
-        await depot.snapshot(head="trunk")

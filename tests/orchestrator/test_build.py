@@ -4,6 +4,7 @@ from rebut_schemas import replies, results
 from rebut_schemas.commands import ResumeRun
 from rebut_schemas.evidence import Finding
 from rebut_schemas.objection import CommandProof, Dispute, QuotationProof, Response, Ruling, TestProof
+from rebut_schemas.workspace import Workspace
 from tests.orchestrator.world import (
     World,
     challenge,
@@ -181,8 +182,16 @@ def test_a_failed_run_resumes_where_it_stopped():
     assert (world.state.status, len(world.asked("write-tests"))) == ("delivered", 1)
 
 
+def test_a_review_of_no_change_calls_no_model_and_looks_again_when_resumed():
+    world = World().start(mode="review").settle().settle(ResumeRun(run="r"))
+
+    assert (world.state.stop.kind, len(world.asked("take-snapshot"))) == ("could-not-start", 2)
+    assert not world.turns()
+
+
 def test_a_review_ends_with_the_objections_that_reproduced():
-    world = World(challenge_code=objecting(objection())).start(mode="review").settle()
+    ahead = results.SnapshotTaken(workspace=Workspace(commit="c" * 40, base="b" * 40, snapshot=[]), base_branch="main")
+    world = World(take_snapshot=lambda _: ahead, challenge_code=objecting(objection())).start(mode="review").settle()
 
     assert (world.state.stop.kind, statuses(world)) == ("reviewed", ["admitted"])
     assert {request.task for request in world.turns()} == {"challenge-code"}

@@ -15,6 +15,16 @@ PREPARATION = ("snapshot", "baseline")
 """The stages before any model is paid."""
 
 
+def after_snapshot(draft: Draft) -> str:
+    state = draft.state
+    if state.mode == "review" and state.workspace and state.workspace.commit == state.workspace.base:
+        reason = f"{state.source.head} has no commit that its base lacks, so there is nothing to review."
+        next_step = "Commit the change, or give an earlier --base."
+        draft.end("failed", Stop(kind="could-not-start", reason=reason, next_step=next_step))
+        return "snapshot"
+    return "baseline"
+
+
 def ask_for_baseline(state: State) -> list[Ask]:
     has_context = state.links or state.attachments or "://" in state.issue.text or not state.issue.text
     return [Ask(work.RunBaseline), Ask(work.ListSeats), *([Ask(work.ResolveReferences)] if has_context else [])]
@@ -183,7 +193,7 @@ def _gist(question: Question) -> str:
 
 
 STAGES = {
-    "snapshot": Stage("spec", lambda _: [Ask(work.TakeSnapshot)], lambda _: "baseline"),
+    "snapshot": Stage("spec", lambda _: [Ask(work.TakeSnapshot)], after_snapshot),
     "baseline": Stage("spec", ask_for_baseline, after_baseline),
     "draft-spec": Stage("spec", lambda _: [turn(SYNTHESIZER, "draft-spec")], after_draft),
     "research": Stage("spec", lambda _: [turn("codebase-researcher", "research")], after_research),
