@@ -73,7 +73,8 @@ class Draft:
 
     def fail(self, reason: str, next_step: str = "") -> None:
         run = self.state.run
-        again = f"`rebut resume {run}` tries again from here, and `rebut show {run} --diff` has the work so far."
+        kept = f", and `rebut show {run} --diff` has the work so far" if self.state.diff else ""
+        again = f"`rebut resume {run}` tries again from here{kept}."
         self.end("failed", Stop(kind="failure", reason=reason, next_step=f"{next_step} {again}".strip()))
 
 

@@ -42,7 +42,9 @@ def find_program(name: Literal["nats-server", "bwrap"], cache: Path | None = Non
         try:
             unpack(package.debian, program)
         except (OSError, subprocess.SubprocessError) as error:
-            raise RebutError(f"{name} is not installed.", f"Install it with {package.install}.") from error
+            said = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip().rpartition("\n")[2]
+            cause = f"{name} is not installed{f', and could not be unpacked ({said})' if said else ''}."
+            raise RebutError(cause, f"Install it with {package.install}.") from error
         print(f"{name} is not installed, so the {package.debian} package was unpacked to {program}.", file=sys.stderr)
     return program
 
