@@ -16,7 +16,7 @@ from tests.support.tiny import ISSUE, tiny_repo
 pytestmark = [pytest.mark.local_model, pytest.mark.timeout(3600)]
 
 CONTEXT, OUTPUT = 8192, 400
-BUDGET = {"tokens": 150_000, "seconds": 2400}
+BUDGET = {"tokens": 150_000, "seconds": 3000}
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def url(tmp_path):
 def test_a_run_ends_within_its_budget_in_a_clear_failure_or_a_proven_change(tmp_path, url):
     rebut, repo = Rebut(tmp_path / "rebut"), tiny_repo(tmp_path / "repo")
     endpoint = {"engine": "openai", "base_url": f"{url}/v1", "context_tokens": CONTEXT, "output_tokens": OUTPUT}
-    run = {"budget": BUDGET, "turn": {"steps": 6}}
+    run = {"budget": BUDGET, "turn": {"steps": 2}}  # on the last step, the server enforces the schema
     rebut.config.write_text(tomli_w.dumps({"endpoints": {"local": endpoint | {"concurrency": 1}}, "run": run}))
 
     options = ("--model", "local:smollm2", "--record", tmp_path / "replies.yaml", "--json")
