@@ -36,6 +36,11 @@ async def plan(files, **config):
         ({"tests/test_a.py": CASE, "pyproject.toml": BUILT}, "", "python3 -m unittest discover -s tests"),
         ({"tests/test_a.py": CASE, "tests/__init__.py": "", "src/a.py": ""}, "", "PYTHONPATH=src python3 -m unittest"),
         ({"test_a.py": CASE, "requirements.txt": "six"}, f"{PIP} -r requirements.txt", "python3 -m unittest"),
+        (
+            {**PLAIN, "requirements-tests36.txt": "", "requirements-tests39.txt": ""},
+            f"{PIP} -r requirements-tests39.txt pytest",
+            "python3 -m pytest",
+        ),
         ({"a/test_a.py": CASE, "b/test_b.py": CASE}, f"{PIP} pytest", "python3 -m pytest"),
         (
             {**PLAIN, "pyproject.toml": f"\ufeff{BUILT}[project.optional-dependencies]\r\ndev = []\r\ntests = []"},

@@ -138,9 +138,9 @@ class PythonProject:
 
 
 def for_tests(names: list[str]) -> list[str]:
-    """Of some extras, groups or files, the plainest one for tests, or else for development."""
+    """Of some extras, groups or files, the plainest one for tests, or else for development. Of 36 and 39, it is 39."""
     fitting = list(filter(FOR_TESTS.search, names)) or list(filter(FOR_DEVELOPMENT.search, names))
-    return sorted(fitting, key=len)[:1]
+    return sorted(sorted(fitting, reverse=True), key=len)[:1]
 
 
 def failing_test(beside: str, name: str) -> tuple[str, str]:
