@@ -1,6 +1,6 @@
 """From typing `rebut run` to its first model request, on the example with 500 MB added in 10,000 files.
 
-The files are random, so nothing can be compressed. The cold run has a new home and cache, and the cached one follows it.
+The files are random, so nothing can be compressed. The cold run has a new home and cache; the cached one follows it.
 """
 
 import random

@@ -1,4 +1,4 @@
-"""`python stopwatch.py FILE ARGUMENTS...` is `rebut`, and notes in FILE when each sandboxed command ran, and for what."""
+"""`python stopwatch.py FILE ARGUMENTS...` is `rebut`, and notes in FILE when each command ran, and for what."""
 
 import json
 import sys
@@ -8,19 +8,17 @@ from pathlib import Path
 from structlog.contextvars import get_contextvars
 
 from rebut_cli.main import main
-from rebut_shared import sandbox
+from rebut_shared.sandbox.process import Process
 
 if __name__ == "__main__":
-    file, spans, execute = Path(sys.argv.pop(1)), [], sandbox.execute
+    file, spans, finish = Path(sys.argv.pop(1)), [], Process.finish
 
     async def timed(*arguments, **options):
-        start = time.monotonic()
-        try:
-            return await execute(*arguments, **options)
-        finally:
-            spans.append((get_contextvars().get("turn"), start, time.monotonic()))
+        execution, end = await finish(*arguments, **options), time.monotonic()
+        spans.append((get_contextvars().get("turn"), end - execution.seconds, end))
+        return execution
 
-    sandbox.execute = timed
+    Process.finish = timed
     try:
         main()
     finally:

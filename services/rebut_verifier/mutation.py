@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 
 from tree_sitter import Node
@@ -77,16 +78,14 @@ class Mutation:
 
     async def survives(self, fault: Fault, deadline: float) -> bool | None:
         """The fail-to-pass tests go first, but only the whole suite can let a mutant live. None if time is short."""
-        workspace = await self.runs.workspaces.commit(self.head.workspace, {fault.mutant.path: fault.content})
         steady = [result.id for result in self.green.having("passed") if result.id not in self.flaky]
-        limit = 2 * self.green.seconds + 2
-        if self.proof:
-            run = await self.runs.execute(workspace, [self.green.results[test] for test in self.proof], timeout=limit)
-            if self.notices(run, self.proof):
-                return False
+        altered, limit = {fault.mutant.path: fault.content}, 2 * self.green.seconds + 2
+        execute = partial(self.runs.execute, self.head.workspace, altered=altered, timeout=limit)
+        if self.proof and self.notices(await execute([self.green.results[test] for test in self.proof]), self.proof):
+            return False
         if time.monotonic() + self.green.seconds > deadline:
             return None
-        return not self.notices(await self.runs.execute(workspace, timeout=limit), steady)
+        return not self.notices(await execute(), steady)
 
     def notices(self, run: Run, tests: list[str]) -> bool:
         results = aligned(run.results, self.green.results)

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
@@ -118,6 +118,7 @@ class Runs:
         only: Sequence[TestResult | str] | None = None,
         *,
         plant: Plant | None = None,
+        altered: Mapping[str, bytes] | None = None,
         timeout: float | None = None,
         must_set_up: bool = False,
     ) -> Run:
@@ -125,6 +126,8 @@ class Runs:
         timeout = timeout or self.project.test_timeout * max(1, self.width / CORES)
         try:
             async with self.turn, self.project.prepare(workspace) as prepared:
+                for path, content in (altered or {}).items():
+                    prepared.checkout.locate(path).write_bytes(content)
                 name = plant and plant.into(prepared)
                 suite = await prepared.test(only=list(only) if only else None, timeout=timeout)
         except SetupFailed as error:

@@ -7,7 +7,7 @@ from uuid import uuid4
 import pytest
 
 from rebut_shared.errors import RebutError
-from rebut_shared.sandbox import Grants, Sandbox, SandboxSettings
+from rebut_shared.sandbox import Grants, Sandbox, SandboxSettings, Shell
 from rebut_shared.sandbox.process import KEPT_BYTES
 from tests.support.repos import make_repo, make_workspaces, write_files
 
@@ -159,3 +159,32 @@ async def test_a_broken_sandbox_is_refused_with_how_to_mend_it(run, tmp_path, mo
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
     with pytest.raises(RebutError, match=r"No permissions.*user namespaces.*--sandbox none"):
         await run("true")
+
+
+@pytest.fixture
+async def shell():
+    yield (shell := Shell())
+    await shell.close()
+
+
+async def test_a_shell_keeps_its_sandbox_and_nothing_else_of_a_command(run, shell):
+    marker, namespace = uuid4().hex, "readlink /proc/self/ns/pid"
+    first = await run(f"{namespace}; cd /tmp; export A=1; setsid sh -c 'sleep 60; : {marker}' & exit 7", shell=shell)
+    await until(lambda: not is_running(marker))
+    second = await run(f"{namespace}; cat; printf %s $PWD$A >&2", shell=shell)
+
+    assert (first.exit_code, second.exit_code, second.output) == (7, 0, first.output + b"/workspace")
+
+
+@pytest.mark.parametrize("command", ["echo begun; sleep 60", "echo begun; kill -9 $PPID"])
+async def test_a_shell_that_was_ended_starts_again(run, shell, command):
+    ended = await run(command, shell=shell, timeout=1)
+    assert (ended.ok, ended.output) == (False, b"begun\n")
+    assert (await run("echo again", shell=shell)).output == b"again\n"
+
+
+async def test_a_shell_finds_the_end_of_a_loud_command(run, shell):
+    for _ in range(5):
+        done = await run("yes & head -c 3000000 /dev/zero", shell=shell)
+        assert done.ok
+        assert len(done.output) < 2 * KEPT_BYTES + 100

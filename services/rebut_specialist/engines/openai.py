@@ -6,9 +6,14 @@ from typing import Any
 
 import openai
 from openai.types import CompletionUsage
-from openai.types.chat import ChatCompletion, ChatCompletionMessage, ChatCompletionMessageParam
+from openai.types.chat import (
+    ChatCompletion,
+    ChatCompletionFunctionToolParam,
+    ChatCompletionMessage,
+    ChatCompletionMessageParam,
+)
 
-from rebut_specialist.conversation import Call, Conversation, Message, Returned, Said, Told
+from rebut_specialist.conversation import Call, Conversation, Message, Returned, Said, Told, ToolSpec
 from rebut_specialist.engines.hosted import Answer
 from rebut_specialist.engines.prices import Tokens
 from rebut_specialist.engines.provider import Provider, Rejection
@@ -39,19 +44,11 @@ class Client:
             options["store"] = False
         if official and endpoint.prompt_caching:  # other servers cache by themselves, and some refuse this field
             options["prompt_cache_key"] = hashlib.sha256(conversation.context.encode()).hexdigest()[:32]
+        # As arguments, the SDK would walk these by their types on every call, which takes longer than a tool does.
+        bulk = {"tools": list(map(_tool, conversation.tools)), "messages": _messages(conversation)}
         try:
             completion = await self.completions.create(
-                model=self.model,
-                tools=[
-                    {
-                        "type": "function",
-                        "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
-                    }
-                    for tool in conversation.tools
-                ],
-                messages=_messages(conversation),
-                max_completion_tokens=limit,
-                **options,
+                model=self.model, messages=[], max_completion_tokens=limit, extra_body=bulk, **options
             )
         except openai.APIStatusError as error:
             raise Rejection(error.status_code, error.response.text) from None
@@ -61,6 +58,13 @@ class Client:
         if not isinstance(completion, ChatCompletion) or not completion.choices or not completion.choices[0].message:
             raise Rejection(None, f"this is not a chat completion: {completion}")
         return _answer(completion, len(conversation.messages))
+
+
+def _tool(tool: ToolSpec) -> ChatCompletionFunctionToolParam:
+    return {
+        "type": "function",
+        "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
+    }
 
 
 def _messages(conversation: Conversation) -> list[ChatCompletionMessageParam]:

@@ -24,7 +24,7 @@ class Run(Tool):
     async def use(self, desk: Desk, documents: Documents) -> str:
         if len(self.command) > LONGEST_COMMAND or "\0" in self.command:
             raise Refused(f"a command has at most {LONGEST_COMMAND} characters, and no NUL.")
-        execution = await (await desk.prepared()).run(self.command, timeout=self.timeout)
+        execution = await (await desk.prepared()).run(self.command, timeout=self.timeout, quickly=True)
         return _report(execution, documents)
 
 

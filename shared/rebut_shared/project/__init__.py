@@ -108,7 +108,10 @@ class Project:
         async with self.workspaces.checkout(workspace) as checkout:
             prepared = Prepared(self, checkout)
             await prepared.fit(workspace)
-            yield prepared
+            try:
+                yield prepared
+            finally:
+                await prepared.shell.close()
 
     @cached_property
     def _layout(self) -> Layout:

@@ -15,7 +15,7 @@ from rebut_shared.project.environment import Environment
 from rebut_shared.project.layout import named_files
 from rebut_shared.project.results import Suite, TestResult, by_id
 from rebut_shared.project.runners.runner import JUNIT, Job
-from rebut_shared.sandbox import Execution, Mount
+from rebut_shared.sandbox import Execution, Mount, Shell
 from rebut_shared.workspaces import Checkout
 from rebut_shared.workspaces.folders import is_plain
 
@@ -33,6 +33,7 @@ class Prepared:
         self.project = project
         self.checkout = checkout
         self.path = checkout.path
+        self.shell = Shell()
         self._environment = Environment()
         self._mounts: Sequence[Mount] = []
         self._fitted: str | None = None
@@ -41,6 +42,7 @@ class Prepared:
 
     async def fit(self, workspace: Workspace) -> None:
         if workspace.commit != self._fitted:
+            await self.shell.close()  # its mounts are about to be replaced
             self._environment, self._mounts = await self.project.setups.provide(workspace, self.checkout)
             self.checkout.products |= self._environment.products
         self._fitted, self._stamps = workspace.commit, self._stamp()
@@ -55,10 +57,12 @@ class Prepared:
         env: Mapping[str, str] | None = None,
         mounts: Sequence[Mount] = (),
         network: bool | None = None,
+        quickly: bool = False,
     ) -> Execution:
         """Runs in the project's directory, with its .venv and node_modules first on the PATH.
 
-        Set-up is repeated first if a manifest was edited, or source that set-up builds from.
+        Set-up is repeated first if a manifest was edited, or source that set-up builds from. A command that runs
+        `quickly` shares its sandbox with earlier ones, so its result is no evidence.
         """
         if self._environment.source or self._stamps != self._stamp():
             await self.fit(await self.checkout.capture(lambda path: self.project.kind(path) != "test"))
@@ -72,6 +76,7 @@ class Prepared:
             stdin=stdin,
             mounts=[*self._mounts, *mounts],
             read_only=read_only,
+            shell=self.shell if quickly else None,
             directory=self.project.directory,
             programs=self._environment.programs(self.checkout, self.project.directory),
         )

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from rebut_shared.errors import RebutError
@@ -12,11 +12,12 @@ from rebut_shared.programs import find_program
 from rebut_shared.sandbox.indexes import CREDENTIAL_FILES, index_variables, local_paths
 from rebut_shared.sandbox.process import Execution, execute
 from rebut_shared.sandbox.settings import Grants, SandboxSettings
+from rebut_shared.sandbox.shell import PROGRAM, Shell
 from rebut_shared.sandbox.toolchains import SYSTEM, Toolchains, find_toolchains
 from rebut_shared.workspaces import Checkout
 from rebut_shared.workspaces.folders import is_direct
 
-__all__ = ["CHECKOUT", "HOME", "Execution", "Grants", "Mount", "Sandbox", "SandboxSettings"]
+__all__ = ["CHECKOUT", "HOME", "Execution", "Grants", "Mount", "Sandbox", "SandboxSettings", "Shell"]
 
 CHECKOUT = Path("/workspace")
 HOME = Path("/home/rebut")
@@ -82,30 +83,34 @@ class Sandbox:
         directory: str = ".",
         programs: Sequence[Path] = (),
         installing: bool = False,
+        shell: Shell | None = None,
     ) -> Execution:
         """Runs a shell command, or a list of arguments, in a folder of the checkout.
 
         `network` is by default as the operator granted it. True also brings the package index settings, and False
         withholds even a grant. Only a command that is `installing` gets a private index's credentials. `read_only` is
         about the checkout: its home and temporary folders can always be written, and last from one command to the
-        next. The folders in `programs` come first on the PATH.
+        next. The folders in `programs` come first on the PATH. A `shell` spares a command without input the
+        making of a sandbox.
         """
         words = [self._shell, "-c", command] if isinstance(command, str) else list(command)
         if any(len(os.fsencode(word)) > COMMAND_BYTES or "\0" in word for word in words):
             raise RebutError(f"A command cannot hold a NUL or over {COMMAND_BYTES} bytes.", "Put the text in a file.")
+        if self.name == "none" or self._shell != PROGRAM[0] or not isinstance(command, str) or stdin is not None:
+            shell = None
         private = installing and self.grants.private_index
         indexes = index_variables(private) if network else {}
         variables = {**self._variables(checkout, programs), **indexes, **(env or {})}
         memory_mb = self.settings.sandbox_memory_mb
         limits = f'ulimit -c 0; ulimit -d {memory_mb * 1024} 2>/dev/null; cd "$0" && exec "$@"'
-        argv = ["/bin/sh", "-c", limits, str(self.inside(checkout, checkout.path / directory)), *words]
+        argv = ["/bin/sh", "-c", limits, str(self.inside(checkout, checkout.path / directory))]
+        argv += PROGRAM if shell else words
         if self.name != "none":
             own = self._own_mounts(checkout, read_only) + (self._network_mounts(indexes, private) if network else [])
             placed = [mount for mount in (*own, *mounts) if has_place(mount, checkout)]
             argv = [*self._wrap(placed, self.grants.network if network is None else network), *argv]
-        done = await execute(
-            argv, cwd=checkout.folder, env=variables, stdin=stdin, timeout=timeout, memory_mb=memory_mb
-        )
+        start = partial(shell.execute, words[-1]) if shell else partial(execute, stdin=stdin)
+        done = await start(argv, cwd=checkout.folder, env=variables, timeout=timeout, memory_mb=memory_mb)
         if done.exit_code == 1 and done.output.startswith(b"bwrap: "):
             await self.check()
         return done

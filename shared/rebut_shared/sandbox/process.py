@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 KEPT_BYTES = 512 * 1024
 """Of the output's start, and again of its end."""
@@ -33,68 +34,120 @@ class Execution:
         return self.output.decode(errors="replace").strip()[-characters:]
 
 
-class Capture(asyncio.SubprocessProtocol):
+class Capture:
     def __init__(self) -> None:
         self.head = bytearray()
         self.tail = bytearray()
         self.size = 0
-        self.exited = asyncio.Event()
-        self.drained = asyncio.Event()
 
-    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
-        assert isinstance(data, bytes)
+    def add(self, data: bytes) -> None:
         self.size += len(data)
         room = KEPT_BYTES - len(self.head)
         self.head += data[:room]
         self.tail += data[room:]
         del self.tail[:-KEPT_BYTES]
 
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == 1:
-            self.drained.set()
-
-    def process_exited(self) -> None:
-        self.exited.set()
-
     def output(self) -> bytes:
         left_out = self.size - len(self.head) - len(self.tail)
         return bytes(self.head + (f"\n[{left_out} bytes left out]\n".encode() if left_out else b"") + self.tail)
 
 
+class Process(asyncio.SubprocessProtocol):
+    """Its job is done when it exits or, if it was given a mark, when it prints that and a three-digit exit code."""
+
+    transport: asyncio.SubprocessTransport
+
+    def __init__(self) -> None:
+        self._exited, self._drained = asyncio.Event(), asyncio.Event()
+        self._begin(b"")
+
+    def _begin(self, mark: bytes) -> None:
+        self._capture, self._done, self._started = Capture(), asyncio.Event(), time.monotonic()
+        self._mark, self._held = mark, b""
+        self._marked_code: int | None = None
+
+    @classmethod
+    async def start(cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str], listens: bool) -> Self:
+        stdin = asyncio.subprocess.PIPE if listens else asyncio.subprocess.DEVNULL
+        transport, process = await asyncio.get_running_loop().subprocess_exec(
+            cls, *argv, cwd=cwd, env=env, stdin=stdin, stderr=asyncio.subprocess.STDOUT, start_new_session=True
+        )
+        process.transport = transport
+        return process
+
+    @property
+    def is_alive(self) -> bool:
+        return not self._exited.is_set()
+
+    def tell(self, data: bytes, mark: bytes = b"") -> None:
+        """Without a mark, that is all of its input. With one, it is the next job."""
+        pipe = self.transport.get_pipe_transport(0)
+        assert isinstance(pipe, asyncio.WriteTransport)
+        if self._mark:
+            self._begin(mark)
+        self._mark = mark
+        pipe.write(data)
+        if not mark:
+            pipe.close()
+
+    async def finish(self, timeout: float, memory_mb: int) -> Execution:
+        """Waits for the job. Unless that ends in the mark, nothing of the process is left."""
+        excess, timed_out = "", False
+        try:
+            while not (excess or timed_out):
+                left = self._started + timeout - time.monotonic()
+                if await happens(self._done, min(left, WATCH_SECONDS)):
+                    break
+                timed_out = left <= WATCH_SECONDS
+                excess = find_excess(self.transport.get_pid(), memory_mb)
+        finally:
+            if self._marked_code is None:
+                await self.kill()
+        code = (self.transport.get_returncode() or 0) if self._marked_code is None else self._marked_code
+        output = self._capture.output() + self._held + (f"\n[Stopped: {excess}]\n".encode() if excess else b"")
+        return Execution(128 - code if code < 0 else code, output, timed_out, time.monotonic() - self._started)
+
+    async def kill(self) -> None:
+        if self.transport.is_closing():
+            return
+        if self.is_alive or not self._mark:  # one that died between jobs may have lost its id to another
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.transport.get_pid(), signal.SIGKILL)
+        await self._exited.wait()
+        # Without a sandbox, a child that left the group may hold the pipe open for ever.
+        await happens(self._drained, 1)
+        self.transport.close()
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        assert isinstance(data, bytes)
+        if not self._mark:
+            self._capture.add(data)
+        elif self._marked_code is None:
+            data, whole = self._held + data, len(self._mark) + 3
+            if ending := re.search(self._mark + rb"(\d{3})", data):
+                self._capture.add(data[: ending.start()])
+                self._held, self._marked_code = b"", int(ending[1])
+                self._done.set()
+            else:  # the end may be the start of the mark
+                self._capture.add(data[:-whole])
+                self._held = data[-whole:]
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self._drained.set()
+
+    def process_exited(self) -> None:
+        self._exited.set()
+        self._done.set()
+
+
 async def execute(
     argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: bytes | None, timeout: float, memory_mb: int
 ) -> Execution:
-    started = time.monotonic()
-    transport, capture = await asyncio.get_running_loop().subprocess_exec(
-        Capture,
-        *argv,
-        cwd=cwd,
-        env=env,
-        stdin=asyncio.subprocess.DEVNULL if stdin is None else asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.STDOUT,
-        start_new_session=True,
-    )
-    if isinstance(pipe := transport.get_pipe_transport(0), asyncio.WriteTransport) and stdin is not None:
-        pipe.write(stdin)
-        pipe.close()
-    excess, timed_out = "", False
-    try:
-        while not (excess or timed_out):
-            left = started + timeout - time.monotonic()
-            if await happens(capture.exited, min(left, WATCH_SECONDS)):
-                break
-            timed_out = left <= WATCH_SECONDS
-            excess = find_excess(transport.get_pid(), memory_mb)
-    finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(transport.get_pid(), signal.SIGKILL)
-        await capture.exited.wait()
-        # Without a sandbox, a child that left the group may hold the pipe open for ever.
-        await happens(capture.drained, 1)
-        transport.close()
-    exit_code = transport.get_returncode() or 0
-    output = capture.output() + (f"\n[Stopped: {excess}]\n".encode() if excess else b"")
-    return Execution(128 - exit_code if exit_code < 0 else exit_code, output, timed_out, time.monotonic() - started)
+    process = await Process.start(argv, cwd, env, listens=stdin is not None)
+    if stdin is not None:
+        process.tell(stdin)
+    return await process.finish(timeout, memory_mb)
 
 
 async def happens(event: asyncio.Event, seconds: float) -> bool:
