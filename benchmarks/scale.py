@@ -38,6 +38,8 @@ async def turns_per_second(cluster, replicas):
             assert outcome.type == "replied", outcome
 
     async with bus, asyncio.timeout(900):
+        for process in cluster.processes:  # they wait for the streams, which this bus has just declared
+            await asyncio.to_thread(process.wait_until_ready)
         repo = example_repo(cluster.folder / "repo")
         turn["workspace"] = await Workspaces(cluster.folder / "cache", bus.blobs).snapshot(repo, "HEAD")
         await take("first", WARM_UP_PER_REPLICA * replicas)
@@ -52,8 +54,7 @@ def throughput(replicas):
         ModelServer(lambda asked: {"summary": "Done."}, CALL_SECONDS) as model,
         Cluster(Path(name), chart(Path(name), model)) as cluster,
     ):
-        for process in cluster.start("implementer", replicas=replicas):
-            process.wait_until_ready()
+        cluster.start("implementer", replicas=replicas)
         return asyncio.run(turns_per_second(cluster, replicas))
 
 

@@ -126,6 +126,7 @@ class Runs:
         timeout = timeout or self.project.test_timeout * max(1, self.width / CORES)
         try:
             async with self.turn, self.project.prepare(workspace) as prepared:
+                prepared.paths = set(await self.workspaces.files(workspace))
                 for path, content in (altered or {}).items():
                     prepared.checkout.locate(path).write_bytes(content)
                 name = plant and plant.into(prepared)

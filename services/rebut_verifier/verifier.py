@@ -32,8 +32,10 @@ class Verifier:
         self.memory = memory
 
     async def handle(self, request: VerifierRequest) -> Outcome:
-        project = await Project.load(self.workspaces, request.workspace, self.settings)
-        runs = Runs(project, self.workspaces, self.blobs, self.memory(request.run))
+        memory, base = self.memory(request.run), request.workspace.base
+        if base not in memory:
+            memory[base] = await Project.load(self.workspaces, request.workspace, self.settings)
+        runs = Runs(memory[base], self.workspaces, self.blobs, memory)
         match request:
             case RunBaseline():
                 return await self.baseline(runs, request.workspace)

@@ -37,7 +37,7 @@ ENVIRONMENT = {
 }
 INHERITED = {
     *("PATH", "TMPDIR", "GIT_EXEC_PATH", "GIT_SSL_CAINFO", "SSL_CERT_FILE", "SSL_CERT_DIR"),
-    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"),
 }
 PRINTS_DIFFS = {"diff", "diff-tree", "diff-index", "log", "show"}
 
@@ -82,7 +82,7 @@ async def git_stream(
     if args[0] in PRINTS_DIFFS:
         args = (args[0], "--no-ext-diff", "--no-textconv", *args[1:])
     options = [word for name, value in CONFIG.items() for word in ("-c", f"{name}={value}")]
-    inherited = {name: value for name, value in os.environ.items() if name.upper() in INHERITED}
+    inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
     pipe = asyncio.subprocess.PIPE
     try:
         process = await asyncio.create_subprocess_exec(

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from pydantic_core import to_jsonable_python
 
 from rebut_schemas.evidence import TestFailure
 from rebut_schemas.work import TakeTurn
+from rebut_shared.wording import listed
 from rebut_specialist.conversation import Conversation
 from rebut_specialist.replies import reply_schema
 from rebut_specialist.tools import Toolbox
@@ -27,11 +28,6 @@ def _fenced(text: str, source: str) -> str:
 
 def _clip(text: str, characters: int) -> str:
     return text if len(text) <= characters else f"{text[:characters]} [cut]"
-
-
-def _some(names: Sequence[str], most: int) -> str:
-    shown = ", ".join(_clip(name, 200) for name in names[:most])
-    return f"{shown} and {len(names) - most} more" if names[most:] else shown
 
 
 def _failures(failures: Sequence[TestFailure]) -> str:
@@ -62,12 +58,13 @@ def _as_yaml(value: object, *hidden: str) -> str:
 def _templates() -> Environment:
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
+        bytecode_cache=FileSystemBytecodeCache(),
         undefined=StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    templates.filters |= {"fenced": _fenced, "clip": _clip, "some": _some, "as_yaml": _as_yaml, "failures": _failures}
+    templates.filters |= {"fenced": _fenced, "clip": _clip, "some": listed, "as_yaml": _as_yaml, "failures": _failures}
     return templates
 
 

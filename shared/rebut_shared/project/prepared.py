@@ -34,6 +34,8 @@ class Prepared:
         self.checkout = checkout
         self.path = checkout.path
         self.shell = Shell()
+        self.paths: set[str] | None = None
+        """The checkout's files, from a caller that knows them. It spares asking git."""
         self._environment = Environment()
         self._mounts: Sequence[Mount] = []
         self._fitted: str | None = None
@@ -99,7 +101,7 @@ class Prepared:
         job = Job(
             command=project.test,
             directory=project.directory,
-            paths=set(await checkout.files()),
+            paths=self.paths or set(await checkout.files()),
             read=self._read,
             files=chosen if len(chosen) <= MOST_FILES_CHOSEN else [],
             tests=tests if chosen and len(tests) == len(files) else [],
@@ -133,6 +135,7 @@ class Prepared:
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("a") as text:
             text.write(f"\n{planted[1]}")
+        self.paths = None
         return path
 
     def _read(self, path: str) -> str:

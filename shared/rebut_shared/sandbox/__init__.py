@@ -53,7 +53,7 @@ class Sandbox:
         """What a command calls a path under the checkout's `path`, `home` or `tmp`."""
         if self.name != "none":
             for outer, inner in ((checkout.path, CHECKOUT), (checkout.home, HOME), (checkout.tmp, TMP)):
-                if path.is_relative_to(outer):
+                if lies_in(path, outer):
                     return inner / path.relative_to(outer)
         return path
 
@@ -174,11 +174,16 @@ class Sandbox:
         }
 
 
+def lies_in(path: Path, folder: Path) -> bool:
+    """`is_relative_to` is slow, and this is asked hundreds of times for each command."""
+    return f"{path}/".startswith(f"{folder}/")
+
+
 def has_place(mount: Mount, checkout: Checkout) -> bool:
     """Bubblewrap makes its mount points while it still sees this machine, so no command's link may lead to one."""
     target = mount.target or mount.source
     for outer, inner in ((checkout.path, CHECKOUT), (checkout.home, HOME), (checkout.tmp, TMP)):
-        if target.is_relative_to(inner):
+        if lies_in(target, inner):
             return is_direct(outer / target.relative_to(inner))
     return True
 
