@@ -106,6 +106,7 @@ class Prepared:
             files=chosen if len(chosen) <= MOST_FILES_CHOSEN else [],
             tests=tests if chosen and len(tests) == len(files) else [],
             root=project.sandbox.inside(checkout, self.path),
+            home=project.sandbox.inside(checkout, checkout.home),
             report=project.sandbox.inside(checkout, report),
             reporters=REPORTERS if project.sandbox.name == "none" else INNER_REPORTERS,
         )

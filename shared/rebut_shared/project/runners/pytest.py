@@ -12,8 +12,10 @@ from rebut_shared.project.runners.runner import JUNIT, Commands, Invocation, Job
 
 SELECTION_CHARS = 60_000
 LONE_MODULE = re.compile(r"^test\.py$|(^|/)tests\.py$")
-# pytest rewrites the assertions of every package that has a plugin, which for Hypothesis takes seconds.
-WARM_UP = """cd "$(mktemp -d)" && cat > test_plugins.py <<'END' && python3 -m pytest -q
+# pytest rewrites the assertions of every package that has a plugin, and Hypothesis builds tables of Unicode. Each
+# takes seconds, in every new checkout, unless set-up has left the result.
+WARM_UP = """export HYPOTHESIS_STORAGE_DIRECTORY=~/.hypothesis
+cd "$(mktemp -d)" && cat > test_plugins.py <<'END' && python3 -m pytest -q
 from contextlib import suppress
 from importlib.metadata import distributions
 
@@ -23,6 +25,10 @@ for package in distributions():
             if file.parts[1:] == ("__init__.py",):
                 with suppress(Exception):
                     __import__(file.parts[0])
+
+def test_unicode():
+    from hypothesis import find, settings, strategies
+    find(strategies.text(), bool, settings=settings(database=None))
 END
 """
 
@@ -51,7 +57,8 @@ class Pytest(Runner):
         if JUNIT not in command:
             command = self.extend(command, f"--junitxml={job.report}")
             options.append(f"--junitxml={job.report}")
-        return Invocation(command, {"PYTEST_ADDOPTS": shlex.join(options)})
+        warmed = {"HYPOTHESIS_STORAGE_DIRECTORY": str(job.home / ".hypothesis")}
+        return Invocation(command, {"PYTEST_ADDOPTS": shlex.join(options), **warmed})
 
     def selection(self, job: Job) -> list[str]:
         """Leaves the others out, since paths that are added would only join those in the command."""

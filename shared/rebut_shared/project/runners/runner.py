@@ -46,7 +46,8 @@ class Job:
     tests: Sequence[TestResult]
     """The tests to run, where not even those whole files are wanted."""
     root: Path
-    """The checkout. This path and the next two are as the command sees them."""
+    """The checkout. This path and the next three are as the command sees them."""
+    home: Path
     report: Path
     reporters: Path
 
