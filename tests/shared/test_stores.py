@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
+import pymongo
 import pytest
 
 from rebut_shared.errors import Outage, RebutError
@@ -19,7 +20,9 @@ CARD = Card("a", 1, datetime(2026, 1, 1, tzinfo=UTC), ["running"], "{}")
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mongodb")
-    with Cluster(folder, {"mongodb": chart(folder)["mongodb-0"]}) as cluster:
+    mongodb = chart(folder)["mongodb-0"]
+    mongodb = replace(mongodb, args=[*mongodb.args, "--setParameter=enableTestCommands=1"])
+    with Cluster(folder, {"mongodb": mongodb}) as cluster:
         yield cluster
 
 
@@ -71,6 +74,22 @@ async def test_cards_are_listed_newest_first_by_tag_and_by_page(connect):
     assert [card.log for card in await store.cards()] == list("edcba")
     assert [card.log for card in await store.cards("vowel")] == list("ea")
     assert [card.log for card in await store.cards("busy", offset=1, limit=2)] == list("dc")
+
+
+@pytest.mark.cluster
+async def test_mongodb_acknowledges_no_entry_before_it_is_in_the_journal(cluster):
+    store = await MongoStore.open(cluster.mongodb_url(), "journal")
+    with pymongo.MongoClient(cluster.mongodb_url()) as client:
+        pause = {"configureFailPoint": "pauseJournalFlusherBeforeFlush"}
+        entered = client.admin.command(pause | {"mode": "alwaysOn"})["count"]
+        client.admin.command(
+            "waitForFailPoint", pause["configureFailPoint"], timesEntered=entered + 1, maxTimeMS=60_000
+        )
+        appending = asyncio.create_task(store.append("a", 1, "kept"))
+        acknowledged, _ = await asyncio.wait([appending], timeout=1)
+        client.admin.command(pause | {"mode": "off"})
+    assert (acknowledged, await appending) == (set(), True)
+    await store.close()
 
 
 @pytest.mark.cluster

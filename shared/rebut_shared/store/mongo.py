@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any, Self
 
 from motor.motor_asyncio import AsyncIOMotorClient
-from pymongo import ASCENDING, DESCENDING, IndexModel
+from pymongo import ASCENDING, DESCENDING, IndexModel, WriteConcern
 from pymongo.errors import ConfigurationError, DuplicateKeyError, PyMongoError
 
 from rebut_shared.errors import Outage, RebutError
@@ -16,6 +16,8 @@ NEWEST_FIRST = [("created", DESCENDING), ("_id", ASCENDING)]
 
 # A step is acted on as soon as it is stored, so it must outlive a crash and a change of primary.
 DURABLE: dict[str, Any] = {"w": "majority", "journal": True, "readPreference": "primary"}
+# Asked for a majority, MongoDB 8 leaves the wait for the journal to replication, which a lone server does not have.
+DURABLE_ALONE = WriteConcern(w=1, j=True)
 
 
 @contextmanager
@@ -43,6 +45,9 @@ class MongoStore:
             ) from None
         try:
             with _outages():
+                hello = await store._client.admin.command("hello")
+                if "setName" not in hello and hello.get("msg") != "isdbgrid":
+                    store._entries = store._entries.with_options(write_concern=DURABLE_ALONE)
                 await store._entries.create_index(["log", "sequence"], unique=True)
                 await store._cards.create_indexes([IndexModel(NEWEST_FIRST), IndexModel(["tags", *NEWEST_FIRST])])
         except Outage:
