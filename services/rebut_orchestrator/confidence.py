@@ -3,6 +3,7 @@
 from rebut_orchestrator.routing import rank
 from rebut_orchestrator.state import State
 from rebut_schemas.run import Confidence
+from rebut_shared.wording import count
 
 Fact = tuple[bool, str, str]
 """Whether it holds, how to say that it does, and how to say that it does not."""
@@ -23,7 +24,7 @@ def of_change(state: State) -> Confidence:
         and not (evidence.findings or evidence.flaky or evidence.changed_expectations or evidence.unloadable_before)
         and evidence.sandbox != "none"
     )
-    mutants = f"{len(evidence.survivors)} mutant(s) survived" if evidence.survivors else "no mutant was tried"
+    mutants = f"{count(evidence.survivors, 'mutant')} survived" if evidence.survivors else "no mutant was tried"
     return _weigh(
         [
             *_spec_facts(state),

@@ -10,6 +10,7 @@ from rebut_schemas.base import Complexity, Phase
 from rebut_schemas.events import Routed
 from rebut_schemas.run import Seat
 from rebut_schemas.workspace import ChangedFile
+from rebut_shared.wording import count
 
 ROUNDS: dict[Complexity, int] = {"trivial": 1, "simple": 1, "complex": 3, "critical": 4}
 """The most rounds in a phase, from the lightest route to the heaviest."""
@@ -48,7 +49,7 @@ def floor_by_diff(draft: Draft, changes: list[ChangedFile]) -> None:
     lines = sum(change.added + change.removed for change in source)
     for complexity, most_lines, most_files in SIZES:
         if lines > most_lines or len(source) > most_files:
-            route(draft, complexity, f"The change touches {lines} lines of source in {len(source)} file(s).")
+            route(draft, complexity, f"The change touches {count(lines, 'line')} of source in {count(source, 'file')}.")
 
 
 def raise_for_more_rounds(draft: Draft, reason: str) -> None:

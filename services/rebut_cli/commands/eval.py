@@ -11,6 +11,7 @@ from rebut_cli.client import until_stopped
 from rebut_cli.settings import CliSettings
 from rebut_cli.view.terminal import console, line, show, text
 from rebut_shared.errors import RebutError
+from rebut_shared.wording import count
 
 
 def eval_(
@@ -65,7 +66,9 @@ def eval_(
         print(report.model_dump_json(indent=2))
     elif report.summaries:
         recorded = " The replies were recorded." if report.recorded else ""
-        closing = f"\n{report.summaries[0].tasks} task(s).{recorded} The chart and the predictions are in {output}."
+        closing = (
+            f"\n{count(report.summaries[0].tasks, 'task')}.{recorded} The chart and the predictions are in {output}."
+        )
         show(console(), table(report), text(closing))
     raise Exit(1 if report.unfinished else 0)
 

@@ -9,6 +9,7 @@ from rich.table import Table
 from rebut_cli.evaluation.scores import Estimate, Score, Summary, summarise
 from rebut_cli.view.terminal import grid, text
 from rebut_schemas.base import Document
+from rebut_shared.wording import count
 
 ROWS = {
     "solved": ("Solved", "{:.0%}"),
@@ -38,7 +39,8 @@ def write_report(folder: Path, scores: dict[str, list[Score]], unfinished: dict[
 
     (folder / "report.json").write_text(report.model_dump_json(indent=2), encoding="utf-8")
     templates = Environment(loader=FileSystemLoader(Path(__file__).parent), undefined=StrictUndefined, autoescape=True)
-    (folder / "chart.svg").write_text(templates.get_template("chart.svg").render(report=report), encoding="utf-8")
+    chart = templates.get_template("chart.svg").render(report=report, count=count)
+    (folder / "chart.svg").write_text(chart, encoding="utf-8")
     for name, own in scores.items():
         rows = ({"instance_id": s.task, "model_name_or_path": f"rebut-{name}", "model_patch": s.patch} for s in own)
         (folder / f"predictions-{name}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
