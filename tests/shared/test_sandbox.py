@@ -178,6 +178,7 @@ async def test_a_shell_keeps_its_sandbox_and_nothing_else_of_a_command(run, shel
 
 @pytest.mark.parametrize("command", ["echo begun; sleep 60", "echo begun; kill -9 $PPID"])
 async def test_a_shell_that_was_ended_starts_again(run, shell, command):
+    await run("true", shell=shell)
     ended = await run(command, shell=shell, timeout=1)
     assert (ended.ok, ended.output) == (False, b"begun\n")
     assert (await run("echo again", shell=shell)).output == b"again\n"
