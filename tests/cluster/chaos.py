@@ -100,6 +100,8 @@ class Chaos:
                 fault()
                 self.done[fault.__name__] += 1
                 self.times.append(datetime.now(UTC))
+            for process in self.cluster.processes:
+                assert process.child.poll() is None, f"It exited by itself: {process.log.read_text()[-2000:]}"
             if progress != (progress := (self.model.firsts, len(self.over))):
                 deadline = time.monotonic() + STUCK_SECONDS
             assert time.monotonic() < deadline, f"stuck: {sorted(self.submitted - self.over)}"

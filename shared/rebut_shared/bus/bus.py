@@ -79,11 +79,11 @@ class Bus:
         self._client = await self._broker.connect()
         self.jetstream = self._client.jetstream(timeout=STORE_SECONDS)
         await self._declare()
-        self._leases = Leases(await self._patiently(self.jetstream.key_value, topology.LEASES), self._timing)
-        self._flags = Flags(await self._patiently(self.jetstream.key_value, topology.CANCELLED), self._timing)
+        self._leases = Leases(await self._starting(self.jetstream.key_value, topology.LEASES), self._timing)
+        self._flags = Flags(await self._starting(self.jetstream.key_value, topology.CANCELLED), self._timing)
         await self._client.subscribe(f"$KV.{topology.CANCELLED}.>", cb=self._flags.overhear)
-        await self._broker.start()
-        await self._patiently(self._client.flush)
+        await self._starting(self._broker.start)
+        await self._starting(self._client.flush)
         self.every(self._timing.silence, self._flags.check)
         self._tasks = [asyncio.create_task(chore()) for chore in self._chores]
         return self
@@ -205,6 +205,9 @@ class Bus:
             yield
 
     # Plumbing
+
+    async def _starting(self, action: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
+        return await self._patiently(action, *arguments)
 
     async def _declare(self) -> None:
         for stream in topology.streams(self._timing):

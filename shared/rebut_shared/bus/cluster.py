@@ -1,8 +1,9 @@
 """The bus as one service of a cluster sees it: under that service's own user, with blobs in the object store."""
 
 import math
-from collections.abc import Iterable
-from typing import get_args
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from typing import Any, get_args
 
 from faststream.nats.security import NatsUserPassword
 
@@ -60,8 +61,12 @@ class ClusterBus(Bus):
         )
         self._service, self._replicas, self._roles = service, replicas, list(roles)
 
+    async def _starting(self, action: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
+        """Nobody waits for an answer yet, so even the gateway sits out an election that begins while it starts."""
+        return await patiently(partial(action, *arguments), math.inf)
+
     async def _declare(self) -> None:
-        await patiently(self._lay_out if self._service == "orchestrator" else self._find_layout, math.inf)
+        await self._starting(self._lay_out if self._service == "orchestrator" else self._find_layout)
 
     async def _lay_out(self) -> None:
         for stream in [*map(topology.objects, BUCKETS), *topology.streams(self._timing)]:

@@ -1,0 +1,32 @@
+import asyncio
+from itertools import count
+
+import nats.errors
+import pytest
+from nats.js import JetStreamContext
+
+from rebut_schemas import subjects
+from rebut_schemas.commands import Webhook
+from rebut_shared.bus.cluster import ClusterBus
+from rebut_shared.bus.topology import Timing
+
+
+@pytest.mark.parametrize("step", ["key_value", "pull_subscribe"])
+async def test_a_service_sits_out_an_election_that_begins_while_it_starts(nats_url, monkeypatch, step):
+    real, calls, received = getattr(JetStreamContext, step), count(1), asyncio.Queue()
+
+    async def leaderless(*arguments, **options):
+        if next(calls) in (2, 3):
+            raise nats.errors.TimeoutError
+        return await real(*arguments, **options)
+
+    bus = ClusterBus(nats_url, "delivery", None, Timing(patience=0))
+    queues = [subjects.WEBHOOKS, subjects.work("delivery")]
+    for subject in queues:
+        bus.consume(subject, Webhook, received.put)
+    async with ClusterBus(nats_url, "orchestrator", None, Timing()) as orchestrator:
+        monkeypatch.setattr(JetStreamContext, step, leaderless)
+        async with bus, asyncio.timeout(60):
+            for subject in queues:
+                await orchestrator.send(subject, Webhook(forge="gitea", event=subject, body="{}"))
+            assert {(await received.get()).event for _ in queues} == set(queues)
