@@ -30,12 +30,13 @@ def conda_program(package, program):
     """A program from conda-forge, such as `conda_program("mongodb", "mongod")`."""
 
     def install(folder):
-        if shutil.which("micromamba"):
-            command = ["micromamba", "create", "-qy", "-p", folder, "--override-channels", "-c", "conda-forge", package]
-            subprocess.run(command, check=True)
-        else:
-            with ThreadPoolExecutor() as thread:  # the caller may be inside an event loop
-                thread.submit(asyncio.run, rattle(package, folder)).result()
+        command = ["micromamba", "create", "-qy", "-p", folder, "--override-channels", "-c", "conda-forge", package]
+        with FileLock(TOOLS / "conda.lock"):  # one install rewrites the cached index that another is reading
+            if shutil.which("micromamba"):
+                subprocess.run(command, check=True)
+            else:
+                with ThreadPoolExecutor() as thread:  # the caller may be inside an event loop
+                    thread.submit(asyncio.run, rattle(package, folder)).result()
 
     return installed(package, install) / "bin" / program
 
