@@ -97,7 +97,7 @@ services:
       REBUT_GATEWAY__GITEA_SECRET:
 
   nats:
-    image: nats:2.11-alpine
+    image: nats:2.15-alpine
     command: [--config=/etc/nats/users.conf, --addr=0.0.0.0, --port=4222, --jetstream, --store_dir=/data]
     restart: unless-stopped
     ports: ["127.0.0.1:4222:4222"]

@@ -35,6 +35,7 @@ Checkup = Callable[[], Awaitable[str]]
 
 OLDEST_GIT = (2, 38)
 OLDEST_NATS = (2, 9)
+OLDEST_CLUSTERED_NATS = (2, 11)
 
 
 def checkups(flags: Flags, server: str | None, repo: str | None) -> list[tuple[str, Checkup]]:
@@ -126,8 +127,11 @@ async def _cluster_bus(cluster: ClusterSettings) -> str:
             raise RebutError(cause, "Check REBUT_NATS__URL and REBUT_NATS__PASSWORDS__*.") from None
         info, version = client._server_info, client.connected_server_version
         await client.close()
-        if not info.get("jetstream") or (version.major, version.minor) < OLDEST_NATS:
-            raise RebutError("NATS answers, but is too old or lacks JetStream.", "Run 2.9 or later, with --jetstream.")
+        if not info.get("jetstream"):
+            raise RebutError("NATS answers, but lacks JetStream.", "Run it with --jetstream.")
+        oldest, what = (OLDEST_CLUSTERED_NATS, "several nodes") if info.get("cluster") else (OLDEST_NATS, "Rebut")
+        if (version.major, version.minor) < oldest:
+            raise RebutError(f"NATS {info['version']} is too old for {what}.", "Run {}.{} or later.".format(*oldest))
     return f"NATS {info['version']} answers, with JetStream{', for ' if users else ''}{', '.join(users)}"
 
 

@@ -59,7 +59,7 @@ def npm_package(*specs):
 
 
 def nats_for_several_nodes():
-    """In 2.9 the replicas of a work queue can diverge after a restart, so on Debian 12 this is Debian 13's build."""
+    """Debian 12 and 13 have versions that are unfit for it (see docs/deploying.md), so there this is Debian 14's."""
 
     def install(folder):
         def run(*command):
@@ -68,14 +68,14 @@ def nats_for_several_nodes():
         (folder / "lists/partial").mkdir(parents=True)
         places = {"Dir::State::Lists": "lists", "Dir::Cache": ".", "Dir::Etc::SourceList": "sources.list"}
         apt = ["apt-get", "-qq", "-oDir::Etc::SourceParts=-", *(f"-o{key}={folder / at}" for key, at in places.items())]
-        mirror = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Codename: bookworm").split()[0]
-        (folder / "sources.list").write_text(f"deb {mirror} trixie main\n")
+        mirror = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()[0]
+        (folder / "sources.list").write_text(f"deb {mirror} forky main\n")
         run(*apt, "update")
         run(*apt, "download", "nats-server")
         run("dpkg", "-x", *folder.glob("*.deb"), ".")
         shutil.rmtree(folder / "lists")
 
     program = find_program("nats-server")
-    if b"v2.9." not in subprocess.run([program, "--version"], capture_output=True, check=True).stdout:
+    if not re.search(rb"v2\.(9|10)\.", subprocess.check_output([program, "--version"])):
         return program
-    return installed("nats-server", install) / "usr/sbin/nats-server"
+    return installed("nats-server-forky", install) / "usr/sbin/nats-server"

@@ -88,7 +88,7 @@ nats:
   account: $G
   # The copies of each stream, and the number of bundled servers: 1, 3 or 5.
   replicas: 1
-  image: nats:2.11-alpine
+  image: nats:2.15-alpine
   storage: 20Gi
   resources:
     requests: {cpu: 100m, memory: 256Mi}
