@@ -86,9 +86,8 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     filters = (markdown.cell, markdown.code, markdown.fenced, markdown.label, markdown.line, markdown.prose)
-    figures = (count, total, by_role, recorded, shared_models, short_name)
+    figures = (count, dollars, total, by_role, recorded, shared_models, short_name)
     environment.filters |= {each.__name__: each for each in (*filters, *figures)}
-    environment.filters["dollars"] = lambda amount: dollars(amount).replace("$", "\\$")  # or it would start a formula
     environment.globals |= {each.__name__: each for each in (verify_command, portable, issue_reference)}
     return environment
 

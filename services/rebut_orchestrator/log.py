@@ -1,7 +1,8 @@
 """Runs as they are stored: a log of steps for each, and a card by which to list it."""
 
-from collections import OrderedDict
 from dataclasses import dataclass, field
+
+from cachetools import LRUCache
 
 from rebut_orchestrator.state import State, apply, start
 from rebut_schemas.events import CloudEvent, RunEscalated, RunStarted, Step
@@ -58,7 +59,7 @@ def _first(step: Step) -> State:
 class RunLog:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._recent: OrderedDict[str, History] = OrderedDict()
+        self._recent = LRUCache[str, History](RUNS_IN_MEMORY)
 
     async def load(self, run: str) -> History:
         """Reads only the steps that this process has not seen."""
@@ -99,7 +100,4 @@ class RunLog:
 
     def _remember(self, run: str, history: History) -> History:
         self._recent[run] = history
-        self._recent.move_to_end(run)
-        if len(self._recent) > RUNS_IN_MEMORY:
-            self._recent.popitem(last=False)
         return history

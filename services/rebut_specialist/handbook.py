@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
 
+from cachetools import LRUCache
+
 from rebut_schemas.run import Seat
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
@@ -82,16 +84,12 @@ class Handbooks:
 
     def __init__(self, workspaces: Workspaces, settings: SandboxSettings) -> None:
         self.workspaces, self.settings = workspaces, settings
-        self._recent: dict[str, Handbook] = {}
+        self._recent = LRUCache[str, Handbook](KEPT_HANDBOOKS)
 
     async def of(self, workspace: Workspace) -> Handbook:
-        known = self._recent.pop(workspace.base, None)
-        handbook = self._recent[workspace.base] = known or await Handbook.read(
-            self.workspaces, workspace, self.settings
-        )
-        if len(self._recent) > KEPT_HANDBOOKS:
-            del self._recent[next(iter(self._recent))]
-        return handbook
+        if workspace.base not in self._recent:
+            self._recent[workspace.base] = await Handbook.read(self.workspaces, workspace, self.settings)
+        return self._recent[workspace.base]
 
 
 def _role(path: str, content: bytes, skills: dict[str, Skill]) -> Role:

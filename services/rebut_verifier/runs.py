@@ -126,11 +126,11 @@ class Runs:
         timeout = timeout or self.project.test_timeout * max(1, self.width / CORES)
         try:
             async with self.turn, self.project.prepare(workspace) as prepared:
-                prepared.paths = set(await self.workspaces.files(workspace))
                 for path, content in (altered or {}).items():
                     prepared.checkout.locate(path).write_bytes(content)
                 name = plant and plant.into(prepared)
-                suite = await prepared.test(only=list(only) if only else None, timeout=timeout)
+                paths = None if name else set(await self.workspaces.files(workspace))
+                suite = await prepared.test(list(only) if only else None, timeout, paths)
         except SetupFailed as error:
             if must_set_up:
                 raise

@@ -45,6 +45,8 @@ async def complain(error: Exception) -> None:
 class Bus:
     """Attach handlers first, then enter it."""
 
+    START_PATIENCE: float = 10
+
     def __init__(
         self,
         url: str,
@@ -207,11 +209,11 @@ class Bus:
     # Plumbing
 
     async def _starting(self, action: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
-        return await self._patiently(action, *arguments)
+        return await patiently(partial(action, *arguments), self.START_PATIENCE)
 
     async def _declare(self) -> None:
         for stream in topology.streams(self._timing):
-            await self._patiently(topology.declare, self.jetstream, stream)
+            await self._starting(topology.declare, self.jetstream, stream)
 
     def _queue(
         self,
@@ -246,8 +248,9 @@ class Bus:
 
     async def _publish(self, subject: str, body: bytes, headers: dict[str, str]) -> bool:
         """Whether the message was new to the stream."""
-        publish = partial(self._broker.publish, stream=topology.stream_of(subject), timeout=STORE_SECONDS)
-        return not (await self._patiently(publish, body, subject, headers)).duplicate
-
-    async def _patiently(self, action: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
-        return await patiently(partial(action, *arguments), self._timing.patience)
+        stream = topology.stream_of(subject)
+        receipt = await patiently(
+            lambda: self._broker.publish(body, subject, headers, stream=stream, timeout=STORE_SECONDS),
+            self._timing.patience,
+        )
+        return not receipt.duplicate

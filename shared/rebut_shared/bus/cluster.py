@@ -1,9 +1,8 @@
 """The bus as one service of a cluster sees it: under that service's own user, with blobs in the object store."""
 
 import math
-from collections.abc import Awaitable, Callable, Iterable
-from functools import partial
-from typing import Any, get_args
+from collections.abc import Iterable
+from typing import get_args
 
 from faststream.nats.security import NatsUserPassword
 
@@ -12,7 +11,6 @@ from rebut_schemas.base import Service
 from rebut_shared.blobs.objects import ObjectBucket
 from rebut_shared.bus import topology
 from rebut_shared.bus.bus import Bus
-from rebut_shared.bus.patience import patiently
 from rebut_shared.bus.topology import Timing
 from rebut_shared.telemetry.observer import Observer
 
@@ -37,6 +35,9 @@ def queues(roles: Iterable[str]) -> list[str]:
 class ClusterBus(Bus):
     """Only the orchestrator may declare anything. The other services wait until it has."""
 
+    START_PATIENCE = math.inf
+    """Nobody waits for an answer yet, so even the gateway sits out an election that begins while it starts."""
+
     def __init__(
         self,
         url: str,
@@ -60,10 +61,6 @@ class ClusterBus(Bus):
             **({"security": NatsUserPassword(service, password)} if password else {}),
         )
         self._service, self._replicas, self._roles = service, replicas, list(roles)
-
-    async def _starting(self, action: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
-        """Nobody waits for an answer yet, so even the gateway sits out an election that begins while it starts."""
-        return await patiently(partial(action, *arguments), math.inf)
 
     async def _declare(self) -> None:
         await self._starting(self._lay_out if self._service == "orchestrator" else self._find_layout)

@@ -34,8 +34,6 @@ class Prepared:
         self.checkout = checkout
         self.path = checkout.path
         self.shell = Shell()
-        self.paths: set[str] | None = None
-        """The checkout's files, from a caller that knows them. It spares asking git."""
         self._environment = Environment()
         self._mounts: Sequence[Mount] = []
         self._fitted: str | None = None
@@ -83,16 +81,25 @@ class Prepared:
             programs=self._environment.programs(self.checkout, self.project.directory),
         )
 
-    async def test(self, only: Sequence[TestResult | str] | None = None, timeout: float | None = None) -> Suite:
-        """Runs the suite, or at least the given tests and test files."""
+    async def test(
+        self,
+        only: Sequence[TestResult | str] | None = None,
+        timeout: float | None = None,
+        paths: set[str] | None = None,
+    ) -> Suite:
+        """Runs the suite, or at least the given tests and test files.
+
+        A caller that knows the checkout's `paths` spares asking git for them.
+        """
         self.project.require_tests()
-        suite = await self._test(only, timeout)
+        paths = paths or set(await self.checkout.files())
+        suite = await self._test(only, timeout, paths)
         if only and not suite.results and not suite.execution.timed_out:
             # The runner may know the files by other names, as when it runs their compiled copies.
-            return await self._test(None, timeout)
+            return await self._test(None, timeout, paths)
         return suite
 
-    async def _test(self, only: Sequence[TestResult | str] | None, timeout: float | None) -> Suite:
+    async def _test(self, only: Sequence[TestResult | str] | None, timeout: float | None, paths: set[str]) -> Suite:
         project, checkout = self.project, self.checkout
         report = checkout.tmp / f"{uuid4().hex}.xml"
         files = [each if isinstance(each, str) else each.file for each in only or ()]
@@ -101,7 +108,7 @@ class Prepared:
         job = Job(
             command=project.test,
             directory=project.directory,
-            paths=self.paths or set(await checkout.files()),
+            paths=paths,
             read=self._read,
             files=chosen if len(chosen) <= MOST_FILES_CHOSEN else [],
             tests=tests if chosen and len(tests) == len(files) else [],
@@ -136,7 +143,6 @@ class Prepared:
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("a") as text:
             text.write(f"\n{planted[1]}")
-        self.paths = None
         return path
 
     def _read(self, path: str) -> str:

@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_shared.git import git, git_text, resolve
@@ -36,7 +38,7 @@ class Workspaces:
     def __init__(self, cache: Path, blobs: Blobs) -> None:
         self.cache = cache.resolve()
         self.blobs = blobs
-        self._listings: dict[str, dict[str, Entry]] = {}
+        self._listings = LRUCache[str, dict[str, Entry]](KEPT_LISTINGS)
 
     async def snapshot(self, repo: Path, base: str, head: str | None = None) -> Workspace:
         """Publishes `base`, and what leads from it to `head`. It only reads the repository."""
@@ -79,11 +81,9 @@ class Workspaces:
 
     async def files(self, workspace: Workspace, commit: str | None = None) -> dict[str, Entry]:
         commit = commit or workspace.commit
-        listing = self._listings.pop(commit, None) or await list_tree(await self.open(workspace), commit)
-        self._listings[commit] = listing
-        if len(self._listings) > KEPT_LISTINGS:
-            del self._listings[next(iter(self._listings))]
-        return dict(listing)
+        if commit not in self._listings:
+            self._listings[commit] = await list_tree(await self.open(workspace), commit)
+        return dict(self._listings[commit])
 
     async def read(self, workspace: Workspace, path: str, commit: str | None = None) -> bytes | None:
         """A file's exact bytes, or None where there is no such file."""
