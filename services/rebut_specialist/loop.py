@@ -1,5 +1,6 @@
 """The tool loop, for engines that answer one call at a time."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import takewhile
@@ -85,3 +86,9 @@ class ToolLoop(ABC):
             except ContextOverflow:
                 if not conversation.shed(reading // 2):
                     raise
+            except asyncio.CancelledError:  # the provider may finish the call all the same, and bill it
+                most = self.price(reading, limit)
+                assignment.meter.add(
+                    Usage(calls=1, input_tokens=reading, output_tokens=limit, dollars=most, estimated=True)
+                )
+                raise

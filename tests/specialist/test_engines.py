@@ -41,7 +41,7 @@ async def test_an_unknown_model_is_an_error(stage, wire):
     stage.says(HttpError(404, "no such model"))
     outcome = await stage.turn()
     assert (outcome.kind, len(stage.asked)) == ("error", 1)
-    assert "no such model" in outcome.cause
+    assert outcome.cause == f"{wire}:mock answered HTTP 404: no such model."
 
 
 async def test_a_fallback_on_the_other_sdk_goes_on_where_the_first_stopped(stage):

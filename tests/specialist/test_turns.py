@@ -102,13 +102,17 @@ async def test_an_allowance_too_small_for_one_call_costs_nothing(stage):
     assert (outcome.kind, stage.asked) == ("budget", [])
 
 
-async def test_time_stops_a_call_in_flight(stage):
+async def test_time_stops_a_call_in_flight_which_is_charged_in_full(stage):
+    stage.settings["prices"] = PRICED
     release = threading.Event()
     stage.server.script = lambda _: release.wait(60) and DONE
-    outcome = await stage.turn(allowance=Allowance(seconds=0.3))
+    outcome = await stage.turn(allowance=Allowance(seconds=0.3, tokens=5000))
     release.set()
     assert (outcome.kind, outcome.model) == ("budget", "openai:mock")
     assert "seconds" in outcome.cause
+    used = outcome.usage
+    assert (used.calls, used.tokens, used.estimated) == (1, 5000, True)
+    assert used.dollars == pytest.approx((100 * used.input_tokens + 1000 * used.output_tokens) / 1e6)
 
 
 async def test_old_output_is_shed_before_the_context_overflows(stage):

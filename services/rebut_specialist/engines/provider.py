@@ -1,8 +1,9 @@
 """A server of models: where it is, which key it takes, and what its refusals mean."""
 
+import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -27,6 +28,13 @@ class Rejection(Exception):
 
     def __init__(self, status: int | None, message: str) -> None:
         self.status, self.message = status, message
+
+    @property
+    def sentence(self) -> str:
+        """What an error's JSON says to people."""
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            return str(json.loads(self.message)["error"]["message"])
+        return self.message
 
 
 @dataclass(frozen=True)
@@ -86,7 +94,7 @@ class Provider:
 
     def explain(self, rejection: Rejection) -> RebutError:
         status, words = rejection.status, rejection.message.lower()
-        detail = " ".join(rejection.message.replace(self.key, "[key]").split())[:300]
+        detail = " ".join(rejection.sentence.replace(self.key, "[key]").split())[:300].rstrip(".") + "."
         if status in (401, 403):  # these quote a part of the key, which no replacing would find
             mend = f"Check {self.key_variable}" if self.key_variable else "Give the endpoint a `key_variable`"
             return Outage(f"{self.spec} refused the key (HTTP {status}).", f"{mend}.")
