@@ -119,6 +119,7 @@ async def _cluster_bus(cluster: ClusterSettings) -> str:
                 user=user or None,
                 password=password or None,
                 error_cb=note,
+                verbose=True,  # else a PING can cross the refusal of a password, which then reads as a reset
                 max_reconnect_attempts=1,
                 reconnect_time_wait=0,
             )

@@ -1,3 +1,7 @@
+import pytest
+
+from rebut_cli.checkups import checkups
+from rebut_shared.errors import RebutError
 from tests.support.models import HttpError, ModelServer
 from tests.support.tiny import script
 
@@ -15,3 +19,12 @@ def test_doctor_tries_each_model_and_says_how_to_mend_each_failure(rebut):
     assert "OPENAI_API_KEY" in failed["model"]
     passed = [check["name"] for check in report["checks"] if check["ok"]]
     assert passed == ["git", "bus", "sandbox", "model", "forges"]
+
+
+async def test_doctor_names_a_wrong_nats_password_every_time(nats_url, monkeypatch):
+    monkeypatch.setenv("REBUT_NATS__URL", f"nats://{nats_url.partition('@')[2]}")
+    monkeypatch.setenv("REBUT_NATS__PASSWORDS__VERIFIER", "wrong")
+    examine = dict(checkups({}, server=None, repo=None))["bus"]
+    for _ in range(200):  # the server hangs up as it refuses, and the two race
+        with pytest.raises(RebutError, match="Authorization Violation"):
+            await examine()

@@ -86,4 +86,4 @@ async def test_a_specialist_may_speak_for_itself(cluster):
 
 async def test_nobody_gets_in_without_a_password(cluster):
     with pytest.raises(nats.errors.Error, match="Authorization Violation"):
-        await nats.connect(f"nats://{cluster.nats[0].address}:4222", allow_reconnect=False)
+        await nats.connect(f"nats://{cluster.nats[0].address}:4222", allow_reconnect=False, verbose=True)
