@@ -130,6 +130,10 @@ def test_a_role_has_its_own_model_secret_resources_and_replicas():
         ({**MODEL, "roles": {"juror": {"replica": 2}}}, "replica"),
         ({**MODEL, "nats": {"replicas": 2}}, "/nats/replicas"),
         ({**EVERYTHING, "nats": {"url": "nats://bus:4222"}}, "needs nats.monitoring"),
+        ({**MODEL, "roles": {"implementor": {"replicas": 3}}}, "implementor"),
+        ({**MODEL, "roles": {"juror": {"autoscaling": {"enabled": True, "minReplicas": 5}}}}, "above its maxReplicas"),
+        ({**MODEL, "mongodb": {"urlSecret": "mongodb://user:password@store"}}, "/mongodb/urlSecret"),
+        ({**MODEL, "nats": {"monitoring": "http://bus:8222"}}, "/nats/monitoring"),
     ],
 )
 def test_bad_values_are_refused(values, complaint):

@@ -1,5 +1,8 @@
 {{- range $name, $it := include "rebut.workloads" . | fromJson }}
 {{- if ($it.autoscaling).enabled }}
+{{- if gt (int $it.autoscaling.minReplicas) (int $it.autoscaling.maxReplicas) }}
+{{- fail (printf "The minReplicas of %s is above its maxReplicas." $name) }}
+{{- end }}
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
