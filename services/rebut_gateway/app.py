@@ -74,7 +74,8 @@ async def serve(bus: Bus, settings: GatewaySettings) -> AsyncIterator[str]:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         cause = str(error.strerror).partition(" (while")[0]
-        raise RebutError(f"Cannot listen on {host}, port {port}: {cause}.", "Choose another port.") from error
+        next_step = "Choose another port, with REBUT_GATEWAY__PORT or `rebut up --port`."
+        raise RebutError(f"Cannot listen on {host}, port {port}: {cause}.", next_step) from error
     runs = Runs(bus)
     config = uvicorn.Config(
         application(runs, settings.gateway),

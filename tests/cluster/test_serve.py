@@ -22,6 +22,8 @@ def test_the_nats_users_are_not_stale():
 def test_the_chart_lists_every_service_and_role():
     values = yaml.safe_load((CHART / "values.yaml").read_text())
     assert (set(values["roles"]), {*values["services"], "specialist"}) == (set(ROLES), set(SERVICES))
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    assert set(schema["properties"]["roles"]["propertyNames"]["enum"]) == set(ROLES)
 
 
 def test_an_unknown_name_is_refused_with_the_known_ones():
@@ -39,6 +41,28 @@ def test_a_wrong_password_stops_it_and_is_not_shown(tmp_path, nats_url):
     rebut = Rebut(tmp_path, REBUT_NATS__URL=url, REBUT_NATS__PASSWORDS__CONTEXT="canary", REBUT_SERVE__PORT="0")
     done = rebut.run("serve", "context")
     assert (done.returncode, "Authorization Violation" in done.stderr, "canary" in done.stderr) == (2, True, False)
+    assert "REBUT_NATS__PASSWORDS__CONTEXT" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("variables", "complaint"),
+    [
+        ({}, "No model is named"),
+        ({"REBUT_MODEL": "sonnet"}, "names no engine"),
+        ({"REBUT_MODEL": "anthropic:mock"}, "ANTHROPIC_API_KEY"),
+    ],
+)
+def test_a_role_without_a_usable_model_does_not_start(tmp_path, nats_url, variables, complaint):
+    done = Rebut(tmp_path, REBUT_NATS__URL=nats_url, REBUT_SERVE__PORT="0", **variables).run("serve", "juror")
+    assert (done.returncode, complaint in done.stderr) == (2, True)
+
+
+def test_it_says_that_it_waits_for_the_orchestrator(tmp_path, nats_url):
+    with Rebut(tmp_path, REBUT_NATS__URL=nats_url, REBUT_SERVE__PORT="0").start("serve", "context") as process:
+        line = process.stderr.readline()
+        process.send_signal(signal.SIGTERM)
+        assert "The orchestrator has not made the queues yet" in json.loads(line)["error"]
+        assert process.wait(30) == 0
 
 
 def test_it_waits_for_nats_and_stops_on_sigterm_meanwhile(tmp_path):

@@ -77,11 +77,11 @@ class Node:
                 from rebut_gateway.settings import GatewaySettings
 
                 settings = GatewaySettings.load()
-                await self._connect(bus, stack)
+                await self._connect(service, bus, stack)
                 await stack.enter_async_context(serve(bus, settings))
             else:
                 await self._attach(service, bus, stack)
-                await self._connect(bus, stack)
+                await self._connect(service, bus, stack)
             self._started[service] = bus
             log.info("ready")
             await self._stopping.wait()
@@ -102,17 +102,22 @@ class Node:
             stores[name] = await patiently(partial(MongoStore.open, self._settings.url("mongodb"), name), math.inf)
             stack.push_async_callback(stores[name].close)
         if service == "specialist":
-            wiring.attach(service, bus, stores.__getitem__, roles=self._roles)
+            from rebut_specialist.engines import check_models
+            from rebut_specialist.settings import SpecialistSettings
+
+            settings = SpecialistSettings.load()
+            check_models(settings, self._roles)  # so that a bad rollout stops here, and not in the middle of a run
+            wiring.attach(service, bus, stores.__getitem__, settings, roles=self._roles)
         else:
             wiring.attach(service, bus, stores.__getitem__)
         if service == "orchestrator":
             keep = timedelta(days=self._settings.serve.keep_days)
             bus.every(EXPIRY_SECONDS, lambda: expire(bus.jetstream, stores["runs"], keep))
 
-    async def _connect(self, bus: ClusterBus, stack: AsyncExitStack) -> None:
+    async def _connect(self, service: Service, bus: ClusterBus, stack: AsyncExitStack) -> None:
         try:
             await stack.enter_async_context(bus)
         except NatsError as error:
             raise RebutError(
-                f"Cannot use NATS ({error}).", "Check REBUT_NATS__URL and REBUT_NATS__PASSWORDS__SERVICE."
+                f"Cannot use NATS ({error}).", f"Check REBUT_NATS__URL and REBUT_NATS__PASSWORDS__{service.upper()}."
             ) from error

@@ -190,7 +190,8 @@ class Bus:
         try:
             reply = await self._broker.request(body, subjects.query(service), headers, timeout=QUERY_SECONDS)
         except (NatsError, TimeoutError) as error:
-            raise Outage(f"The {service} service does not answer.", "Check that it is running.") from error
+            next_step = "Check that it is running, and that NATS and its store are up."
+            raise Outage(f"The {service} service does not answer.", next_step) from error
         parsed: Reply = await unpack(reply.raw_message, kind, self.blobs)
         return parsed
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import get_args
 
 from faststream.nats.security import NatsUserPassword
+from nats.js.errors import NotFoundError
 
 from rebut_schemas import subjects
 from rebut_schemas.base import Service
@@ -12,6 +13,7 @@ from rebut_shared.blobs.objects import ObjectBucket
 from rebut_shared.bus import topology
 from rebut_shared.bus.bus import Bus
 from rebut_shared.bus.topology import Timing
+from rebut_shared.errors import Outage
 from rebut_shared.telemetry.observer import Observer
 
 WORKERS: list[Service] = [service for service in get_args(Service) if service not in ("orchestrator", "gateway")]
@@ -73,6 +75,9 @@ class ClusterBus(Bus):
             await self.jetstream.add_consumer(topology.stream_of(subject), topology.consumer(subject, self._timing))
 
     async def _find_layout(self) -> None:
-        await self.jetstream.key_value(topology.CANCELLED)  # the last stream to be declared
-        for queue in self._queues:
-            await self.jetstream.consumer_info(topology.stream_of(queue.subject), topology.consumer_of(queue.subject))
+        try:
+            await self.jetstream.key_value(topology.CANCELLED)  # the last stream to be declared
+            for subject in (queue.subject for queue in self._queues):
+                await self.jetstream.consumer_info(topology.stream_of(subject), topology.consumer_of(subject))
+        except NotFoundError as error:
+            raise Outage("The orchestrator has not made the queues yet.", "Check that it has started.") from error

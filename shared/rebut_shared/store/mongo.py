@@ -25,7 +25,8 @@ def _outages() -> Iterator[None]:
     try:
         yield
     except PyMongoError as error:
-        raise Outage(f"MongoDB is not available ({error!s:.200}).", "Check it, and REBUT_MONGODB__URL.") from error
+        cause = str(error).partition(", Timeout: ")[0]  # a dump of the driver's topology follows
+        raise Outage(f"MongoDB is not available ({cause:.200}).", "Check it, and REBUT_MONGODB__URL.") from error
 
 
 class MongoStore:
