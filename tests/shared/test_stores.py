@@ -97,7 +97,7 @@ async def test_mongodb_going_away_is_an_outage_and_loses_nothing(cluster):
     store = await MongoStore.open(cluster.mongodb_url(), "crash")
     await store.append("a", 1, "kept")
     cluster.mongodb.stop()
-    with pytest.raises(Outage, match="MongoDB is not available"):
+    with pytest.raises(Outage, match=r"MongoDB is not available(?!.*Topology)"):
         await store.read("a")
     cluster.mongodb.start().wait_until_ready()
     assert await store.read("a") == ["kept"]
