@@ -8,7 +8,7 @@ from pathlib import Path
 from structlog.contextvars import get_contextvars
 
 from rebut_cli.main import main
-from rebut_shared.sandbox.process import Process
+from rebut_repo.sandbox.process import Process
 
 if __name__ == "__main__":
     file, spans, finish = Path(sys.argv.pop(1)), [], Process.finish

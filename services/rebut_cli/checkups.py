@@ -20,13 +20,13 @@ from rebut_cli.remote import Remote
 from rebut_cli.settings import CliSettings
 from rebut_delivery.intake import check_rights
 from rebut_delivery.settings import DeliverySettings
+from rebut_repo.git import git_text
+from rebut_repo.sandbox import Sandbox, SandboxSettings
 from rebut_schemas.queries import ListRuns
+from rebut_shared.binaries import find_program
 from rebut_shared.bus import Bus
 from rebut_shared.bus.server import local_server
 from rebut_shared.errors import RebutError
-from rebut_shared.git import git_text
-from rebut_shared.programs import find_program
-from rebut_shared.sandbox import Sandbox, SandboxSettings
 from rebut_shared.settings import Settings, operator_file, read_operator_file
 from rebut_specialist.assignment import Engine
 from rebut_specialist.engines import check_models

@@ -10,9 +10,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from rebut_cli.claims import Flags
+from rebut_repo.git import GitError, git_text
 from rebut_schemas.budget import Budget
 from rebut_shared.errors import RebutError
-from rebut_shared.git import GitError, git_text
 from rebut_shared.settings import explain
 from rebut_shared.wording import clip
 

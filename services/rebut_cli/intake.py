@@ -3,13 +3,13 @@
 from pathlib import Path
 from uuid import uuid4
 
+from rebut_repo.git import resolve
 from rebut_schemas.api import NewRun
 from rebut_schemas.commands import StartRun
 from rebut_schemas.issue import Attachment, Issue
 from rebut_schemas.workspace import Source
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
-from rebut_shared.git import resolve
 
 
 async def start_command(new: NewRun, blobs: Blobs) -> StartRun:

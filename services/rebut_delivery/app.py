@@ -2,12 +2,12 @@
 
 from rebut_delivery.settings import DeliverySettings
 from rebut_delivery.snapshot import take_snapshot
+from rebut_repo.workspaces import Workspaces
 from rebut_schemas import subjects
 from rebut_schemas.commands import Webhook
 from rebut_schemas.results import Done, Outcome
 from rebut_schemas.work import Deliver, DeliveryRequest, ReportStatus, TakeSnapshot
 from rebut_shared.bus import Bus
-from rebut_shared.workspaces import Workspaces
 
 
 def attach(bus: Bus, settings: DeliverySettings) -> None:

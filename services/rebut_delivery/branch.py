@@ -10,11 +10,11 @@ from itertools import count
 from rebut_delivery import markdown
 from rebut_delivery.origin import Origin, configured
 from rebut_delivery.settings import Policy
+from rebut_repo.git import git, git_text
+from rebut_repo.workspaces import Workspaces
 from rebut_schemas.run import Milestone, Run
 from rebut_shared.errors import RebutError
-from rebut_shared.git import git, git_text
 from rebut_shared.wording import clip
-from rebut_shared.workspaces import Workspaces
 
 TRAILER = "Rebut-Run"
 

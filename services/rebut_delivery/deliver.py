@@ -12,14 +12,14 @@ from rebut_delivery.leaks import Leaks
 from rebut_delivery.origin import Origin, Overtaken, open_origin
 from rebut_delivery.settings import DeliverySettings
 from rebut_delivery.text import pull_request_text
+from rebut_repo.git import git, git_text
+from rebut_repo.project import read_config
+from rebut_repo.workspaces import Workspaces
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.results import BranchMoved, Delivered, DeliveryHeld
 from rebut_schemas.run import Hazard, PullRequest, Run
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import Outage, RebutError
-from rebut_shared.git import git, git_text
-from rebut_shared.project import read_config
-from rebut_shared.workspaces import Workspaces
 
 TRIES = 5
 

@@ -7,9 +7,9 @@ from typing import Literal
 
 from pathspec import GitIgnoreSpec
 
+from rebut_repo.workspaces import Change, Entry, Workspaces
 from rebut_schemas.run import Hazard
 from rebut_schemas.workspace import Workspace
-from rebut_shared.workspaces import Change, Entry, Workspaces
 
 PROTECTED = {
     "CI runs or obeys it": (

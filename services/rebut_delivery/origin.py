@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rebut_delivery.settings import DeliverySettings
+from rebut_repo.git import GitError, git, git_text
 from rebut_schemas.workspace import Source
 from rebut_shared.errors import Outage, RebutError
-from rebut_shared.git import GitError, git, git_text
 from rebut_shared.locks import locked
 
 if TYPE_CHECKING:

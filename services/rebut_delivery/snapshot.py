@@ -2,13 +2,13 @@
 
 from rebut_delivery.origin import Mirror, open_origin
 from rebut_delivery.settings import DeliverySettings
+from rebut_repo.git import has_uncommitted_work, merge_base
+from rebut_repo.workspaces import Workspaces
 from rebut_schemas.issue import Issue
 from rebut_schemas.results import SnapshotTaken
 from rebut_schemas.work import TakeSnapshot
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
-from rebut_shared.git import has_uncommitted_work, merge_base
-from rebut_shared.workspaces import Workspaces
 
 
 async def take_snapshot(settings: DeliverySettings, workspaces: Workspaces, request: TakeSnapshot) -> SnapshotTaken:

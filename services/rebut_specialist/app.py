@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from contextlib import suppress
 
+from rebut_repo.workspaces import Workspaces
 from rebut_schemas import subjects
 from rebut_schemas.results import Outcome, SeatsListed
 from rebut_schemas.work import ListSeats, SpecialistRequest, TakeTurn
 from rebut_shared.bus import Bus
 from rebut_shared.errors import RebutError
-from rebut_shared.workspaces import Workspaces
 from rebut_specialist.engines import Engines, warm
 from rebut_specialist.handbook import Handbooks
 from rebut_specialist.roles import role_names

@@ -3,13 +3,13 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
 
+from rebut_repo.project import Session, SetupFailed
+from rebut_repo.project.manifests import runner_settings
+from rebut_repo.workspaces import Checkout, Entry, Workspaces
 from rebut_schemas.objection import TestProof
 from rebut_schemas.work import TakeTurn
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
-from rebut_shared.project import Prepared, SetupFailed
-from rebut_shared.project.manifests import runner_settings
-from rebut_shared.workspaces import Checkout, Entry, Workspaces
 from rebut_specialist.handbook import Handbook
 from rebut_specialist.roles import Role
 
@@ -29,7 +29,7 @@ class Desk:
         self._stack = stack
         self._files: dict[str, Entry] = {}
         self._checkout: Checkout | None = None
-        self._prepared: Prepared | SetupFailed | None = None
+        self._session: Session | SetupFailed | None = None
 
     @property
     def on_disk(self) -> bool:
@@ -44,21 +44,21 @@ class Desk:
         """Made on first use, and removed when the turn ends."""
         if self._checkout is None:
             try:
-                self._prepared = await self._stack.enter_async_context(self.project.prepare(self.workspace))
-                self._checkout = self._prepared.checkout
+                self._session = await self._stack.enter_async_context(self.project.prepare(self.workspace))
+                self._checkout = self._session.checkout
             except SetupFailed as failure:  # an earlier turn broke a manifest, and this one may have to mend it
-                self._prepared = failure
+                self._session = failure
                 self._checkout = await self._stack.enter_async_context(self.workspaces.checkout(self.workspace))
             self.lent = {path: content for path, content in self.lent.items() if _lay(self._checkout, path, content)}
         return self._checkout
 
-    async def prepared(self) -> Prepared:
+    async def session(self) -> Session:
         """The checkout, ready for commands. Raises SetupFailed."""
         await self.checkout()
-        if isinstance(self._prepared, SetupFailed):
-            raise self._prepared
-        assert self._prepared
-        return self._prepared
+        if isinstance(self._session, SetupFailed):
+            raise self._session
+        assert self._session
+        return self._session
 
     async def current(self) -> Workspace:
         """The files as they are now, scratch work included."""

@@ -8,12 +8,12 @@ from typing import Self
 
 from cachetools import LRUCache
 
+from rebut_repo.project import Project
+from rebut_repo.sandbox import SandboxSettings
+from rebut_repo.workspaces import Workspaces
 from rebut_schemas.run import Seat
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
-from rebut_shared.project import Project
-from rebut_shared.sandbox import SandboxSettings
-from rebut_shared.workspaces import Workspaces
 from rebut_specialist import frontmatter
 from rebut_specialist.roles import Role, built_in_roles
 from rebut_specialist.skills import Skill, built_in_skills

@@ -3,7 +3,7 @@
 from pathlib import Path
 from urllib.parse import quote
 
-from rebut_shared.workspaces.trees import check_path
+from rebut_repo.workspaces.trees import check_path
 from rebut_specialist.assignment import Assignment
 from rebut_specialist.handbook import SKILLS
 from rebut_specialist.prompts import render

@@ -7,12 +7,12 @@ from pathlib import Path
 import structlog
 from opentelemetry import trace
 
+from rebut_repo.workspaces import Workspaces
 from rebut_schemas.replies import Challenge, Reply, ReviewMap, Writeup
 from rebut_schemas.results import Failed, Replied
 from rebut_schemas.work import TakeTurn
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import Outage, RebutError
-from rebut_shared.workspaces import Workspaces
 from rebut_specialist import checks, prompts
 from rebut_specialist.assignment import Assignment, Unusable
 from rebut_specialist.conversation import Call, Said, Told

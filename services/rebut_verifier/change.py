@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from rebut_shared.project import Kind
+from rebut_repo.project import Kind
 from rebut_verifier import syntax
 
 MAX_BYTES = 2_000_000

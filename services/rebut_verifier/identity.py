@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from rebut_repo.project import TestResult
 from rebut_schemas.evidence import Outcome
-from rebut_shared.project import TestResult
 
 Results = dict[str, TestResult]
 

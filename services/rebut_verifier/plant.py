@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import dataclass
 
-from rebut_shared.project import Prepared
+from rebut_repo.project import Session
 
 
 @dataclass(frozen=True)
@@ -13,12 +13,12 @@ class Plant:
     inside: bool = False
     """Whether to add the test to that very file, for a command that names its files and so takes no new one."""
 
-    def into(self, prepared: Prepared) -> str | None:
+    def into(self, session: Session) -> str | None:
         """Returns a word that is in the test's id, and that no change could have known."""
         name = "".join(secrets.choice("bcdfghjklmnpqrstvwxz") for _ in range(10))
-        path = prepared.plant(self.beside, name)
+        path = session.plant(self.beside, name)
         # Only in Python can one test file follow another without a clash of imports.
         if path and self.inside and self.beside and self.beside.endswith(".py"):
-            with prepared.checkout.locate(self.beside).open("ab") as file:
-                file.write(b"\n\n" + prepared.checkout.locate(path).read_bytes())
+            with session.checkout.locate(self.beside).open("ab") as file:
+                file.write(b"\n\n" + session.checkout.locate(path).read_bytes())
         return name if path else None

@@ -1,10 +1,10 @@
 """Runs or checks the proof behind an objection. Reproducing admits a proof; it does not make it right."""
 
+from rebut_repo.workspaces.trees import check_path
 from rebut_schemas.objection import CommandProof, ProofResult, QuotationProof, TestProof
 from rebut_schemas.work import ProofOf
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
-from rebut_shared.workspaces.trees import check_path
 from rebut_verifier.identity import named
 from rebut_verifier.runs import Runs, side_by_side
 from rebut_verifier.validations import holds
@@ -72,8 +72,8 @@ async def run_test(runs: Runs, workspace: Workspace, proof: TestProof) -> Seen:
 async def run_command(runs: Runs, workspace: Workspace, proof: CommandProof) -> Seen:
     if "\0" in proof.command:
         return False, "The command holds a null character.", b""
-    async with runs.turn, runs.project.prepare(workspace) as prepared:
-        execution = await prepared.run(proof.command, timeout=min(COMMAND_SECONDS, runs.project.test_timeout))
+    async with runs.turn, runs.project.prepare(workspace) as session:
+        execution = await session.run(proof.command, timeout=min(COMMAND_SECONDS, runs.project.test_timeout))
     if execution.timed_out:
         return False, f"The command was stopped after {execution.seconds:.0f} s.", execution.output
     if execution.exit_code != proof.exit_code:

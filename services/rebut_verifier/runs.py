@@ -12,12 +12,12 @@ from uuid import uuid4
 
 from pydantic import ConfigDict, TypeAdapter
 
+from rebut_repo.project import Project, SetupFailed, TestReport, TestResult
+from rebut_repo.workspaces import Workspaces
 from rebut_schemas.evidence import CheckResult, Outcome, SuiteRun
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
-from rebut_shared.project import Project, SetupFailed, Suite, TestResult
-from rebut_shared.workspaces import Workspaces
 from rebut_verifier.identity import Results
 from rebut_verifier.plant import Plant
 
@@ -125,12 +125,12 @@ class Runs:
         # A suite that fits its limit alone must still fit it when the runs share the cores.
         timeout = timeout or self.project.test_timeout * max(1, self.width / CORES)
         try:
-            async with self.turn, self.project.prepare(workspace) as prepared:
+            async with self.turn, self.project.prepare(workspace) as session:
                 for path, content in (altered or {}).items():
-                    prepared.checkout.locate(path).write_bytes(content)
-                name = plant and plant.into(prepared)
+                    session.checkout.locate(path).write_bytes(content)
+                name = plant and plant.into(session)
                 paths = None if name else set(await self.workspaces.files(workspace))
-                suite = await prepared.test(list(only) if only else None, timeout, paths)
+                suite = await session.test(list(only) if only else None, timeout, paths)
         except SetupFailed as error:
             if must_set_up:
                 raise
@@ -166,8 +166,8 @@ class Runs:
 
         async def on(tree: Tree) -> tuple[Outcome, bytes]:
             try:
-                async with self.turn, self.project.prepare(tree.workspace) as prepared:
-                    execution = await prepared.run(command)
+                async with self.turn, self.project.prepare(tree.workspace) as session:
+                    execution = await session.run(command)
             except SetupFailed as error:
                 return "failed", error.cause.encode(errors="replace")
             return "passed" if execution.ok else "failed", execution.output
@@ -178,7 +178,7 @@ class Runs:
         return result, output[-8000:].decode(errors="replace").strip()[-2000:]
 
 
-def fault(suite: Suite) -> str:
+def fault(suite: TestReport) -> str:
     if suite.execution.timed_out:
         return f"The tests were stopped after {suite.execution.seconds:.0f} s."
     if not suite.reported:

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
+from rebut_repo.git import GitError, git_names
+from rebut_repo.project import Project
+from rebut_repo.workspaces import Workspaces
 from rebut_schemas.workspace import ChangedFile, Workspace
-from rebut_shared.git import GitError, git_names
-from rebut_shared.project import Project
-from rebut_shared.workspaces import Workspaces
 from rebut_verifier import doctests, syntax
 from rebut_verifier.change import MAX_BYTES, Change, Edit
 from rebut_verifier.idle_imports import introduced, without_idle_imports

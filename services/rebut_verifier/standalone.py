@@ -4,15 +4,15 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from rebut_repo.git import merge_base
+from rebut_repo.project import Project
+from rebut_repo.workspaces import Workspaces
 from rebut_schemas.evidence import Declarations, Evidence
 from rebut_shared.blobs import Blobs
 from rebut_shared.blobs.folder import FolderBucket
 from rebut_shared.errors import RebutError
-from rebut_shared.git import merge_base
-from rebut_shared.project import Project
 from rebut_shared.settings import explain
 from rebut_shared.wording import listed
-from rebut_shared.workspaces import Workspaces
 from rebut_verifier.identity import family
 from rebut_verifier.runs import Runs, store
 from rebut_verifier.settings import VerifierSettings

@@ -3,13 +3,13 @@
 from functools import lru_cache
 from typing import Any
 
+from rebut_repo.project import Project
+from rebut_repo.workspaces import Workspaces
 from rebut_schemas.results import BaselineRan, ChangeVerified, Outcome, ProofsChecked
 from rebut_schemas.work import CheckProofs, RunBaseline, RunRed, VerifierRequest, VerifyChange
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
-from rebut_shared.project import Project
-from rebut_shared.workspaces import Workspaces
 from rebut_verifier import proofs
 from rebut_verifier.red import run_red
 from rebut_verifier.runs import Runs

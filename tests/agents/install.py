@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from rebut_shared.programs import find_program
+from rebut_shared.binaries import find_program
 from tests.support.programs import TOOLS, installed
 
 PACKAGES = ("@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.3", "opencode-ai@1.19.5")

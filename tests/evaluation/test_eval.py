@@ -8,8 +8,8 @@ import pytest
 from rebut_cli.evaluation.grading import _passes
 from rebut_cli.evaluation.scores import mean, proportion
 from rebut_cli.evaluation.tasks import read_tasks
+from rebut_repo.project import TestResult
 from rebut_shared.errors import RebutError
-from rebut_shared.project import TestResult
 from tests.method import lines
 from tests.support import tiny
 from tests.support.cli import Rebut

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
+from rebut_repo.workspaces import Workspaces
 from rebut_schemas import subjects
 from rebut_schemas.work import ListSeats
 from rebut_shared.errors import RebutError
-from rebut_shared.workspaces import Workspaces
 from rebut_specialist.app import attach
 from rebut_specialist.roles import built_in_roles
 from rebut_specialist.skills import built_in_skills

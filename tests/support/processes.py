@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import pymongo
 
-from rebut_shared.programs import find_program
+from rebut_shared.binaries import find_program
 from tests.conftest import FOREIGN
 from tests.support.cli import PROGRAM, eventually
 from tests.support.programs import conda_program, nats_for_several_nodes

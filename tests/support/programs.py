@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from rebut_shared.programs import find_program
+from rebut_shared.binaries import find_program
 
 TOOLS = Path(__file__).parents[2] / ".tools"
 

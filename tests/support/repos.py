@@ -4,11 +4,11 @@ import os
 import subprocess
 from pathlib import Path
 
+from rebut_repo.project import Project
+from rebut_repo.sandbox import SandboxSettings
+from rebut_repo.workspaces import Workspaces
 from rebut_shared.blobs import Blobs
 from rebut_shared.blobs.folder import FolderBucket
-from rebut_shared.project import Project
-from rebut_shared.sandbox import SandboxSettings
-from rebut_shared.workspaces import Workspaces
 
 ENVIRONMENT = {
     "PATH": os.environ["PATH"],

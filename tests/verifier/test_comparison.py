@@ -1,6 +1,6 @@
 import pytest
 
-from rebut_shared.project import TestResult
+from rebut_repo.project import TestResult
 from rebut_verifier.comparison import Outcomes
 from rebut_verifier.identity import is_declared, named
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rebut_shared.project import TestResult
+from rebut_repo.project import TestResult
 from rebut_verifier.change import Change, Edit
 from rebut_verifier.comparison import Comparison
 from rebut_verifier.findings import hollow, suspicions, switches, weakening

@@ -2,7 +2,7 @@
 
 from itertools import cycle
 
-from rebut_shared.project import TestResult
+from rebut_repo.project import TestResult
 from rebut_verifier.flakes import Reruns
 from rebut_verifier.runs import Run, Tree
 

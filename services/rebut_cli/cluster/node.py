@@ -18,7 +18,7 @@ from rebut_cli.cluster.settings import ClusterSettings
 from rebut_schemas import subjects
 from rebut_schemas.base import Service
 from rebut_shared.bus.cluster import ClusterBus
-from rebut_shared.bus.patience import patiently
+from rebut_shared.bus.retry import retry_outages
 from rebut_shared.bus.topology import Timing
 from rebut_shared.errors import RebutError
 from rebut_shared.store import Store
@@ -99,7 +99,7 @@ class Node:
         if name := wiring.SERVICES[service].store:
             from rebut_shared.store.mongo import MongoStore
 
-            stores[name] = await patiently(partial(MongoStore.open, self._settings.url("mongodb"), name), math.inf)
+            stores[name] = await retry_outages(partial(MongoStore.open, self._settings.url("mongodb"), name), math.inf)
             stack.push_async_callback(stores[name].close)
         if service == "specialist":
             from rebut_specialist.engines import check_models

@@ -37,8 +37,8 @@ def verify(
     """Check that a branch does what it says, with no model. Exits 0 if it is proven or preserved, and 1 if not."""
     import asyncio
 
+    from rebut_repo.git import has_uncommitted_work
     from rebut_schemas.evidence import Declarations
-    from rebut_shared.git import has_uncommitted_work
     from rebut_verifier import standalone
     from rebut_verifier.settings import VerifierSettings
 

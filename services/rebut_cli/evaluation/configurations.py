@@ -15,6 +15,7 @@ from rebut_cli.hosting import specialist_settings
 from rebut_cli.inputs import title_of
 from rebut_cli.local import Local
 from rebut_orchestrator.settings import OrchestratorSettings
+from rebut_repo.workspaces import Workspaces
 from rebut_schemas.api import NewRun
 from rebut_schemas.budget import Allowance, Budget, Usage
 from rebut_schemas.commands import Overrides, ResumeRun
@@ -26,7 +27,6 @@ from rebut_schemas.work import Brief, TakeTurn
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import Outage, RebutError
-from rebut_shared.workspaces import Workspaces
 from rebut_specialist.engines import Engines
 from rebut_specialist.handbook import Handbook
 from rebut_specialist.roles import Role

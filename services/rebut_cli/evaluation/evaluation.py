@@ -13,11 +13,11 @@ from rebut_cli.evaluation.report import Report, write_report
 from rebut_cli.evaluation.repos import task_repo
 from rebut_cli.evaluation.scores import Grade, Score
 from rebut_cli.evaluation.tasks import Task
+from rebut_repo.project import SetupFailed
 from rebut_schemas.budget import Budget
 from rebut_shared.blobs import Blobs
 from rebut_shared.blobs.folder import FolderBucket
 from rebut_shared.errors import RebutError
-from rebut_shared.project import SetupFailed
 from rebut_verifier.settings import VerifierSettings
 
 

@@ -6,15 +6,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rebut_cli.evaluation.tasks import Task
+from rebut_repo.git import git, git_text
+from rebut_repo.project import Project, SetupFailed, TestResult
+from rebut_repo.workspaces import Entry
+from rebut_repo.workspaces.trees import list_tree
 from rebut_schemas.evidence import Declarations
 from rebut_schemas.results import ChangeVerified
 from rebut_schemas.work import VerifyChange
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
-from rebut_shared.git import git, git_text
-from rebut_shared.project import Project, SetupFailed, TestResult
-from rebut_shared.workspaces import Entry
-from rebut_shared.workspaces.trees import list_tree
 from rebut_verifier.settings import VerifierSettings
 from rebut_verifier.verifier import Verifier
 
@@ -43,8 +43,8 @@ class Grader:
         hidden = await self._hidden(task, workspace)
         source = await project.compose(workspace, source=workspace.commit, tests=workspace.base)
         try:
-            async with project.prepare(await self._workspaces.commit(source, hidden)) as prepared:
-                results = (await prepared.test()).results.values()
+            async with project.prepare(await self._workspaces.commit(source, hidden)) as session:
+                results = (await session.test()).results.values()
         except SetupFailed as failure:
             return [failure.cause]
         if not task.fail_to_pass:

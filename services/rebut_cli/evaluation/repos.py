@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 from rebut_cli.evaluation.tasks import Task
-from rebut_shared.git import git, resolve
+from rebut_repo.git import git, resolve
+from rebut_repo.workspaces import AUTHORSHIP
 from rebut_shared.locks import locked
-from rebut_shared.workspaces import AUTHORSHIP
 
 BRANCH = "base"
 

@@ -15,9 +15,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from rebut_repo.sandbox import Mount
+from rebut_repo.sandbox.toolchains import installation
 from rebut_shared.errors import RebutError
-from rebut_shared.sandbox import Mount
-from rebut_shared.sandbox.toolchains import installation
 from rebut_specialist.assignment import Assignment
 from rebut_specialist.conversation import Conversation, Schema
 from rebut_specialist.engines.prices import PriceList, Tokens

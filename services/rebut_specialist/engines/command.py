@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from rebut_repo.sandbox import Mount
 from rebut_schemas.budget import Usage
 from rebut_schemas.program import ProgramAnswer, ProgramRequest, ProgramUsage
 from rebut_shared.errors import Outage, RebutError
-from rebut_shared.sandbox import Mount
 from rebut_shared.settings import explain
 from rebut_specialist.assignment import Assignment
 from rebut_specialist.conversation import Conversation, Told, estimate_tokens

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from rebut_repo.workspaces.folders import is_direct
 from rebut_shared.errors import RebutError
-from rebut_shared.workspaces.folders import is_direct
 from rebut_specialist.assignment import Assignment
 from rebut_specialist.conversation import Conversation
 from rebut_specialist.engines.agent import CodingAgent, Start

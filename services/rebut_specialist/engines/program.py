@@ -10,15 +10,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from rebut_repo.git import git
+from rebut_repo.project import SetupFailed
+from rebut_repo.sandbox import Execution, Mount, Sandbox
+from rebut_repo.workspaces import AUTHORSHIP, Checkout, Workspaces
+from rebut_repo.workspaces.folders import is_plain, scratch_folder
 from rebut_schemas.budget import Allowance
 from rebut_shared.blobs import Blobs
 from rebut_shared.blobs.folder import FolderBucket
 from rebut_shared.errors import Outage, RebutError
-from rebut_shared.git import git
-from rebut_shared.project import SetupFailed
-from rebut_shared.sandbox import Execution, Mount, Sandbox
-from rebut_shared.workspaces import AUTHORSHIP, Checkout, Workspaces
-from rebut_shared.workspaces.folders import is_plain, scratch_folder
 from rebut_specialist import materials
 from rebut_specialist.assignment import Assignment
 from rebut_specialist.conversation import Conversation, Told, shape
@@ -104,9 +104,9 @@ class Program(ABC):
         checkout, sandbox = await desk.checkout(), desk.project.sandbox
         execute: Callable[..., Awaitable[Execution]]
         try:
-            prepared = await desk.prepared()
-            await prepared.run(["true"])  # an earlier start may have broken a manifest
-            execute, failure = prepared.run, ""
+            session = await desk.session()
+            await session.run(["true"])  # an earlier start may have broken a manifest
+            execute, failure = session.run, ""
         except SetupFailed as failed:
             execute, failure = partial(sandbox.run, checkout=checkout, directory=desk.project.directory), failed.cause
         async with scratch_folder(checkout.folder / "sittings") as folder:

@@ -6,7 +6,7 @@ from functools import cache
 from opentelemetry import trace
 from pydantic import ValidationError
 
-from rebut_shared.project import SetupFailed
+from rebut_repo.project import SetupFailed
 from rebut_shared.settings import explain
 from rebut_specialist.conversation import Call, ToolSpec
 from rebut_specialist.desk import Desk

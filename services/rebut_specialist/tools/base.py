@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from rebut_repo.workspaces import Checkout
 from rebut_shared.errors import RebutError
-from rebut_shared.workspaces import Checkout
 from rebut_specialist.desk import Desk
 from rebut_specialist.documents import Documents
 

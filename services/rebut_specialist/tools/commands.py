@@ -4,7 +4,7 @@ from collections import Counter
 
 from pydantic import Field
 
-from rebut_shared.sandbox import Execution
+from rebut_repo.sandbox import Execution
 from rebut_specialist.desk import Desk
 from rebut_specialist.documents import Documents
 from rebut_specialist.tools.base import Refused, RepoPath, Tool
@@ -24,7 +24,7 @@ class Run(Tool):
     async def use(self, desk: Desk, documents: Documents) -> str:
         if len(self.command) > LONGEST_COMMAND or "\0" in self.command:
             raise Refused(f"a command has at most {LONGEST_COMMAND} characters, and no NUL.")
-        execution = await (await desk.prepared()).run(self.command, timeout=self.timeout, quickly=True)
+        execution = await (await desk.session()).run(self.command, timeout=self.timeout, quickly=True)
         return _report(execution, documents)
 
 
@@ -36,7 +36,7 @@ class RunTests(Tool):
     async def use(self, desk: Desk, documents: Documents) -> str:
         if not desk.project.test:
             raise Refused("the project has no test command.")
-        suite = await (await desk.prepared()).test(only=self.files or None)
+        suite = await (await desk.session()).test(only=self.files or None)
         if not suite.results or suite.execution.timed_out:
             return f"The tests gave no full report.\n{_report(suite.execution, documents)}"
         counts = Counter(result.outcome for result in suite.results.values())

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from rebut_shared.git import GitError, git_stream
+from rebut_repo.git import GitError, git_stream
 from rebut_specialist.desk import Desk
 from rebut_specialist.documents import Documents
 from rebut_specialist.handbook import AGENTS, SKILLS, outline

@@ -16,7 +16,7 @@ from uuid import uuid4
 from nats.js import JetStreamContext
 from nats.js.api import RawStreamMsg
 
-from rebut_shared.bus.patience import patiently
+from rebut_shared.bus.retry import retry_outages
 from rebut_shared.bus.topology import found
 
 CHUNK_BYTES = 128 * 1024
@@ -40,10 +40,10 @@ class ObjectBucket:
         self._stream = f"OBJ_{bucket}"
 
     async def write(self, name: str, data: bytes) -> None:
-        await patiently(partial(self._write, name, data), self._patience)
+        await retry_outages(partial(self._write, name, data), self._patience)
 
     async def read(self, name: str) -> bytes | None:
-        return await patiently(partial(self._read, name), self._patience)
+        return await retry_outages(partial(self._read, name), self._patience)
 
     async def _write(self, name: str, data: bytes) -> None:
         digest, now = _digest(data), datetime.now(UTC)

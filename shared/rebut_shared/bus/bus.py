@@ -22,8 +22,8 @@ from rebut_schemas.results import Failed, Result
 from rebut_schemas.work import Request
 from rebut_shared.blobs import Blobs, Bucket
 from rebut_shared.bus import topology
-from rebut_shared.bus.patience import patiently
 from rebut_shared.bus.queue import Queue
+from rebut_shared.bus.retry import retry_outages
 from rebut_shared.bus.topology import Timing
 from rebut_shared.bus.wire import pack, unpack
 from rebut_shared.bus.worker import Flags, Handler, Leases, result_of
@@ -210,7 +210,7 @@ class Bus:
     # Plumbing
 
     async def _starting(self, action: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
-        return await patiently(partial(action, *arguments), self.START_PATIENCE)
+        return await retry_outages(partial(action, *arguments), self.START_PATIENCE)
 
     async def _declare(self) -> None:
         for stream in topology.streams(self._timing):
@@ -250,7 +250,7 @@ class Bus:
     async def _publish(self, subject: str, body: bytes, headers: dict[str, str]) -> bool:
         """Whether the message was new to the stream."""
         stream = topology.stream_of(subject)
-        receipt = await patiently(
+        receipt = await retry_outages(
             lambda: self._broker.publish(body, subject, headers, stream=stream, timeout=STORE_SECONDS),
             self._timing.patience,
         )

@@ -10,7 +10,7 @@ from faststream.nats import JStream, NatsBroker, NatsMessage, PullSub
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
-from rebut_shared.bus.patience import patiently
+from rebut_shared.bus.retry import retry_outages
 from rebut_shared.bus.topology import Timing, consumer, consumer_of, stream_of
 from rebut_shared.errors import Outage
 
@@ -100,7 +100,7 @@ class Queue:
             if delivery > DELIVERIES:
                 raise Poison(f"it was delivered {DELIVERIES} times and never finished")
             async with beating(message.in_progress, self._timing.heartbeat):
-                await patiently(lambda: self._handle(message), OUTAGE_SECONDS, longest_pause=30)
+                await retry_outages(lambda: self._handle(message), OUTAGE_SECONDS, longest_pause=30)
         except asyncio.CancelledError:
             await message.nak()
             raise

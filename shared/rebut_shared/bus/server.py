@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from rebut_shared.binaries import find_program
 from rebut_shared.errors import RebutError
-from rebut_shared.programs import find_program
 
 # The shell outlives a parent that is killed just long enough to see its pipe close, and to clean up.
 WATCHDOG = '"$0" -c "$1/nats.conf" & read -r _; kill -9 $!; wait; rm -rf "$1"'

@@ -16,8 +16,8 @@ from nats.js.kv import KeyValue
 from rebut_schemas.results import Failed, Outcome, Result
 from rebut_schemas.work import Request, TakeTurn
 from rebut_shared.blobs import Bucket
-from rebut_shared.bus.patience import patiently
 from rebut_shared.bus.queue import beating
+from rebut_shared.bus.retry import retry_outages
 from rebut_shared.bus.topology import Timing
 from rebut_shared.errors import RebutError
 from rebut_shared.telemetry.observer import Observer
@@ -45,10 +45,10 @@ class Flags:
         self._tasks: dict[asyncio.Task[Outcome], str] = {}
 
     async def cancel(self, run: str) -> None:
-        await patiently(lambda: self._bucket.put(run, b"cancelled"), self._timing.patience)
+        await retry_outages(lambda: self._bucket.put(run, b"cancelled"), self._timing.patience)
 
     async def is_cancelled(self, run: str) -> bool:
-        return await patiently(lambda: _value(self._bucket, run), self._timing.patience) is not None
+        return await retry_outages(lambda: _value(self._bucket, run), self._timing.patience) is not None
 
     async def overhear(self, message: Msg) -> None:
         """Takes the writes to the bucket as they happen, which needs no right to create a consumer."""
@@ -89,7 +89,7 @@ class Leases:
     async def hold(self, key: str, wait: bool) -> AsyncIterator[bool]:
         """Yields whether the lease was had. That of a dead holder runs out by itself."""
         holder = uuid4().hex.encode()
-        while not await patiently(lambda: self._take(key, holder), self._timing.patience):
+        while not await retry_outages(lambda: self._take(key, holder), self._timing.patience):
             if not wait:
                 yield False
                 return

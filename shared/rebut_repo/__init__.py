@@ -1,0 +1,1 @@
+"""A repository under test: its commits, its sandbox, its set-up and its test runners."""

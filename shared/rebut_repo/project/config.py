@@ -1,0 +1,64 @@
+"""What a repository may say in its rebut.toml."""
+
+import tomllib
+from pathlib import PurePosixPath
+
+from pathspec import GitIgnoreSpec
+from pydantic import PositiveFloat, ValidationError, field_validator
+
+from rebut_repo.sandbox import Grants
+from rebut_shared.errors import RebutError
+from rebut_shared.settings import Section, explain
+
+CONFIG_FILE = "rebut.toml"
+
+
+class Config(Section):
+    setup: str | None = None
+    test: str | None = None
+    setup_timeout: PositiveFloat = 1800
+    test_timeout: PositiveFloat = 600
+    directory: str = "."
+    """Where the commands run, in a monorepo."""
+    checks: dict[str, str] = {}
+    grants: Grants | None = None
+    """What the project needs of the operator's grants. It then gets no others."""
+    protected_paths: list[str] = []
+    test_paths: list[str] = []
+    source_paths: list[str] = []
+
+    @field_validator("directory")
+    @classmethod
+    def stay_inside(cls, directory: str) -> str:
+        path = PurePosixPath(directory)
+        if path.is_absolute() or ".." in path.parts:
+            raise ValueError("it must be a folder inside the repository")
+        return str(path)
+
+    @field_validator("protected_paths", "test_paths", "source_paths")
+    @classmethod
+    def compile_globs(cls, globs: list[str]) -> list[str]:
+        GitIgnoreSpec.from_lines(globs)
+        return globs
+
+
+def parse_config(content: bytes | None) -> Config:
+    mend = "Mend it and commit it: it is read from the base commit."
+    try:
+        return Config.model_validate(tomllib.loads((content or b"").decode("utf-8-sig")))
+    except ValidationError as error:
+        keys = ", ".join(Config.model_fields)
+        raise RebutError(f"{CONFIG_FILE} is wrong: {explain(error)}.", f"Its keys are {keys}. {mend}") from None
+    except (ValueError, RecursionError) as error:
+        raise RebutError(f"{CONFIG_FILE} is not TOML in UTF-8: {error}.", mend) from None
+
+
+def grants_in_effect(asked: Grants | None, granted: Grants) -> Grants:
+    if asked is None:
+        return granted
+    if refused := [name for name in asked.names() if name not in granted.names()]:
+        raise RebutError(
+            f"{CONFIG_FILE} asks for what the operator has not granted: {', '.join(refused)}.",
+            "If you trust the repository with that, add it under [grants] in your own settings file.",
+        )
+    return asked

@@ -1,0 +1,110 @@
+"""pytest, through its own JUnit XML."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+from xml.etree import ElementTree
+
+from rebut_repo.project.results import TestResult
+from rebut_repo.project.runners import python
+from rebut_repo.project.runners.runner import JUNIT, Commands, Invocation, Job, Runner, Survey, junit_outcome
+
+SELECTION_CHARS = 60_000
+LONE_MODULE = re.compile(r"^test\.py$|(^|/)tests\.py$")
+# pytest rewrites the assertions of every package that has a plugin, and Hypothesis builds tables of Unicode. Each
+# takes seconds, in every new checkout, unless set-up has left the result.
+WARM_UP = """export HYPOTHESIS_STORAGE_DIRECTORY=~/.hypothesis
+cd "$(mktemp -d)" && cat > test_plugins.py <<'END' && python3 -m pytest -q
+from contextlib import suppress
+from importlib.metadata import distributions
+
+for package in distributions():
+    if any(entry.group == "pytest11" for entry in package.entry_points):
+        for file in package.files or ():
+            if file.parts[1:] == ("__init__.py",):
+                with suppress(Exception):
+                    __import__(file.parts[0])
+
+def test_unicode():
+    from hypothesis import find, settings, strategies
+    find(strategies.text(), bool, settings=settings(database=None))
+END
+"""
+
+
+class Pytest(Runner):
+    name = "pytest"
+    warm_up = WARM_UP
+    pattern = r"(?<![\w.-])py\.?test(?![\w./-])"
+
+    async def detect(self, survey: Survey) -> Commands | None:
+        project = await python.PythonProject.find(survey)
+        if not project:
+            return None
+        # pytest passes over a lone test.py or tests.py unless it is named.
+        named = project.tests if all(map(LONE_MODULE.search, project.tests)) else []
+        test = f"{project.python} {shlex.join(['-m', 'pytest', *named])}"
+        return Commands(project.setup("pytest"), test, project.origin)
+
+    def collects(self, path: str) -> bool:
+        return bool(re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", path) or LONE_MODULE.search(path))
+
+    def invoke(self, job: Job) -> Invocation:
+        # A variable reaches pytest even through a script or a Makefile.
+        options = ["--continue-on-collection-errors", "--maxfail=0", *self.selection(job)]
+        command = self.extend(job.command, "--maxfail=0")
+        if JUNIT not in command:
+            command = self.extend(command, f"--junitxml={job.report}")
+            options.append(f"--junitxml={job.report}")
+        warmed = {"HYPOTHESIS_STORAGE_DIRECTORY": str(job.home / ".hypothesis")}
+        return Invocation(command, {"PYTEST_ADDOPTS": shlex.join(options), **warmed})
+
+    def selection(self, job: Job) -> list[str]:
+        """Leaves the others out, since paths that are added would only join those in the command."""
+        if not job.files:
+            return []
+        options = [f"--ignore={job.root / path}" for path in job.paths if self.collects(path) and path not in job.files]
+        names = sorted({test.name.partition("[")[0] for test in job.tests})
+        if names and all(name.isidentifier() for name in names):
+            options += ["-k", " or ".join(names)]
+        return options if sum(map(len, options)) < SELECTION_CHARS else []
+
+    def read(self, report: bytes, job: Job) -> Iterator[TestResult]:
+        return self.read_junit(report, job)
+
+    def read_junit(self, report: bytes, job: Job) -> Iterator[TestResult]:
+        modules = dotted_names(job)
+        for case in ElementTree.fromstring(report).iter("testcase"):
+            group, name = case.get("classname", ""), case.get("name", "")
+            outcome, message = junit_outcome(case)
+            if not name:
+                continue  # The test that was running when pytest was stopped.
+            if not group:
+                file = modules.get(name, name)
+                yield TestResult.of(file, "", "unloadable" if outcome == "failed" else outcome, message)
+                continue
+            parts = group.split(".")
+            cut = next((n for n in range(len(parts), 0, -1) if ".".join(parts[:n]) in modules), 0)
+            found = modules.get(".".join(parts[:cut]))
+            yield TestResult(
+                "::".join([found, *parts[cut:], name] if found else [group, name]), name, found, outcome, message
+            )
+
+    def failing_test(self, beside: str, name: str, neighbour: str) -> tuple[str, str]:
+        return python.failing_test(beside, name)
+
+
+def dotted_names(job: Job) -> dict[str, str]:
+    """Files by the names that the report gives them, which start at whichever folder pytest took for its root."""
+    names = {}
+    paths = [path for path in job.paths if path.endswith((".py", ".rst", ".txt", ".md"))]
+    for path in sorted(paths, key=lambda path: path.count("/"), reverse=True):
+        parts = path.removesuffix(".py").split("/")
+        names.update({".".join(parts[start:]): path for start in range(len(parts))})
+    if job.directory != ".":
+        inside = (path for path in paths if path.startswith(f"{job.directory}/"))
+        names.update(
+            {posixpath.relpath(path, job.directory).removesuffix(".py").replace("/", "."): path for path in inside}
+        )
+    return names

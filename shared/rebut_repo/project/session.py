@@ -1,0 +1,155 @@
+"""A checkout with its project set up, in which commands and tests can run."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+from uuid import uuid4
+from xml.etree.ElementTree import ParseError
+
+from rebut_repo.project.environment import Environment
+from rebut_repo.project.file_kinds import named_files
+from rebut_repo.project.results import TestReport, TestResult, by_id
+from rebut_repo.project.runners.runner import JUNIT, Job
+from rebut_repo.sandbox import Execution, Mount, Shell
+from rebut_repo.workspaces import Checkout
+from rebut_repo.workspaces.folders import is_plain
+from rebut_schemas.workspace import Workspace
+
+if TYPE_CHECKING:
+    from rebut_repo.project import Project
+
+REPORTERS = Path(__file__).with_name("reporters")
+INNER_REPORTERS = Path("/run/reporters")
+REPORT_BYTES = 256 * 2**20
+MOST_FILES_CHOSEN = 200
+
+
+class Session:
+    def __init__(self, project: "Project", checkout: Checkout) -> None:
+        self.project = project
+        self.checkout = checkout
+        self.path = checkout.path
+        self.shell = Shell()
+        self._environment = Environment()
+        self._mounts: Sequence[Mount] = []
+        self._fitted: str | None = None
+        self._stamps: list[object] = []
+        self._inputs = [self.path / path for path in project.files if project.setups.is_input(path)]
+
+    async def sync(self, workspace: Workspace) -> None:
+        if workspace.commit != self._fitted:
+            await self.shell.close()  # its mounts are about to be replaced
+            self._environment, self._mounts = await self.project.setups.provide(workspace, self.checkout)
+            self.checkout.products |= self._environment.products
+        self._fitted, self._stamps = workspace.commit, self._stamp()
+
+    async def run(
+        self,
+        command: str | Sequence[str],
+        *,
+        timeout: float | None = None,
+        read_only: bool = False,
+        stdin: bytes | None = None,
+        env: Mapping[str, str] | None = None,
+        mounts: Sequence[Mount] = (),
+        network: bool | None = None,
+        quickly: bool = False,
+    ) -> Execution:
+        """Runs in the project's directory, with its .venv and node_modules first on the PATH.
+
+        Set-up is repeated first if a manifest was edited, or source that set-up builds from. A command that runs
+        `quickly` shares its sandbox with earlier ones, so its result is no evidence.
+        """
+        if self._environment.source or self._stamps != self._stamp():
+            await self.sync(await self.checkout.capture(lambda path: self.project.kind(path) != "test"))
+        return await self.project.sandbox.run(
+            command,
+            self.checkout,
+            timeout=timeout or self.project.test_timeout,
+            network=network,
+            # A file that is rewritten within a second, at the same size, would keep its stale bytecode.
+            env={"PYTHONDONTWRITEBYTECODE": "1", **(env or {})},
+            stdin=stdin,
+            mounts=[*self._mounts, *mounts],
+            read_only=read_only,
+            shell=self.shell if quickly else None,
+            directory=self.project.directory,
+            programs=self._environment.programs(self.checkout, self.project.directory),
+        )
+
+    async def test(
+        self,
+        only: Sequence[TestResult | str] | None = None,
+        timeout: float | None = None,
+        paths: set[str] | None = None,
+    ) -> TestReport:
+        """Runs the suite, or at least the given tests and test files.
+
+        A caller that knows the checkout's `paths` spares asking git for them.
+        """
+        self.project.require_tests()
+        paths = paths or set(await self.checkout.files())
+        suite = await self._test(only, timeout, paths)
+        if only and not suite.results and not suite.execution.timed_out:
+            # The runner may know the files by other names, as when it runs their compiled copies.
+            return await self._test(None, timeout, paths)
+        return suite
+
+    async def _test(
+        self, only: Sequence[TestResult | str] | None, timeout: float | None, paths: set[str]
+    ) -> TestReport:
+        project, checkout = self.project, self.checkout
+        report = checkout.tmp / f"{uuid4().hex}.xml"
+        files = [each if isinstance(each, str) else each.file for each in only or ()]
+        chosen = sorted({file for file in files if file}) if all(files) else []
+        tests = [each for each in only or () if isinstance(each, TestResult) and each.id != each.file]
+        job = Job(
+            command=project.test,
+            directory=project.directory,
+            paths=paths,
+            read=self._read,
+            files=chosen if len(chosen) <= MOST_FILES_CHOSEN else [],
+            tests=tests if chosen and len(tests) == len(files) else [],
+            root=project.sandbox.inside(checkout, self.path),
+            home=project.sandbox.inside(checkout, checkout.home),
+            report=project.sandbox.inside(checkout, report),
+            reporters=REPORTERS if project.sandbox.name == "none" else INNER_REPORTERS,
+        )
+        invocation = project.runner.invoke(job)
+        command = invocation.command.replace(JUNIT, shlex.quote(str(job.report)))
+        done = await self.run(command, timeout=timeout, env=invocation.env, mounts=[Mount(REPORTERS, INNER_REPORTERS)])
+        if is_plain(report) and report.stat().st_size <= REPORT_BYTES:
+            read = project.runner.read_junit if JUNIT in project.test else project.runner.read
+            # The code under test could have written anything there.
+            with suppress(ParseError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                return TestReport(by_id(read(report.read_bytes(), job)), done, project.test, reported=True)
+        return TestReport({}, done, project.test, reported=False)
+
+    def plant(self, beside: str | None, name: str) -> str | None:
+        """Writes a test that must fail, with `name` in its id, beside a test file. None if the runner is unknown."""
+        modules = (path for path in self.project.files if self.project.is_test_module(path))
+        beside = beside or next(modules, None)
+        if beside is None:
+            return None
+        planted = self.project.runner.failing_test(beside, re.sub(r"\W", "_", name), self._read(beside))
+        if not planted:
+            return None
+        # A command that names its test files would not run a new one.
+        named = named_files([self.project.test], self.project.directory, self.project.files)
+        path = beside if beside in named else planted[0]
+        file = self.checkout.locate(path)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("a") as text:
+            text.write(f"\n{planted[1]}")
+        return path
+
+    def _read(self, path: str) -> str:
+        file = self.path / path
+        return file.read_text(encoding="utf-8-sig", errors="replace") if is_plain(file) else ""
+
+    def _stamp(self) -> list[object]:
+        return [os.path.lexists(file) and file.lstat().st_mtime_ns for file in self._inputs]

@@ -1,0 +1,105 @@
+"""A workspace's files on disk, and the way back from them to a commit."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rebut_repo.git import git, git_names
+from rebut_repo.workspaces.folders import is_direct
+from rebut_repo.workspaces.packs import lay_out
+from rebut_repo.workspaces.trees import Entry, check_path
+from rebut_schemas.workspace import Workspace
+from rebut_shared.errors import RebutError
+
+if TYPE_CHECKING:
+    from rebut_repo.workspaces import Workspaces
+
+# What running a project leaves behind. None of it is part of a change, even where no .gitignore says so.
+LITTER = (
+    *("__pycache__", "*.py[co]", "*.egg-info", ".eggs", ".venv", ".tox", ".nox", ".coverage", ".coverage.*", "htmlcov"),
+    *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".benchmarks"),
+    *("node_modules", ".nyc_output", ".eslintcache", "*.tsbuildinfo", ".DS_Store"),
+)
+
+
+class Checkout:
+    """Commands may do anything to `path`, so git is always given the cache's repository and an index outside it."""
+
+    def __init__(self, workspaces: "Workspaces", workspace: Workspace, repo: Path, folder: Path) -> None:
+        self.workspaces = workspaces
+        self.workspace = workspace
+        self.repo = repo
+        self.folder = folder
+        self.path = folder / "files"
+        self.home = folder / "home"
+        """The home folder of the commands that run here."""
+        self.tmp = folder / "tmp"
+        self.products: set[str] = set()
+        """The paths that set-up made or changed. They are never captured."""
+        self._git = {"GIT_DIR": str(repo), "GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": str(folder / "index")}
+
+    async def fill(self) -> None:
+        for folder in (self.path, self.home, self.tmp):
+            folder.mkdir()
+        await git(self.path, "read-tree", "--reset", "-u", self.workspace.commit, env=self._git)
+        # For builds and people that ask git about the checkout. Rebut itself never reads it.
+        own = self.path / ".git"
+        lay_out(own, self.workspace.commit, bare=False)
+        (own / "objects" / "info" / "alternates").write_bytes(os.fsencode(self.repo / "objects"))
+        (own / "info" / "exclude").write_text("\n".join(LITTER))
+        shutil.copy(self.repo / "shallow", own)
+        shutil.copy2(self.folder / "index", own)
+        if self.workspace.tag:
+            (own / "packed-refs").write_bytes(os.fsencode(f"{self.workspace.base} refs/tags/{self.workspace.tag}\n"))
+
+    def locate(self, path: str) -> Path:
+        """Where a file is on disk. Refuses a path, or a symbolic link, that leads out of the checkout or into .git."""
+        found = Path(os.path.realpath(self.path / path)) if "\0" not in path else self.folder
+        if Path(path).is_absolute() or not found.is_relative_to(self.path):
+            raise RebutError(f"{path!r} leads out of the repository.", "Give a path from its top, as in src/app.py.")
+        if found != self.path:
+            check_path(found.relative_to(self.path).as_posix())
+        return found
+
+    async def changed(self) -> list[str]:
+        """The files that were added, changed or deleted, but for new ones that are ignored, litter or products."""
+        return await self._list("--modified")
+
+    async def files(self) -> list[str]:
+        """The commit's files, and those that were added."""
+        return await self._list("--cached")
+
+    async def _list(self, which: str) -> list[str]:
+        options = (which, "--others", "--exclude-per-directory=.gitignore", *(f"-x{name}" for name in LITTER))
+        paths = await git_names(self.path, "ls-files", "-z", *options, env=self._git)
+        # A name that ends in a slash is a repository that a command made inside this one.
+        return sorted({path for path in paths if not path.endswith("/") and not self._is_product(path)})
+
+    async def strays(self) -> list[str]:
+        """All that differs from the commit, ignored or not. A wholly new folder stands for what is in it."""
+        paths = await git_names(self.path, "ls-files", "-z", "--modified", "--others", "--directory", env=self._git)
+        return sorted({path.rstrip("/") for path in paths})
+
+    async def capture(self, only: Callable[[str], bool] | None = None, message: str = "Change") -> Workspace:
+        """What has changed, or the part that `only` accepts, as one commit on top of the workspace."""
+        paths = [path for path in await self.changed() if only is None or only(path)]
+        if not paths:
+            return self.workspace
+        present = b"".join(os.fsencode(path) + b"\0" for path in paths if self._holds(path))
+        index = self.folder / "captured"
+        index.unlink(missing_ok=True)
+        env = {**self._git, "GIT_INDEX_FILE": str(index)}
+        await git(self.path, "update-index", "--add", "-z", "--stdin", stdin=present, env=env)
+        rows = (row.split("\t", 1) for row in await git_names(self.path, "ls-files", "--stage", "-z", env=env))
+        entries = {path: Entry(*about.split()[:2]) for about, path in rows}
+        files = {path: entries.get(path) for path in paths}
+        return await self.workspaces.publish(await self.workspaces.commit(self.workspace, files, message))
+
+    def _is_product(self, path: str) -> bool:
+        return path in self.products or any(path.startswith(f"{product}/") for product in self.products)
+
+    def _holds(self, path: str) -> bool:
+        file = self.path / path
+        return is_direct(file.parent) and (file.is_symlink() or file.is_file())

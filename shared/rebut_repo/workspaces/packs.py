@@ -1,0 +1,163 @@
+"""Moves commits between a repository and the blobs, as git packs without deep history."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from rebut_repo.git import GitError, git, git_names, git_stream, git_text
+from rebut_repo.workspaces.folders import prune, remove
+from rebut_repo.workspaces.trees import SUBMODULE, read_objects
+from rebut_schemas.base import Blob
+from rebut_schemas.workspace import Workspace
+from rebut_shared.blobs import Blobs
+from rebut_shared.errors import RebutError
+from rebut_shared.locks import locked
+
+MIB = 2**20
+PIECE_BYTES = 16 * MIB
+SNAPSHOT_BYTES = 2048 * MIB
+CHANGE_BYTES = 256 * MIB
+LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+EXACT_BYTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
+
+
+async def refuse_unsupported(repo: Path, commit: str) -> None:
+    """The tree that is tested must be the tree that is delivered, and these keep part of it elsewhere."""
+    rows = [row.split(None, 4) for row in await git_names(repo, "ls-tree", "-r", "-l", "-z", "--full-tree", commit)]
+    if submodules := [row[-1] for row in rows if row[0] == SUBMODULE]:
+        raise RebutError(
+            f"Git submodules are not supported, and {commit[:12]} has {', '.join(submodules[:5])}.",
+            "Work on a branch that holds their files, or on the submodule's own repository.",
+        )
+    if (size := sum(int(row[3]) for row in rows)) > SNAPSHOT_BYTES:
+        raise RebutError(
+            f"The files of {commit[:12]} come to {size // MIB} MiB, and the limit is {SNAPSHOT_BYTES // MIB} MiB.",
+            "Work on a branch without the largest files.",
+        )
+    attributes = await read_objects(repo, [row[2] for row in rows if row[-1].endswith(".gitattributes")], "blob")
+    if any(b"filter=lfs" in (content or b"") for content in attributes):
+        small = [row for row in rows if 100 < int(row[3]) < 1024]
+        for row, content in zip(small, await read_objects(repo, [row[2] for row in small], "blob"), strict=True):
+            if content and content.startswith(LFS_POINTER):
+                raise RebutError(
+                    f"Git LFS is not supported, and {row[-1]} is stored there.",
+                    "Work on a branch that holds the files themselves (`git lfs migrate export`), or none of them.",
+                )
+
+
+async def nearest_tag(repo: Path, commit: str) -> str | None:
+    try:
+        return await git_text(repo, "describe", "--tags", "--abbrev=0", "--match=*[0-9]*", commit)
+    except GitError:
+        return None
+
+
+async def publish_base(repo: Path, base: str, blobs: Blobs, record: Path) -> list[Blob]:
+    """Packs the commit alone. `record` remembers the pieces, which are used again while the blobs last."""
+    adapter = TypeAdapter(list[Blob])
+    async with locked(record):
+        with suppress(OSError, ValueError, RebutError):
+            pieces = adapter.validate_json(record.read_bytes())
+            for piece in pieces:
+                await blobs.get(piece)
+            return pieces
+        objects = await git(repo, "rev-list", "--objects", "--no-walk", base, "--")
+        pieces = []
+        # Within one commit few files resemble each other, so the search for deltas is not worth its time.
+        async with git_stream(repo, "pack-objects", "--stdout", "--window=0", "--compression=1", stdin=objects) as pack:
+            while data := await read_piece(pack):
+                pieces.append(await blobs.put(data))
+        record.write_bytes(adapter.dump_json(pieces))
+        return pieces
+
+
+async def read_piece(stream: asyncio.StreamReader) -> bytes:
+    try:
+        return await stream.readexactly(PIECE_BYTES)
+    except asyncio.IncompleteReadError as end:
+        return end.partial
+
+
+async def publish_change(repo: Path, base: str, commit: str, blobs: Blobs) -> Blob | None:
+    if commit == base:
+        return None
+    commits = (await git_text(repo, "rev-list", commit, f"^{base}", "--")).split() or [commit]
+    # A receiver has the base's tree but none of its ancestors', so only that tree may be left out.
+    trees = "".join(f"{each}^{{tree}}\n" for each in commits) + f"^{base}^{{tree}}\n"
+    objects = await git(repo, "rev-list", "--objects", "--stdin", stdin=trees.encode())
+    pack = await git(
+        repo, "pack-objects", "--stdout", "--threads=1", stdin="\n".join([*commits, ""]).encode() + objects
+    )
+    if len(pack) > CHANGE_BYTES:
+        raise RebutError(
+            f"The change comes to {len(pack) // MIB} MiB, and the limit is {CHANGE_BYTES // MIB} MiB.",
+            "Leave generated files out of it, or split it.",
+        )
+    return await blobs.put(pack)
+
+
+def holds(repo: Path, commit: str) -> bool:
+    return (repo / "held" / commit).exists()
+
+
+def note(repo: Path, commit: str) -> None:
+    (repo / "held" / commit).touch()
+
+
+async def receive(repo: Path, workspace: Workspace, blobs: Blobs) -> None:
+    """Brings the workspace into its base's bare repository. The caller holds the lock."""
+
+    async def pieces() -> AsyncIterator[bytes]:
+        for piece in workspace.snapshot:
+            yield await blobs.get(piece)
+
+    if not holds(repo, workspace.base):
+        await prune(repo.parent)
+        await remove(repo)
+        lay_out(repo, workspace.base, bare=True)
+        (repo / "shallow").write_text(f"{workspace.base}\n")
+        (repo / "held").mkdir()
+        await git(repo, "index-pack", "--stdin", stdin=pieces())
+        await git(repo, "rev-list", "--objects", "--quiet", workspace.base, "--")
+        note(repo, workspace.base)
+    if not holds(repo, workspace.commit):
+        if workspace.change:
+            await git(repo, "index-pack", "--stdin", stdin=await blobs.get(workspace.change))
+        try:
+            await git(repo, "rev-list", "--objects", "--quiet", workspace.commit, f"^{workspace.base}", "--")
+        except GitError:
+            await cut_history(repo, workspace.commit)
+            await git(repo, "rev-list", "--objects", "--quiet", workspace.commit, "--")
+        note(repo, workspace.commit)
+
+
+async def cut_history(repo: Path, commit: str) -> None:
+    """A branch that merged the base in has parents older than the base. Tells git not to look for them."""
+    children: dict[str, set[str]] = {commit: set()}
+    missing, wanted = [], [commit]
+    while wanted:
+        found = dict(zip(wanted, await read_objects(repo, wanted, "commit"), strict=True))
+        missing += [name for name, content in found.items() if content is None]
+        wanted = []
+        for name, content in found.items():
+            header = (content or b"").partition(b"\n\n")[0].splitlines()
+            for parent in (line[7:].decode() for line in header if line.startswith(b"parent ")):
+                wanted += [] if parent in children else [parent]
+                children.setdefault(parent, set()).add(name)
+    with (repo / "shallow").open("a") as shallow:
+        shallow.writelines(f"{child}\n" for name in missing for child in children[name])
+
+
+def lay_out(folder: Path, head: str, *, bare: bool) -> None:
+    """An empty repository, as `git init` would make it but without a process or a template."""
+    for name in ("objects/info", "objects/pack", "refs/tags", "info"):
+        (folder / name).mkdir(parents=True)
+    config = f"[core]\nbare = {bare}\n"
+    if len(head) == 64:
+        config += "repositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256\n"
+    (folder / "config").write_text(config)
+    (folder / "HEAD").write_text(f"{head}\n")
+    (folder / "info" / "attributes").write_text(EXACT_BYTES)

@@ -1,0 +1,162 @@
+"""Each runner, for real, on the same small suite: a test of each outcome, and a file that cannot load."""
+
+import json
+import os
+import sys
+
+import pytest
+
+from tests.support.programs import conda_program
+from tests.support.repos import load_project, write_files
+
+toolchains = pytest.mark.toolchains
+
+CASES = """\
+import unittest
+from app import VALUE
+
+class Sums(unittest.TestCase):
+    def test_good(self): self.assertEqual(VALUE, 2)
+    def test_bad(self): self.fail("wrong sum")
+    @unittest.skip("later")
+    def test_later(self): pass
+"""
+PYTHON = {"src/app/__init__.py": "VALUE = 1", "tests/test_a.py": CASES, "tests/test_broken.py": "import app.missing"}
+PYTHON_CHANGE = {"src/app/__init__.py": "VALUE = 2"}
+PYTHON_IDS = [f"tests/test_a.py::Sums::test_{name}" for name in ("good", "bad", "later")]
+PYPROJECT = '[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.buildapi"\n'
+PYPROJECT += '[project]\nname = "app"\nversion = "1"\ndescription = ""\n[tool.pytest.ini_options]\naddopts = "-x"\n'
+SPECS = """
+describe("sums", () => {
+  it("good", () => {});
+  it("bad", () => { throw new Error("wrong sum"); });
+  it.skip("later", () => {});
+});
+"""
+GO_TESTS = """\
+package sums
+
+import "testing"
+
+func TestGood(t *testing.T) {}
+func TestBad(t *testing.T) { t.Error("wrong sum") }
+func TestLater(t *testing.T) { t.Skip() }
+"""
+
+
+async def check_runner(project, workspace, ids, broken):
+    async with project.prepare(workspace) as session:
+        suite = await session.test()
+        outcomes = {result.id: result.outcome for result in suite.results.values()}
+        expected = dict(zip([*ids, broken], ["passed", "failed", "skipped", "unloadable"], strict=True))
+        assert outcomes == expected, suite.execution.tail()
+        good = suite.results[ids[0]]
+        assert "wrong sum" in suite.results[ids[1]].message
+        assert "missing" in suite.results[broken].message
+        assert project.is_test_module(good.file)
+
+        planted = session.plant(good.file, "zebra")
+        some = (await session.test([good, planted])).results
+        assert [result.outcome for result in some.values() if "zebra" in result.name] == ["failed"]
+        assert some[good.id].outcome == "passed"
+        assert broken not in some
+        assert await session.checkout.changed() == [planted]
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
+async def test_unittest_needs_no_set_up(tmp_path, sandbox):
+    project, workspace = await load_project(tmp_path / "my repo", PYTHON, PYTHON_CHANGE, sandbox=sandbox)
+    assert (project.runner.name, project.setup) == ("unittest", "")
+    await check_runner(project, workspace, PYTHON_IDS, "tests/test_broken.py")
+
+
+async def test_unittest_subtests_and_fixtures_in_a_monorepo(tmp_path):
+    cases = """\
+import unittest
+class Rows(unittest.TestCase):
+    def test_rows(self):
+        for row in (1, 0, 1):
+            with self.subTest(row): self.assertTrue(row)
+class Stored(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls): raise OSError("no database")
+    def test_read(self): pass
+"""
+    project, workspace = await load_project(
+        tmp_path / "repo", {"rebut.toml": "directory = 'api'", "api/test_a.py": cases}
+    )
+    async with project.prepare(workspace) as session:
+        results = (await session.test()).results
+    assert {name: result.outcome for name, result in results.items()} == {
+        "api/test_a.py::Rows::test_rows": "failed",
+        "api/test_a.py::Stored::test_read": "failed",
+    }
+
+
+async def test_any_command_that_writes_junit(tmp_path):
+    cases = '<testcase classname="A" name="x"/><testcase classname="A" name="x"><error message="no"/></testcase>'
+    files = {"rebut.toml": "test = 'sh run.sh {junit}'", "run.sh": f"echo '<testsuite>{cases}</testsuite>' > $1"}
+    write_files(tmp_path, {"outside.xml": "<testsuite/>"})
+    project, workspace = await load_project(tmp_path / "repo", files)
+    async with project.prepare(workspace) as session:
+        results = (await session.test()).results
+        assert {name: result.outcome for name, result in results.items()} == {"A::x": "passed", "A::x #2": "failed"}
+        for script in ("true", "echo '<cut' > $1", "mkfifo $1", f"ln -s {tmp_path}/outside.xml $1"):
+            write_files(session.path, {"run.sh": script})
+            assert not (await session.test()).reported
+
+
+@toolchains
+@pytest.mark.parametrize("install", ["detected", "copied", "uv"])
+async def test_pytest_always_runs_the_checkouts_own_source(tmp_path, monkeypatch, install):
+    files = {**PYTHON, "pyproject.toml": PYPROJECT}
+    if install == "copied":
+        setup = "python3 -m venv .venv && .venv/bin/pip install -q . pytest"
+        files["rebut.toml"] = f"setup = '{setup}'\ntest = '.venv/bin/pytest -x tests --junitxml={{junit}}'"
+    if install == "uv":
+        (tmp_path / "bin").mkdir()
+        (tmp_path / "bin" / "uv").symlink_to(f"{sys.prefix}/bin/uv")
+        monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+        lock = 'version = 1\nrequires-python = ">=3.9"\n[[package]]\nname = "app"\nversion = "1"\n'
+        files["uv.lock"] = lock + 'source = { editable = "." }\n'
+    project, workspace = await load_project(tmp_path / "repo", files, PYTHON_CHANGE)
+    assert project.setup.startswith("uv sync") == (install == "uv")
+    await check_runner(project, workspace, PYTHON_IDS, "tests/test_broken.py")
+    assert len(list(tmp_path.glob("cache/environments/*/"))) == 1
+
+
+@toolchains
+@pytest.mark.parametrize(
+    ("script", "packages", "ending", "preamble"),
+    [
+        ("node --test", {}, "js", 'const { describe, it } = require("node:test");'),
+        ("vitest", {"vitest": "3", "vite": "6"}, "ts", 'import { describe, it } from "vitest"; let typed: number;'),
+        ("jest", {"jest": "30"}, "js", ""),
+        ("mocha --bail --reporter dot", {"mocha": "11"}, "js", ""),
+    ],
+)
+async def test_javascript(tmp_path, script, packages, ending, preamble):
+    file, broken = f"test/a.test.{ending}", f"test/broken.test.{ending}"
+    package = json.dumps({"scripts": {"test": script}, "devDependencies": packages})
+    files = {"package.json": package, file: preamble + SPECS, broken: 'require("./missing");'}
+    project, workspace = await load_project(tmp_path / "repo", files)
+    await check_runner(project, workspace, [f"{file}::sums > {name}" for name in ("good", "bad", "later")], broken)
+
+
+@toolchains
+async def test_go(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{conda_program('go-nocgo', 'go').parent}:{os.environ['PATH']}")
+    broken = 'package broken\n\nimport "testing"\n\nfunc TestNew(t *testing.T) { missing() }\n'
+    files = {"go.mod": "module example.com/app\n\ngo 1.21\n", "sums/a_test.go": GO_TESTS, "broken/b_test.go": broken}
+    project, workspace = await load_project(tmp_path / "repo", files)
+    await check_runner(
+        project, workspace, [f"sums::Test{name}" for name in ("Good", "Bad", "Later")], "broken/b_test.go"
+    )
+
+
+async def test_a_command_that_names_its_test_file_gets_the_planted_test_inside_it(tmp_path):
+    files = {"rebut.toml": "test = 'python3 -m unittest test.py'", "app.py": "VALUE = 2", "test.py": CASES}
+    project, workspace = await load_project(tmp_path / "repo", files)
+    async with project.prepare(workspace) as session:
+        assert session.plant(None, "zebra") == "test.py"
+        assert (await session.test()).results["test.py::Test_zebra::test_zebra"].outcome == "failed"

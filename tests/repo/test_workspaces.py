@@ -1,0 +1,162 @@
+import asyncio
+import os
+import shutil
+
+import pytest
+
+from rebut_repo.workspaces import Change, Workspaces, packs
+from rebut_shared.errors import RebutError
+from tests.support.repos import commit_files, make_repo, make_workspaces, run_git, write_files
+
+LATIN = "Grüße\r\n$Id$\r\n".encode("latin-1")
+
+
+@pytest.fixture
+def workspaces(tmp_path):
+    return make_workspaces(tmp_path)
+
+
+@pytest.fixture
+def elsewhere(tmp_path, workspaces):
+    """A worker that shares only the blobs."""
+    return Workspaces(tmp_path / "other-cache", workspaces.blobs)
+
+
+async def test_a_change_travels_in_pieces_without_history(tmp_path, workspaces, elsewhere, monkeypatch):
+    monkeypatch.setattr(packs, "PIECE_BYTES", 64)
+    repo = make_repo(tmp_path / "repo", {"a": "old\n"})
+    run_git(repo, "tag", "v1.2")
+    commit_files(repo, {"a": "base\n", "gone": "x\n"})
+    head = commit_files(repo, {"a": "old\n", "é b/c": b"\0\1", "gone": None})
+    before = sorted(repo.rglob("*"))
+
+    workspace = await workspaces.snapshot(repo, "main~", "main")
+    cached, _ = await asyncio.gather(elsewhere.open(workspace), elsewhere.open(workspace))
+
+    assert sorted(repo.rglob("*")) == before
+    assert (workspace.commit, workspace.tag) == (head, "v1.2")
+    assert len(workspace.snapshot) > 1
+    assert run_git(cached, "rev-list", "--count", head) == "2"
+    assert await elsewhere.read_many(workspace, ["a", "gone", "é b", "../a"]) == {"a": b"old\n"}
+    assert await elsewhere.changes(workspace) == [
+        Change("a", "modified", 1, 1),
+        Change("gone", "deleted", 0, 1),
+        Change("é b/c", "added", 0, 0),
+    ]
+    async with elsewhere.checkout(workspace) as checkout:
+        assert run_git(checkout.path, "describe", "--tags", "--dirty").startswith("v1.2-1-g")
+    assert not checkout.path.exists()
+
+
+async def test_a_branch_that_merged_its_base_can_be_built_on(tmp_path, workspaces, elsewhere):
+    repo = make_repo(tmp_path / "repo", {"a": "1"}, {"b": "2"})
+    commit_files(repo, {"a": "later"})
+    run_git(repo, "switch", "head")
+    run_git(repo, "merge", "main")
+
+    made = await elsewhere.commit(await workspaces.snapshot(repo, "main", "head"), {"c": b"3"})
+    workspace = await elsewhere.publish(made)
+
+    assert [change.path for change in await workspaces.changes(workspace)] == ["b", "c"]
+
+
+@pytest.mark.parametrize("kind", ["shallow", "sha256"])
+async def test_unusual_repositories(tmp_path, workspaces, kind):
+    repo = tmp_path / "repo"
+    if kind == "shallow":
+        commit_files(make_repo(tmp_path / "origin", {"a": "1"}), {"a": "2"})
+        run_git(tmp_path, "clone", "--depth=1", (tmp_path / "origin").as_uri(), "repo")
+    else:
+        run_git(tmp_path, "init", "--object-format=sha256", "repo")
+        commit_files(repo, {"a": "2"})
+    async with workspaces.checkout(await workspaces.snapshot(repo, "HEAD")) as checkout:
+        assert (checkout.path / "a").read_text() == "2"
+
+
+async def test_a_snapshot_is_packed_again_only_when_its_blobs_are_gone(tmp_path, workspaces, elsewhere):
+    repo = make_repo(tmp_path / "repo", {"a": "1"})
+    piece = tmp_path / "blobs" / (await workspaces.snapshot(repo, "main")).snapshot[0].sha256
+    written = piece.stat().st_mtime_ns
+    await workspaces.snapshot(repo, "main")
+    assert piece.stat().st_mtime_ns == written
+    piece.unlink()
+    assert await elsewhere.read(await workspaces.snapshot(repo, "main"), "a") == b"1"
+
+
+async def test_what_is_unsupported_is_refused_by_name(tmp_path, workspaces, monkeypatch):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
+    repo = make_repo(tmp_path / "repo", {".gitattributes": "*.bin filter=lfs"}, {"model.bin": pointer})
+    base = await workspaces.snapshot(repo, "main")
+    with pytest.raises(RebutError, match=r"Git LFS is not supported, and model\.bin"):
+        await workspaces.snapshot(repo, "main", "head")
+    run_git(repo, "update-index", "--add", "--cacheinfo", f"160000,{base.commit},vendor/lib")
+    run_git(repo, "commit", "-m", "Add a submodule")
+    with pytest.raises(RebutError, match=r"submodules are not supported.*vendor/lib"):
+        await workspaces.snapshot(repo, "main")
+    monkeypatch.setattr(packs, "SNAPSHOT_BYTES", 5)
+    with pytest.raises(RebutError, match="the limit is"):
+        await workspaces.snapshot(repo, "main~")
+
+
+async def test_capture_keeps_exact_bytes_and_modes_and_no_litter(tmp_path, workspaces, elsewhere):
+    files = {".gitignore": "*.mo", "fr.mo": "1", "old.pyc": "1", "run": "#!/bin/sh", "dir/x": "1", "file": "1"}
+    workspace = await workspaces.snapshot(make_repo(tmp_path / "repo", files), "main")
+    workspace = await workspaces.commit(workspace, {".gitattributes": b"* text eol=lf ident", "dos": LATIN})
+    async with workspaces.checkout(workspace) as checkout:
+        assert (checkout.path / "dos").read_bytes() == LATIN
+        shutil.rmtree(checkout.path / "dir")
+        (checkout.path / "dir").symlink_to("/etc")
+        litter = {"pkg/__pycache__/a.pyc": "", "node_modules/x.js": "", "de.mo": "", "made/out": ""}
+        edits = {"dos": LATIN * 2, "fr.mo": "2", "old.pyc": "2", "new": "#!/bin/sh", "file": None, "file/inner": "1"}
+        write_files(checkout.path, {**litter, **edits})
+        checkout.products.add("made")
+        captured = await checkout.capture()
+        part = await checkout.capture(only=lambda path: path == "new")
+
+    assert [change.path for change in await elsewhere.changes(captured, workspace.commit)] == sorted(
+        [*edits, "dir", "dir/x"]
+    )
+    assert await elsewhere.read(captured, "dos") == LATIN * 2
+    modes = {path: entry.mode for path, entry in (await elsewhere.files(captured)).items()}
+    assert (modes["run"], modes["new"], modes["dir"]) == ("100755", "100755", "120000")
+    assert [change.path for change in await elsewhere.changes(part, workspace.commit)] == ["new"]
+
+
+async def test_the_checkouts_own_git_folder_is_never_trusted(tmp_path, workspaces):
+    workspace = await workspaces.snapshot(make_repo(tmp_path / "repo", {"a": "1"}), "main")
+    async with workspaces.checkout(workspace) as checkout:
+        config = f'[filter "x"]\nclean = touch {tmp_path}/ran\n'
+        write_files(checkout.path, {".git/config": config, ".git/info/attributes": "* filter=x", "a": "2"})
+        assert await workspaces.read(await checkout.capture(), "a") == b"2"
+    assert not (tmp_path / "ran").exists()
+
+
+async def test_paths_that_leave_the_checkout_are_refused(tmp_path, workspaces):
+    workspace = await workspaces.snapshot(make_repo(tmp_path / "repo", {"a": "1"}), "main")
+    async with workspaces.checkout(workspace) as checkout:
+        (checkout.path / "out").symlink_to(tmp_path)
+        assert checkout.locate("b/../a") == checkout.path / "a"
+        for path in ("../x", str(checkout.path / "a"), "out/x", ".git/config", "a\0"):
+            with pytest.raises(RebutError):
+                checkout.locate(path)
+    with pytest.raises(RebutError, match="not a path inside"):
+        await workspaces.commit(workspace, {"../x": b""})
+
+
+async def test_the_same_change_is_the_same_commit_and_no_change_is_none(tmp_path, workspaces, elsewhere):
+    workspace = await workspaces.snapshot(make_repo(tmp_path / "repo", {"a": "1"}), "main")
+    assert await workspaces.commit(workspace, {"a": b"2"}) == await elsewhere.commit(workspace, {"a": b"2"})
+    assert await workspaces.commit(workspace, {"a": b"1"}) == workspace
+
+
+async def test_what_was_abandoned_is_swept_and_what_is_in_use_is_not(tmp_path, workspaces):
+    workspace = await workspaces.snapshot(make_repo(tmp_path / "repo", {"a": "1"}), "main")
+    stale = [workspaces.cache / "checkouts" / "killed", workspaces.cache / "snapshots" / "unused.git"]
+    for folder in stale:
+        folder.mkdir(parents=True)
+        os.utime(folder, (0, 0))
+    async with workspaces.checkout(workspace) as busy:
+        os.utime(busy.folder, (0, 0))
+        async with workspaces.checkout(workspace):
+            assert busy.path.exists()
+    assert not any(folder.exists() for folder in stale)
