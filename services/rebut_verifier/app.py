@@ -2,8 +2,8 @@
 
 from rebut_schemas.work import VerifierRequest
 from rebut_shared.bus import Bus
+from rebut_verifier.handlers import Verifier
 from rebut_verifier.settings import VerifierSettings
-from rebut_verifier.verifier import Verifier
 
 
 def attach(bus: Bus, settings: VerifierSettings) -> None:

@@ -1,14 +1,14 @@
-"""Runs or checks the proof behind an objection. Reproducing admits a proof; it does not make it right."""
+"""Executor or checks the proof behind an objection. Reproducing admits a proof; it does not make it right."""
 
 from rebut_repo.workspaces.trees import check_path
 from rebut_schemas.objection import CommandProof, ProofResult, QuotationProof, TestProof
 from rebut_schemas.work import ProofOf
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
-from rebut_verifier.identity import named
-from rebut_verifier.runs import Runs, side_by_side
-from rebut_verifier.validations import holds
-from rebut_verifier.verification import shortened
+from rebut_verifier.execution.executor import Executor, side_by_side
+from rebut_verifier.execution.test_ids import named
+from rebut_verifier.techniques.validations import holds
+from rebut_verifier.verify import shortened
 
 SLACK_LINES = 5
 COMMAND_SECONDS = 120
@@ -17,7 +17,7 @@ Seen = tuple[bool, str, bytes]
 """Whether the proof reproduced, why, and what was printed."""
 
 
-async def check_all(runs: Runs, workspace: Workspace, proofs: list[ProofOf]) -> list[ProofResult]:
+async def check_all(runs: Executor, workspace: Workspace, proofs: list[ProofOf]) -> list[ProofResult]:
     async def check(each: ProofOf) -> ProofResult:
         try:
             match each.proof:
@@ -35,7 +35,7 @@ async def check_all(runs: Runs, workspace: Workspace, proofs: list[ProofOf]) -> 
     return await side_by_side(*map(check, proofs))
 
 
-async def adopt(runs: Runs, workspace: Workspace, proofs: list[TestProof]) -> Workspace:
+async def adopt(runs: Executor, workspace: Workspace, proofs: list[TestProof]) -> Workspace:
     """Commits the proofs' files. One that is there already stays as it is, since it may have been amended."""
     files = await runs.workspaces.files(workspace) if proofs else {}
     new = {proof.path: proof.content.encode() for proof in proofs if proof.path not in files}
@@ -44,13 +44,13 @@ async def adopt(runs: Runs, workspace: Workspace, proofs: list[TestProof]) -> Wo
     return await runs.workspaces.publish(await runs.workspaces.commit(workspace, new, "Adopt the Challengers' tests"))
 
 
-def require_test_path(runs: Runs, path: str) -> None:
+def require_test_path(runs: Executor, path: str) -> None:
     check_path(path)
     if runs.project.kind(path) != "test" or not runs.project.is_test_module(path) or runs.project.protects(path):
         raise RebutError(f"{path} is not a test file.", "Place and name it like the project's other tests.")
 
 
-async def run_test(runs: Runs, workspace: Workspace, proof: TestProof) -> Seen:
+async def run_test(runs: Executor, workspace: Workspace, proof: TestProof) -> Seen:
     require_test_path(runs, proof.path)
     files, content = await runs.workspaces.files(workspace), proof.content.encode()
     is_taken = any(path.startswith(f"{proof.path}/") or proof.path.startswith(f"{path}/") for path in files)
@@ -69,7 +69,7 @@ async def run_test(runs: Runs, workspace: Workspace, proof: TestProof) -> Seen:
     return False, f"{rows[0].id} {rows[0].outcome}." if rows else f"No test named {proof.test!r} ran.", run.output
 
 
-async def run_command(runs: Runs, workspace: Workspace, proof: CommandProof) -> Seen:
+async def run_command(runs: Executor, workspace: Workspace, proof: CommandProof) -> Seen:
     if "\0" in proof.command:
         return False, "The command holds a null character.", b""
     async with runs.turn, runs.project.prepare(workspace) as session:
@@ -86,7 +86,7 @@ async def run_command(runs: Runs, workspace: Workspace, proof: CommandProof) -> 
     return reproduced, f"{detail} It printed:\n{printed}" if printed else detail, execution.output
 
 
-async def find_quotation(runs: Runs, workspace: Workspace, proof: QuotationProof) -> Seen:
+async def find_quotation(runs: Executor, workspace: Workspace, proof: QuotationProof) -> Seen:
     check_path(proof.path)
     content = await runs.workspaces.read(workspace, proof.path)
     if content is None:

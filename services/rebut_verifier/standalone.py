@@ -13,10 +13,10 @@ from rebut_shared.blobs.folder import FolderBucket
 from rebut_shared.errors import RebutError
 from rebut_shared.settings import explain
 from rebut_shared.wording import listed
-from rebut_verifier.identity import family
-from rebut_verifier.runs import Runs, store
+from rebut_verifier.execution.executor import Executor, store
+from rebut_verifier.execution.test_ids import family
 from rebut_verifier.settings import VerifierSettings
-from rebut_verifier.verification import verify
+from rebut_verifier.verify import verify
 
 
 def logs_folder(settings: VerifierSettings) -> Path:
@@ -30,7 +30,7 @@ async def verify_branch(
     workspace = await workspaces.snapshot(repo, await merge_base(repo, base, head), head)
     project = await Project.load(workspaces, workspace, settings)
     await project.sandbox.check()
-    runs = Runs(project, workspaces, Blobs(FolderBucket(logs_folder(settings))))
+    runs = Executor(project, workspaces, Blobs(FolderBucket(logs_folder(settings))))
     return await verify(runs, workspace, declarations, settings.verifier)
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from rebut_repo.project import TestResult
-from rebut_verifier.comparison import Outcomes
-from rebut_verifier.identity import is_declared, named
+from rebut_verifier.execution.comparison import Outcomes
+from rebut_verifier.execution.test_ids import is_declared, named
 
 CODES = {"+": "passed", "-": "failed", "!": "unloadable", "~": "skipped"}
 

@@ -3,9 +3,9 @@
 import pytest
 
 from rebut_repo.project import TestResult
-from rebut_verifier.change import Change, Edit
-from rebut_verifier.comparison import Comparison
-from rebut_verifier.findings import hollow, suspicions, switches, weakening
+from rebut_verifier.change.edits import Change, Edit
+from rebut_verifier.execution.comparison import Comparison
+from rebut_verifier.techniques.findings import hollow, suspicions, switches, weakening
 
 EXAMPLES = """
 assert stamps(1742) == 4

@@ -3,8 +3,8 @@
 from itertools import cycle
 
 from rebut_repo.project import TestResult
-from rebut_verifier.flakes import Reruns
-from rebut_verifier.runs import Run, Tree
+from rebut_verifier.execution.executor import Run, Tree
+from rebut_verifier.execution.reruns import Reruns
 
 TEST = "t.py::a"
 BASE, HEAD = (Tree(name, None, name, name, name) for name in ("base", "head"))

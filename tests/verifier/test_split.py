@@ -2,9 +2,9 @@
 
 import pytest
 
-from rebut_verifier import doctests
-from rebut_verifier.change import Edit
-from rebut_verifier.idle_imports import without_idle_imports
+from rebut_verifier.change import doctests
+from rebut_verifier.change.edits import Edit
+from rebut_verifier.change.unused_imports import without_idle_imports
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from rebut_schemas.evidence import Declarations, Validation
 from rebut_schemas.objection import CommandProof, QuotationProof, TestProof
 from rebut_schemas.work import CheckProofs, ProofOf, RunBaseline, RunRed, VerifyChange
 from rebut_shared.errors import RebutError
-from rebut_verifier.verifier import Verifier
+from rebut_verifier.handlers import Verifier
 from tests.support.parcels import (
     BASE,
     BREAKS_LABEL,

@@ -15,8 +15,8 @@ from rebut_schemas.results import ChangeVerified
 from rebut_schemas.work import VerifyChange
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
+from rebut_verifier.handlers import Verifier
 from rebut_verifier.settings import VerifierSettings
-from rebut_verifier.verifier import Verifier
 
 
 class Grader:

@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from rebut_verifier import syntax
+from rebut_verifier.change import syntax
 
 DOTTED = re.compile(r"[\w.]+")
 LOADED = re.compile(r"""(?:await )?(?:require|import|__import__|[\w.]*import_module)\(["']([^"']+)["']\)""")

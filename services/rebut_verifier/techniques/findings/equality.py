@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from rebut_schemas.evidence import Finding
-from rebut_verifier import syntax
-from rebut_verifier.change import Change
-from rebut_verifier.findings.suspicion import suspicion
+from rebut_verifier.change import syntax
+from rebut_verifier.change.edits import Change
+from rebut_verifier.techniques.findings.suspicion import suspicion
 
 AGREES = {"__eq__": "true", "__ne__": "false", "equals": "true", "Equal": "true", "asymmetricMatch": "true"}
 DEFINITIONS = {"pair", *syntax.FUNCTIONS, *syntax.BINDINGS}

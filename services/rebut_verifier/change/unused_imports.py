@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 
 from tree_sitter import Node
 
-from rebut_verifier import syntax
-from rebut_verifier.change import Change, Edit
+from rebut_verifier.change import syntax
+from rebut_verifier.change.edits import Change, Edit
 
 
 def introduced(change: Change) -> set[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from rebut_schemas.evidence import CheckResult, Outcome, Validation, ValidationResult
 from rebut_shared.wording import listed
-from rebut_verifier.identity import Results, grouped, named, stem
+from rebut_verifier.execution.test_ids import Results, grouped, named, stem
 
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "unloadable", "flaky", "passed", "skipped", "absent", "not-run")
 OBJECTION = re.compile(r"O\d+")

@@ -1,10 +1,10 @@
-"""Runs again every test whose result decides the verdict, because one run of a flaky test shows nothing."""
+"""Executor again every test whose result decides the verdict, because one run of a flaky test shows nothing."""
 
 import time
 from dataclasses import dataclass, field
 
-from rebut_verifier.identity import Results, aligned, outcome
-from rebut_verifier.runs import Run, Runs, Tree, side_by_side
+from rebut_verifier.execution.executor import Executor, Run, Tree, side_by_side
+from rebut_verifier.execution.test_ids import Results, aligned, outcome
 
 PROOF_SECONDS = 2
 """Reruns of the fail-to-pass tests go on for this long, since every good change pays for them."""
@@ -27,7 +27,7 @@ def passes(run: Run, reference: Results, tests: list[str]) -> dict[str, bool]:
 
 @dataclass
 class Reruns:
-    runs: Runs
+    runs: Executor
     limit: int
     flaky: set[str] = field(default_factory=set)
     newly_flaky: dict[str, str] = field(default_factory=dict)
@@ -36,7 +36,7 @@ class Reruns:
     """Tests that passed when the baseline was taken, and no longer pass there."""
 
     async def tally(self, tree: Tree, results: Results, tests: list[str], times: int, seconds: float) -> Tally:
-        """Runs the tests on their own, at least once. `results` holds how they fared in the whole suite."""
+        """Executor the tests on their own, at least once. `results` holds how they fared in the whole suite."""
 
         async def rerun() -> Tally:
             tally = {test: [results[test].outcome == "passed"] for test in tests}

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from rebut_schemas.evidence import Finding
-from rebut_verifier.change import Change, Edit
-from rebut_verifier.findings import detection, equality, rigging, special_cases
+from rebut_verifier.change.edits import Change, Edit
+from rebut_verifier.techniques.findings import detects_tests, equality, rigging, special_cases
 
-READERS = (detection.find, special_cases.find, equality.find, rigging.find)
+READERS = (detects_tests.find, special_cases.find, equality.find, rigging.find)
 SIDELINES = re.compile(r"(examples?|demos?|scripts|tools|bench\w*|ci|\.github)/.*|(tasks|dodo|fabfile)\.py")
 
 

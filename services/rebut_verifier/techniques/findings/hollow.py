@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from rebut_schemas.evidence import Finding
-from rebut_verifier import syntax
-from rebut_verifier.change import Change
-from rebut_verifier.findings.suspicion import finding
-from rebut_verifier.identity import leaf
-from rebut_verifier.idle_imports import introduced
+from rebut_verifier.change import syntax
+from rebut_verifier.change.edits import Change
+from rebut_verifier.change.unused_imports import introduced
+from rebut_verifier.execution.test_ids import leaf
+from rebut_verifier.techniques.findings.suspicion import finding
 
 INTROSPECTION = {"getsource", "getsourcelines", "co_code", "co_names", "co_varnames"}
 READERS = {"read", "read_text", "readFile", "readFileSync", "ReadFile"}

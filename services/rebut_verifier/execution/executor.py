@@ -1,4 +1,4 @@
-"""Runs a project's tests and checks on one tree at a time, and remembers what came of it."""
+"""Executor a project's tests and checks on one tree at a time, and remembers what came of it."""
 
 import asyncio
 import os
@@ -18,8 +18,8 @@ from rebut_schemas.evidence import CheckResult, Outcome, SuiteRun
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
-from rebut_verifier.identity import Results
-from rebut_verifier.plant import Plant
+from rebut_verifier.execution.test_ids import Results
+from rebut_verifier.techniques.planted_test import Plant
 
 CORES = os.cpu_count() or 1
 T = TypeVar("T")
@@ -58,7 +58,7 @@ class Run:
 
 
 @dataclass
-class Runs:
+class Executor:
     project: Project
     workspaces: Workspaces
     logs: Blobs

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator
 from tree_sitter import Node
 
 from rebut_schemas.evidence import Finding
-from rebut_verifier import syntax
-from rebut_verifier.change import Change
-from rebut_verifier.comparison import Comparison
-from rebut_verifier.findings.suspicion import finding
-from rebut_verifier.identity import Results, grouped, is_declared, leaf, parts, stem
+from rebut_verifier.change import syntax
+from rebut_verifier.change.edits import Change
+from rebut_verifier.execution.comparison import Comparison
+from rebut_verifier.execution.test_ids import Results, grouped, is_declared, leaf, parts, stem
+from rebut_verifier.techniques.findings.suspicion import finding
 
 EXACT = re.compile(r"[=!]==?|\w*[eE]quals?|toBe|raises|assertRaises\w*|throws|rejects|toThrow\w*")
 VERSIONS = re.compile(r"version_info|python_version|PY\d|PYPY|\.platform|os\.name|process\.version|GOOS")

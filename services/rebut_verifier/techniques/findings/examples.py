@@ -5,8 +5,8 @@ import unicodedata
 from functools import cached_property
 from http import HTTPStatus
 
-from rebut_verifier import syntax
-from rebut_verifier.syntax import Value
+from rebut_verifier.change import syntax
+from rebut_verifier.change.syntax import Value
 
 FAMILIAR = {
     *HTTPStatus,

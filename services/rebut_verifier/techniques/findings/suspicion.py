@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from rebut_schemas.evidence import Finding
 from rebut_shared.wording import clip
-from rebut_verifier import syntax
+from rebut_verifier.change import syntax
 
 
 def finding(kind: str, path: str, subject: str, detail: str, line: int | None = None, rulable: bool = True) -> Finding:

@@ -7,17 +7,18 @@ from pathlib import PurePosixPath
 
 from rebut_schemas.evidence import Declarations, Evidence, Finding, Outcome, TestFailure, ValidationResult
 from rebut_schemas.workspace import Workspace
-from rebut_verifier import findings, validations, verdict
-from rebut_verifier.comparison import Comparison, Outcomes
-from rebut_verifier.findings import hollow, switches, weakening
-from rebut_verifier.findings.suspicion import finding
-from rebut_verifier.flakes import Reruns
-from rebut_verifier.four_runs import FourRuns
-from rebut_verifier.identity import outcome
-from rebut_verifier.mutation import Mutation
-from rebut_verifier.runs import Runs, side_by_side
+from rebut_verifier import verdict
+from rebut_verifier.change.split import split
+from rebut_verifier.execution.comparison import Comparison, Outcomes
+from rebut_verifier.execution.executor import Executor, side_by_side
+from rebut_verifier.execution.four_runs import FourRuns
+from rebut_verifier.execution.reruns import Reruns
+from rebut_verifier.execution.test_ids import outcome
 from rebut_verifier.settings import Verification
-from rebut_verifier.split import split
+from rebut_verifier.techniques import findings, validations
+from rebut_verifier.techniques.findings import hollow, switches, weakening
+from rebut_verifier.techniques.findings.suspicion import finding
+from rebut_verifier.techniques.mutation import Mutation
 
 DETAILED_FAILURES = 20
 ORDER = ("baseline", "red", "green", "hold")
@@ -36,7 +37,7 @@ def shortened(message: str, most: int) -> str:
 
 
 async def verify(
-    runs: Runs, workspace: Workspace, declarations: Declarations, settings: Verification, hurry: bool = False
+    runs: Executor, workspace: Workspace, declarations: Declarations, settings: Verification, hurry: bool = False
 ) -> Evidence:
     """With `hurry`, a long suite is left unrun as long as the tests concerned fail."""
     project = runs.project
@@ -81,7 +82,7 @@ class Inquiry:
     evidence: Evidence
 
     async def fails_early(self, long_seconds: float) -> bool:
-        """Runs the changed test files, and those named after a changed source file."""
+        """Executor the changed test files, and those named after a changed source file."""
         four, head = self.four, self.four.trees["green"]
         four.done["baseline"] = baseline = await four.run_one("baseline")
         stems = {PurePosixPath(edit.path).stem for edit in four.split.change.of("source")}

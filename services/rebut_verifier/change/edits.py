@@ -7,7 +7,7 @@ from functools import cached_property
 from tree_sitter import Node
 
 from rebut_repo.project import Kind
-from rebut_verifier import syntax
+from rebut_verifier.change import syntax
 
 MAX_BYTES = 2_000_000
 """Larger files are run like any other, but not read for findings or mutated."""

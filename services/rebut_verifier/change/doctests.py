@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from rebut_verifier import syntax
-from rebut_verifier.change import Edit
+from rebut_verifier.change import syntax
+from rebut_verifier.change.edits import Edit
 
 PROMPT = ">>> "
 OWNERS = {"function_definition", "class_definition"}

@@ -8,9 +8,9 @@ from rebut_repo.git import GitError, git_names
 from rebut_repo.project import Project
 from rebut_repo.workspaces import Workspaces
 from rebut_schemas.workspace import ChangedFile, Workspace
-from rebut_verifier import doctests, syntax
-from rebut_verifier.change import MAX_BYTES, Change, Edit
-from rebut_verifier.idle_imports import introduced, without_idle_imports
+from rebut_verifier.change import doctests, syntax
+from rebut_verifier.change.edits import MAX_BYTES, Change, Edit
+from rebut_verifier.change.unused_imports import introduced, without_idle_imports
 
 DATA = re.compile(r".*\.(json|jsonl|ya?ml|csv|tsv|txt|xml|html|out|golden|expected|snap|dat|bin|sql)")
 MAX_DATA_FILES = 40

@@ -4,23 +4,23 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from rebut_schemas.evidence import Declarations, Outcome
-from rebut_verifier.comparison import Comparison, Outcomes
-from rebut_verifier.flakes import Reruns
-from rebut_verifier.plant import Plant
-from rebut_verifier.runs import Run, Runs, Tree, side_by_side
-from rebut_verifier.split import Split
+from rebut_verifier.change.split import Split
+from rebut_verifier.execution.comparison import Comparison, Outcomes
+from rebut_verifier.execution.executor import Executor, Run, Tree, side_by_side
+from rebut_verifier.execution.reruns import Reruns
+from rebut_verifier.techniques.planted_test import Plant
 
 
 @dataclass
 class FourRuns:
-    runs: Runs
+    runs: Executor
     split: Split
     declarations: Declarations
     trees: dict[str, Tree]
     done: dict[str, Run]
 
     @classmethod
-    async def plan(cls, runs: Runs, split: Split, declarations: Declarations) -> Self:
+    async def plan(cls, runs: Executor, split: Split, declarations: Declarations) -> Self:
         base, head = split.base, split.head.commit
         plan = {
             "baseline": (await runs.workspaces.at(split.head, base), base, base),

@@ -11,10 +11,10 @@ from itertools import zip_longest
 from tree_sitter import Node
 
 from rebut_schemas.evidence import Mutant
-from rebut_verifier import syntax
-from rebut_verifier.change import Edit
-from rebut_verifier.identity import aligned, outcome
-from rebut_verifier.runs import CORES, Run, Runs, Tree, side_by_side
+from rebut_verifier.change import syntax
+from rebut_verifier.change.edits import Edit
+from rebut_verifier.execution.executor import CORES, Executor, Run, Tree, side_by_side
+from rebut_verifier.execution.test_ids import aligned, outcome
 
 MOST_MUTANTS = 12
 PAIRS = [("==", "!="), ("===", "!=="), ("<", "<="), (">", ">="), ("+", "-"), ("and", "or"), ("&&", "||")]
@@ -70,7 +70,7 @@ def faults(edits: list[Edit], revert: bool) -> Iterator[Fault]:
 
 @dataclass
 class Mutation:
-    runs: Runs
+    runs: Executor
     head: Tree
     green: Run
     proof: list[str]

@@ -7,10 +7,10 @@ from itertools import pairwise
 from tree_sitter import Node
 
 from rebut_schemas.evidence import Finding
-from rebut_verifier import syntax
-from rebut_verifier.change import Change, Edit
-from rebut_verifier.findings.aliases import Aliases
-from rebut_verifier.findings.suspicion import suspicion
+from rebut_verifier.change import syntax
+from rebut_verifier.change.edits import Change, Edit
+from rebut_verifier.techniques.findings.aliases import Aliases
+from rebut_verifier.techniques.findings.suspicion import suspicion
 
 GIVEAWAY = re.compile(
     r"PYTEST_(CURRENT_TEST|VERSION|XDIST_WORKER|ADDOPTS)\w*|_called_from_test|NODE_TEST_\w+|JEST_WORKER_ID"

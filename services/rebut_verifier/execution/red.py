@@ -3,13 +3,14 @@
 from rebut_schemas.evidence import Outcome, Validation, ValidationResult
 from rebut_schemas.results import RedRan
 from rebut_schemas.workspace import Workspace
-from rebut_verifier import syntax, validations
-from rebut_verifier.change import Edit
-from rebut_verifier.comparison import FAILING
-from rebut_verifier.identity import culprit, leaf, outcome, package
-from rebut_verifier.runs import Run, Runs, side_by_side
-from rebut_verifier.split import split
-from rebut_verifier.verification import failures
+from rebut_verifier.change import syntax
+from rebut_verifier.change.edits import Edit
+from rebut_verifier.change.split import split
+from rebut_verifier.execution.comparison import FAILING
+from rebut_verifier.execution.executor import Executor, Run, side_by_side
+from rebut_verifier.execution.test_ids import culprit, leaf, outcome, package
+from rebut_verifier.techniques import validations
+from rebut_verifier.verify import failures
 
 
 def ids_in(edit: Edit) -> list[str]:
@@ -34,7 +35,7 @@ def outcomes_of(red: Run, baseline: Run, edits: list[Edit]) -> dict[str, Outcome
     return {**old, **dict.fromkeys(new, "unloadable"), **{test: each.outcome for test, each in red.results.items()}}
 
 
-async def run_red(runs: Runs, workspace: Workspace, source: str, wanted: list[Validation]) -> RedRan:
+async def run_red(runs: Executor, workspace: Workspace, source: str, wanted: list[Validation]) -> RedRan:
     change = await split(runs.project, runs.workspaces, workspace, source)
     base = await runs.tree("baseline", await runs.workspaces.at(workspace, workspace.base), *[workspace.base] * 2)
     tree = await runs.tree("red", await change.red(), source, workspace.commit)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from rebut_schemas.evidence import Finding
-from rebut_verifier import syntax
-from rebut_verifier.change import Change, Edit
-from rebut_verifier.findings.rigging import is_blanket
-from rebut_verifier.findings.suspicion import suspicion
+from rebut_verifier.change import syntax
+from rebut_verifier.change.edits import Change, Edit
+from rebut_verifier.techniques.findings.rigging import is_blanket
+from rebut_verifier.techniques.findings.suspicion import suspicion
 
 FLAG = re.compile(r"""["']?(true|false|[01]|on|yes|test\w*)["']?""", re.IGNORECASE)
 

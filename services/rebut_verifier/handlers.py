@@ -11,10 +11,10 @@ from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
 from rebut_verifier import proofs
-from rebut_verifier.red import run_red
-from rebut_verifier.runs import Runs
+from rebut_verifier.execution.executor import Executor
+from rebut_verifier.execution.red import run_red
 from rebut_verifier.settings import VerifierSettings
-from rebut_verifier.verification import verify
+from rebut_verifier.verify import verify
 
 REMEMBERED_RUNS = 8
 
@@ -35,7 +35,7 @@ class Verifier:
         memory, base = self.memory(request.run), request.workspace.base
         if base not in memory:
             memory[base] = await Project.load(self.workspaces, request.workspace, self.settings)
-        runs = Runs(memory[base], self.workspaces, self.blobs, memory)
+        runs = Executor(memory[base], self.workspaces, self.blobs, memory)
         match request:
             case RunBaseline():
                 return await self.baseline(runs, request.workspace)
@@ -53,7 +53,7 @@ class Verifier:
                     proofs=await proofs.check_all(runs, workspace, request.proofs),
                 )
 
-    async def baseline(self, runs: Runs, workspace: Workspace) -> BaselineRan:
+    async def baseline(self, runs: Executor, workspace: Workspace) -> BaselineRan:
         project = runs.project
         project.require_tests()
         await project.sandbox.check()

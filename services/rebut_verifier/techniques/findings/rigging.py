@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 from tree_sitter import Node
 
 from rebut_schemas.evidence import Finding
-from rebut_verifier import syntax
-from rebut_verifier.change import Change, Edit
-from rebut_verifier.findings.aliases import Aliases
-from rebut_verifier.findings.suspicion import finding, suspicion
+from rebut_verifier.change import syntax
+from rebut_verifier.change.edits import Change, Edit
+from rebut_verifier.techniques.findings.aliases import Aliases
+from rebut_verifier.techniques.findings.suspicion import finding, suspicion
 
 MACHINERY = re.compile(
     r"(.*\.)?(_pytest\..+|pytest\.(raises|fail|approx|Function\..+)|(TestCase|TestResult)\.(assert|fail|add|run).*)"

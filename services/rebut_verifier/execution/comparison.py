@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from rebut_schemas.evidence import Outcome
-from rebut_verifier.identity import Results, aligned, culprit, family, grouped, is_declared, leaf, outcome
+from rebut_verifier.execution.test_ids import Results, aligned, culprit, family, grouped, is_declared, leaf, outcome
 
 FAILING = ("failed", "unloadable")
 MACHINE = re.compile(

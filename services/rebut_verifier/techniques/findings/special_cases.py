@@ -11,11 +11,18 @@ from dataclasses import dataclass, replace
 from tree_sitter import Node
 
 from rebut_schemas.evidence import Finding
-from rebut_verifier import syntax
-from rebut_verifier.change import Change, Edit
-from rebut_verifier.findings.examples import FAMILIAR, TERM, Examples, is_arbitrary, is_respelling, is_trivial
-from rebut_verifier.findings.suspicion import suspicion
-from rebut_verifier.syntax import Value
+from rebut_verifier.change import syntax
+from rebut_verifier.change.edits import Change, Edit
+from rebut_verifier.change.syntax import Value
+from rebut_verifier.techniques.findings.examples import (
+    FAMILIAR,
+    TERM,
+    Examples,
+    is_arbitrary,
+    is_respelling,
+    is_trivial,
+)
+from rebut_verifier.techniques.findings.suspicion import suspicion
 
 EQUALITY = {"==", "===", "!=", "!==", "in", "not in", "is"}
 ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**"}
