@@ -1,8 +1,8 @@
 from collections.abc import Callable
 
+from rebut_orchestrator.dispatcher import Dispatcher
 from rebut_orchestrator.log import RunLog
 from rebut_orchestrator.settings import OrchestratorSettings
-from rebut_orchestrator.shell import Shell
 from rebut_schemas.queries import RunsQuery
 from rebut_shared.bus import Bus
 from rebut_shared.store import Store
@@ -12,7 +12,7 @@ SWEEP_SECONDS = 10
 
 def attach(bus: Bus, settings: OrchestratorSettings, store: Store, owns: Callable[[str], bool] | None = None) -> None:
     """`owns` limits the sweep, where several processes share a store but not a bus."""
-    shell = Shell(bus, RunLog(store), settings, owns or (lambda run: True))
+    shell = Dispatcher(bus, RunLog(store), settings, owns or (lambda run: True))
     bus.inbox(shell.receive)
     bus.answer("orchestrator", RunsQuery, shell.answer)
     bus.every(min(SWEEP_SECONDS, settings.overdue_seconds), shell.sweep)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
-from rebut_orchestrator.state import State, apply, start
+from rebut_orchestrator.debate.state import State, apply, start
 from rebut_schemas.events import CloudEvent, RunEscalated, RunStarted, Step
 from rebut_schemas.queries import EventPage, ListRuns, RunPage
 from rebut_schemas.run import Run, RunSummary

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from rebut_orchestrator import ledger
-from rebut_orchestrator.stages.build import criteria_due
-from rebut_orchestrator.state import State
+from rebut_orchestrator.debate import ledger
+from rebut_orchestrator.debate.stages.build import criteria_due
+from rebut_orchestrator.debate.state import State
 from rebut_schemas import results, subjects, work
 from rebut_schemas.base import Service, Side
 from rebut_schemas.evidence import Declarations, Validation

@@ -5,9 +5,9 @@ import pytest
 
 from rebut_gateway.app import serve
 from rebut_gateway.runs import readable_blobs
+from rebut_orchestrator.dispatcher import Dispatcher
 from rebut_orchestrator.log import RunLog
 from rebut_orchestrator.settings import OrchestratorSettings
-from rebut_orchestrator.shell import Shell
 from rebut_schemas.commands import CancelRun
 from rebut_shared.errors import RebutError
 from rebut_shared.store.sqlite import SqliteStore
@@ -85,7 +85,9 @@ async def test_the_event_stream_resumes_and_follows_a_run_on_another_bus(stage, 
     async with stage.client.stream("GET", f"{path}?after={last - 1}") as response, asyncio.timeout(20):
         events = events_of(response)
         assert (await anext(events))["sequence"] == last
-        await Shell(Elsewhere(), RunLog(store), OrchestratorSettings(), bool).receive("gateway", CancelRun(run=name))
+        await Dispatcher(Elsewhere(), RunLog(store), OrchestratorSettings(), bool).receive(
+            "gateway", CancelRun(run=name)
+        )
         event = await anext(events)
     await store.close()
     assert (event["sequence"], event["type"]) == (last + 1, "rebut.run-ended")

@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from rebut_orchestrator import review_map
+from rebut_orchestrator.debate import review_map
 from rebut_schemas import results
 from rebut_schemas.commands import ApproveRun, FollowUp
 from rebut_schemas.evidence import Mutant

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rebut_orchestrator.oscillation import dead_end, signature
+from rebut_orchestrator.debate.policy.oscillation import dead_end, signature
 from rebut_schemas.workspace import Workspace
 from tests.orchestrator.world import BASE, verified
 

@@ -6,7 +6,7 @@ from random import Random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rebut_orchestrator import ledger
+from rebut_orchestrator.debate import ledger
 from rebut_orchestrator.log import History
 from rebut_schemas.budget import Budget
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, FollowUp, ResumeRun

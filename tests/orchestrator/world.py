@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from itertools import count
 
 from rebut_orchestrator import requests
+from rebut_orchestrator.debate.machine import Arrival, decide
 from rebut_orchestrator.log import History
-from rebut_orchestrator.machine import Arrival, decide
 from rebut_schemas import replies, results
 from rebut_schemas.base import Blob
 from rebut_schemas.budget import Usage

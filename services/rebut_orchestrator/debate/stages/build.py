@@ -3,11 +3,12 @@
 from fnmatch import fnmatch
 from glob import escape
 
-from rebut_orchestrator import ledger, oscillation, routing, turns
-from rebut_orchestrator.draft import Ask, Draft, Stage, turn
-from rebut_orchestrator.stages import objections
-from rebut_orchestrator.stages.spec import stop_for_decisions
-from rebut_orchestrator.state import State
+from rebut_orchestrator.debate import ledger, turns
+from rebut_orchestrator.debate.decision import Ask, Draft, Stage, turn
+from rebut_orchestrator.debate.policy import oscillation, routing
+from rebut_orchestrator.debate.stages import objections
+from rebut_orchestrator.debate.stages.spec import stop_for_decisions
+from rebut_orchestrator.debate.state import State
 from rebut_schemas import events, work
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.objection import ObjectionEntry, TestProof

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
-from rebut_orchestrator.state import State, apply
+from rebut_orchestrator.debate.state import State, apply
 from rebut_schemas.base import Phase
 from rebut_schemas.events import Event, GuidanceGiven, RunEnded, RunEscalated
 from rebut_schemas.replies import Task

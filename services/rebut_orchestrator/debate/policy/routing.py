@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatch
 
-from rebut_orchestrator.draft import Draft
-from rebut_orchestrator.state import State
+from rebut_orchestrator.debate.decision import Draft
+from rebut_orchestrator.debate.state import State
 from rebut_schemas.base import Complexity, Phase
 from rebut_schemas.events import Routed
 from rebut_schemas.run import Seat

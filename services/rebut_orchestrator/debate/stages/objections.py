@@ -1,8 +1,8 @@
 """The moves that Build and Delivery share: Challengers object, and the verifier checks the proofs."""
 
-from rebut_orchestrator import ledger, turns
-from rebut_orchestrator.draft import Draft
-from rebut_orchestrator.state import State
+from rebut_orchestrator.debate import ledger, turns
+from rebut_orchestrator.debate.decision import Draft
+from rebut_orchestrator.debate.state import State
 from rebut_schemas.replies import Challenge
 from rebut_schemas.results import ProofsChecked
 from rebut_schemas.turn import Payload

@@ -9,10 +9,10 @@ import structlog
 from pydantic import BaseModel
 
 from rebut_orchestrator import requests
+from rebut_orchestrator.debate.machine import Arrival, decide
+from rebut_orchestrator.debate.state import State
 from rebut_orchestrator.log import RunLog
-from rebut_orchestrator.machine import Arrival, decide
 from rebut_orchestrator.settings import OrchestratorSettings
-from rebut_orchestrator.state import State
 from rebut_schemas import subjects
 from rebut_schemas.commands import Input
 from rebut_schemas.events import CloudEvent, Step, WorkRequested
@@ -26,7 +26,7 @@ ERRAND_PATIENCE = timedelta(hours=1)
 """An errand that is still out after this long stays in its queue, but is no longer sent again."""
 
 
-class Shell:
+class Dispatcher:
     def __init__(self, bus: Bus, runs: RunLog, settings: OrchestratorSettings, owns: Callable[[str], bool]) -> None:
         self._bus, self._runs, self._settings, self._owns = bus, runs, settings, owns
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()

@@ -1,7 +1,7 @@
 """Confidence-based approval, from recorded facts alone. It may waive the spec's approval; it never merges."""
 
-from rebut_orchestrator.routing import rank
-from rebut_orchestrator.state import State
+from rebut_orchestrator.debate.policy.routing import rank
+from rebut_orchestrator.debate.state import State
 from rebut_schemas.run import Confidence
 from rebut_shared.wording import count
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, Protocol
 
-from rebut_orchestrator.draft import Draft
+from rebut_orchestrator.debate.decision import Draft
 from rebut_schemas.base import Side
 from rebut_schemas.events import TurnTaken
 from rebut_schemas.replies import Challenge, Judgement, Questioning

@@ -1,12 +1,12 @@
 """What people's commands do to a run."""
 
-from rebut_orchestrator.draft import Draft
+from rebut_orchestrator.debate.decision import Draft
 from rebut_schemas import events
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, Command, FollowUp, ResumeRun
 from rebut_schemas.run import Guidance, Stop
 
 
-def obey(draft: Draft, command: Command) -> str | None:
+def handle(draft: Draft, command: Command) -> str | None:
     """Returns the stage to go on from, where that is not the one at which the run stands."""
     match command:
         case AnswerRun():

@@ -13,8 +13,8 @@ One that is still open when its phase is over either blocks the run or is deferr
 
 from pathlib import PurePosixPath
 
-from rebut_orchestrator.draft import Draft
-from rebut_orchestrator.state import State
+from rebut_orchestrator.debate.decision import Draft
+from rebut_orchestrator.debate.state import State
 from rebut_schemas.events import ObjectionRaised, ObjectionUpdated
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.objection import (

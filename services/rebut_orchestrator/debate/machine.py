@@ -11,12 +11,13 @@ It holds to these, whatever the order of its inputs and however often they come:
 from dataclasses import dataclass
 from datetime import datetime
 
-from rebut_orchestrator import budget, people, routing
-from rebut_orchestrator.draft import Ask, Draft
+from rebut_orchestrator.debate import commands
+from rebut_orchestrator.debate.decision import Ask, Draft
+from rebut_orchestrator.debate.policy import budget, routing
+from rebut_orchestrator.debate.stages import STAGES
+from rebut_orchestrator.debate.stages.spec import PREPARATION
+from rebut_orchestrator.debate.state import State, start
 from rebut_orchestrator.requests import KINDS, side_of
-from rebut_orchestrator.stages import STAGES
-from rebut_orchestrator.stages.spec import PREPARATION
-from rebut_orchestrator.state import State, start
 from rebut_schemas import events, work
 from rebut_schemas.budget import Allowance
 from rebut_schemas.commands import Input, StartRun
@@ -60,7 +61,7 @@ def _take(state: State | None, arrival: Arrival) -> Draft | None:
     if not state or refusal(state, message):
         return None
     draft = Draft(state)
-    if stage := people.obey(draft, message):
+    if stage := commands.handle(draft, message):
         _enter(draft, stage)
     return draft
 

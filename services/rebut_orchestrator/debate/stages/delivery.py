@@ -1,9 +1,10 @@
 """The Delivery phase: the package is written and challenged, and the juror decides whether it ships."""
 
-from rebut_orchestrator import confidence, ledger, review_map, routing, turns
-from rebut_orchestrator.draft import Ask, Draft, Stage, turn
-from rebut_orchestrator.stages import build, objections
-from rebut_orchestrator.state import State
+from rebut_orchestrator.debate import ledger, review_map, turns
+from rebut_orchestrator.debate.decision import Ask, Draft, Stage, turn
+from rebut_orchestrator.debate.policy import confidence, routing
+from rebut_orchestrator.debate.stages import build, objections
+from rebut_orchestrator.debate.state import State
 from rebut_schemas import events, work
 from rebut_schemas.replies import Judgement, ReviewMap, Writeup
 from rebut_schemas.results import Delivered, DeliveryHeld

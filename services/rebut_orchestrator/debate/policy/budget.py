@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-from rebut_orchestrator.state import State
+from rebut_orchestrator.debate.state import State
 from rebut_schemas.base import Phase
 from rebut_schemas.budget import Allowance, Budget
 from rebut_schemas.run import Stop

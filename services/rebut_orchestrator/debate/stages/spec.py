@@ -1,9 +1,10 @@
 """Getting ready, and the Spec phase: Challengers only ask, and every question ends in an answer, a written
 assumption, or a person."""
 
-from rebut_orchestrator import confidence, routing, turns
-from rebut_orchestrator.draft import Ask, Draft, Stage, turn
-from rebut_orchestrator.state import State
+from rebut_orchestrator.debate import turns
+from rebut_orchestrator.debate.decision import Ask, Draft, Stage, turn
+from rebut_orchestrator.debate.policy import confidence, routing
+from rebut_orchestrator.debate.state import State
 from rebut_schemas import events, work
 from rebut_schemas.replies import Questioning, Research, SpecDraft
 from rebut_schemas.run import Stop

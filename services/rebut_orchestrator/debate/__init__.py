@@ -1,0 +1,1 @@
+"""The debate's rules, with no I/O, clock or randomness."""

@@ -1,0 +1,1 @@
+"""Who takes part, what they may spend, and when to stop."""
