@@ -28,8 +28,8 @@ from rebut_shared.bus import Bus
 from rebut_shared.bus.server import local_server
 from rebut_shared.errors import RebutError
 from rebut_shared.settings import Settings, operator_file, read_operator_file
-from rebut_specialist.assignment import Engine
-from rebut_specialist.engines import check_models
+from rebut_specialist.engines.base import Engine
+from rebut_specialist.engines.choice import check_models
 
 Checkup = Callable[[], Awaitable[str]]
 

@@ -15,7 +15,7 @@ from rebut_shared.bus import Bus
 from rebut_shared.bus.server import local_server
 from rebut_shared.errors import RebutError
 from rebut_shared.settings import Settings
-from rebut_specialist.engines import check_models
+from rebut_specialist.engines.choice import check_models
 from rebut_specialist.recording import Recording
 from rebut_specialist.settings import SpecialistSettings
 

@@ -9,22 +9,22 @@ from rebut_schemas.results import Outcome, SeatsListed
 from rebut_schemas.work import ListSeats, SpecialistRequest, TakeTurn
 from rebut_shared.bus import Bus
 from rebut_shared.errors import RebutError
-from rebut_specialist.engines import Engines, warm
-from rebut_specialist.handbook import Handbooks
+from rebut_specialist.engines.choice import Engines, warm
+from rebut_specialist.repo_guide import RepoGuides
 from rebut_specialist.roles import role_names
 from rebut_specialist.settings import SpecialistSettings
-from rebut_specialist.turns import take_turn
+from rebut_specialist.turn.attempt import take_turn
 
 
 def attach(bus: Bus, settings: SpecialistSettings, roles: Collection[str] | None = None) -> None:
     workspaces = Workspaces(settings.cache, bus.blobs)
-    handbooks, engines = Handbooks(workspaces, settings), Engines(settings)
+    guides, engines = RepoGuides(workspaces, settings), Engines(settings)
 
     async def handle(request: TakeTurn | ListSeats) -> Outcome:
-        handbook = await handbooks.of(request.workspace)
+        guide = await guides.of(request.workspace)
         if isinstance(request, ListSeats):
-            return SeatsListed(seats=handbook.seats())
-        return await take_turn(request, handbook, workspaces, engines)
+            return SeatsListed(seats=guide.seats())
+        return await take_turn(request, guide, workspaces, engines)
 
     queues = [*role_names(), subjects.TEAM]
     for role in queues if roles is None else roles:

@@ -34,14 +34,14 @@ class Call:
 
 
 @dataclass
-class Told:
+class UserMessage:
     """Words from Rebut to the model."""
 
     text: str
 
 
 @dataclass
-class Said:
+class ModelMessage:
     """One answer of the model: tool calls, or else its reply."""
 
     text: str
@@ -51,14 +51,14 @@ class Said:
 
 
 @dataclass
-class Returned:
+class ToolResult:
     """A tool's output."""
 
     call: str
     text: str
 
 
-Message = Told | Said | Returned
+Message = UserMessage | ModelMessage | ToolResult
 
 
 @dataclass
@@ -76,7 +76,7 @@ class Conversation:
     """Whether the next answer has to be the reply, with no more tool calls."""
 
     def tokens(self) -> int:
-        calls = [call.arguments for said in self.messages if isinstance(said, Said) for call in said.calls]
+        calls = [call.arguments for said in self.messages if isinstance(said, ModelMessage) for call in said.calls]
         structured = json.dumps([[vars(tool) for tool in self.tools], calls], ensure_ascii=False)
         texts = (message.text for message in self.messages)
         return estimate_tokens(self.system, self.context, self.instructions, structured, *texts)
@@ -88,7 +88,7 @@ class Conversation:
         """
         excess, dropped = self.tokens() - down_to, False
         for message in self.messages[: -spare or None]:
-            if excess > 0 and isinstance(message, Returned) and len(message.text) > len(SHED):
+            if excess > 0 and isinstance(message, ToolResult) and len(message.text) > len(SHED):
                 excess -= estimate_tokens(message.text) - estimate_tokens(SHED)
                 message.text, dropped = SHED, True
         return dropped
@@ -96,8 +96,8 @@ class Conversation:
     def as_text(self, circumstances: str = "") -> str:
         """One prompt for an engine that brings its own tools, with earlier replies and what was wrong with them."""
         exchanges = [
-            message.text if isinstance(message, Told) else f"You replied:\n{message.text}"
+            message.text if isinstance(message, UserMessage) else f"You replied:\n{message.text}"
             for message in self.messages
-            if isinstance(message, Told) or (isinstance(message, Said) and not message.calls)
+            if isinstance(message, UserMessage) or (isinstance(message, ModelMessage) and not message.calls)
         ]
         return "\n\n".join([self.system, self.context, self.instructions, circumstances, *exchanges])

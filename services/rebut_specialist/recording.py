@@ -10,7 +10,7 @@ from pydantic import JsonValue, RootModel, ValidationError
 
 from rebut_shared.errors import RebutError
 from rebut_shared.settings import explain
-from rebut_specialist.conversation import Call, Said
+from rebut_specialist.conversation import Call, ModelMessage
 
 Action = dict[str, JsonValue]
 """`reply` with the reply, or a tool's name with its arguments."""
@@ -38,7 +38,7 @@ class Recording(RootModel[dict[str, dict[int, list[Step]]]]):
                 f"Cannot read the recording {path}: {cause}.", "It must be YAML: role, turn number, list of steps."
             ) from None
 
-    def said(self, role: str, number: int, step: int) -> Said | None:
+    def said(self, role: str, number: int, step: int) -> ModelMessage | None:
         steps = self.root.get(role, {}).get(number, [])
         if step > len(steps):
             return None
@@ -48,15 +48,15 @@ class Recording(RootModel[dict[str, dict[int, list[Step]]]]):
         ]
         match actions:
             case [("reply", reply)]:
-                return Said(reply if isinstance(reply, str) else json.dumps(reply))
+                return ModelMessage(reply if isinstance(reply, str) else json.dumps(reply))
         calls = [
             Call(f"call_{step}_{index}", name, arguments if isinstance(arguments, dict) else {})
             for index, (name, arguments) in enumerate(actions)
         ]
-        return Said("", calls)
+        return ModelMessage("", calls)
 
 
-def record(path: Path, role: str, number: int, answers: list[Said]) -> None:
+def record(path: Path, role: str, number: int, answers: list[ModelMessage]) -> None:
     """Adds one turn, in place of an earlier attempt at it. Roles in other processes may be writing too."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
@@ -67,7 +67,7 @@ def record(path: Path, role: str, number: int, answers: list[Said]) -> None:
         draft.replace(path)
 
 
-def _step(said: Said) -> Step:
+def _step(said: ModelMessage) -> Step:
     if said.calls:
         actions: list[Action] = [{call.name: call.arguments} for call in said.calls]
         return actions if len(actions) > 1 else actions[0]

@@ -9,8 +9,8 @@ from pydantic_core import from_json
 
 from rebut_schemas.replies import REPLY_TO, Reply, SpecDraft, Task
 from rebut_shared.settings import explain
-from rebut_specialist.assignment import Unusable
 from rebut_specialist.conversation import Schema
+from rebut_specialist.engines.base import Unusable
 
 HIDDEN = ("type", "unreadReferences")
 FENCE = re.compile(r"```(?:json)?\s*\n(.*)\n\s*```", re.DOTALL)

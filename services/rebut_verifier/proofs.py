@@ -1,4 +1,4 @@
-"""Executor or checks the proof behind an objection. Reproducing admits a proof; it does not make it right."""
+"""Runs or checks the proof behind an objection. Reproducing admits a proof; it does not make it right."""
 
 from rebut_repo.workspaces.trees import check_path
 from rebut_schemas.objection import CommandProof, ProofResult, QuotationProof, TestProof

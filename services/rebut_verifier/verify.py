@@ -82,7 +82,7 @@ class Inquiry:
     evidence: Evidence
 
     async def fails_early(self, long_seconds: float) -> bool:
-        """Executor the changed test files, and those named after a changed source file."""
+        """Runs the changed test files, and those named after a changed source file."""
         four, head = self.four, self.four.trees["green"]
         four.done["baseline"] = baseline = await four.run_one("baseline")
         stems = {PurePosixPath(edit.path).stem for edit in four.split.change.of("source")}

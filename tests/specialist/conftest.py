@@ -7,10 +7,10 @@ import pytest
 from rebut_schemas.budget import Allowance
 from rebut_schemas.issue import Issue
 from rebut_schemas.work import Brief, TakeTurn
-from rebut_specialist.engines import Engines
-from rebut_specialist.handbook import Handbooks
+from rebut_specialist.engines.choice import Engines
+from rebut_specialist.repo_guide import RepoGuides
 from rebut_specialist.settings import SpecialistSettings
-from rebut_specialist.turns import take_turn
+from rebut_specialist.turn.attempt import take_turn
 from tests.support.models import ModelServer
 from tests.support.repos import make_repo, make_workspaces
 
@@ -31,7 +31,7 @@ class Stage:
         self.workspaces = make_workspaces(folder)
         self.workspace = None
         self.settings = {"model": "openai:mock"}
-        self.handbooks = Handbooks(self.workspaces, self.engines().settings)
+        self.guides = RepoGuides(self.workspaces, self.engines().settings)
         self.numbers = itertools.count(1)
 
     @property
@@ -48,8 +48,8 @@ class Stage:
         queue = list(answers)
         self.server.script = lambda _: queue.pop(0) if queue[1:] else queue[0]
 
-    async def handbook(self):
-        return await self.handbooks.of(self.workspace)
+    async def guide(self):
+        return await self.guides.of(self.workspace)
 
     def engines(self):
         return Engines(SpecialistSettings.load(cache=self.folder / "cache", **self.settings))
@@ -57,7 +57,7 @@ class Stage:
     async def request(self, role, task, allowance=None, number=1, **brief):
         if not self.workspace:
             await self.repo()
-        played = (await self.handbook()).role(role)
+        played = (await self.guide()).role(role)
         facts = {
             "phase": played.phases[-1],
             "round": 1,
@@ -77,7 +77,7 @@ class Stage:
 
     async def turn(self, role="implementer", task="implement", allowance=None, engines=None, **brief):
         request = await self.request(role, task, allowance, **brief)
-        return await take_turn(request, await self.handbook(), self.workspaces, engines or self.engines())
+        return await take_turn(request, await self.guide(), self.workspaces, engines or self.engines())
 
     async def use(self, *calls, role="implementer", task="implement", **brief):
         """What each tool call returned, and the turn's outcome."""

@@ -5,8 +5,8 @@ import pytest
 
 from rebut_schemas.replies import REPLY_TO
 from rebut_schemas.work import TakeTurn
-from rebut_specialist.checks import Files, faults
 from rebut_specialist.replies import read_reply, reply_schema
+from rebut_specialist.turn.reply_checks import Files, faults
 from tests.specialist.briefs import OBJECTION, QUESTION, QUOTATION, SPEC, VALIDATION, asked_question, entry, plain
 
 FILES = Files(present={"shop/prices.py", "shop/cart.py"}, changed={"shop/prices.py"})

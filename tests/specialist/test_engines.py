@@ -9,8 +9,8 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from rebut_shared.errors import RebutError
-from rebut_specialist.engines import ENGINES, check_models
-from rebut_specialist.engines.prices import PriceList, Tokens
+from rebut_specialist.engines.choice import ENGINES, check_models
+from rebut_specialist.models.prices import PriceList, Tokens
 from rebut_specialist.settings import SpecialistSettings
 from tests.support.models import KEY, HttpError, Raw, tool
 
@@ -119,7 +119,7 @@ def test_a_bad_choice_of_model_is_refused_up_front(flags, words):
 def test_loading_the_service_and_checking_its_models_import_no_sdk(stage):
     program = """
 import sys, rebut_specialist.app
-from rebut_specialist.engines import check_models
+from rebut_specialist.engines.choice import check_models
 from rebut_specialist.settings import SpecialistSettings
 print(*check_models(SpecialistSettings.load(model="openai:a", challenger_model="anthropic:b")))
 print({"openai", "anthropic", "genai_prices"} & set(sys.modules))
@@ -195,7 +195,7 @@ async def test_a_whole_turn_engine_meets_the_same_checks_and_can_be_recorded(sta
             pass
 
         async def answer(self, assignment):
-            cheat = (await assignment.desk.checkout()).path / "tests/test_cheat.py"
+            cheat = (await assignment.working_copy.checkout()).path / "tests/test_cheat.py"
             if "test_cheat.py belongs to the tests" in assignment.conversation.as_text():
                 cheat.rename(cheat.parent.parent / "shop/new.py")
             else:

@@ -11,13 +11,13 @@ import pytest
 
 from rebut_schemas.budget import Allowance
 from rebut_shared.errors import Outage, RebutError
-from rebut_specialist.engines import Engines
 from rebut_specialist.engines.calls import LIMITS, Receipt
-from rebut_specialist.engines.prices import PriceList, Tokens
-from rebut_specialist.engines.provider import Provider
-from rebut_specialist.engines.relay import LAST_STEP, Relay
-from rebut_specialist.meter import Meter, Spent
+from rebut_specialist.engines.choice import Engines
+from rebut_specialist.engines.programs.relay import LAST_STEP, Relay
+from rebut_specialist.models.prices import PriceList, Tokens
+from rebut_specialist.models.provider import Provider
 from rebut_specialist.settings import Endpoint, Price, SpecialistSettings
+from rebut_specialist.turn.meter import Meter, Spent
 from tests.support.models import KEY, HttpError
 from tests.support.streams import StreamingServer
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from rebut_specialist.engines.provider import Provider
+from rebut_specialist.models.provider import Provider
 from tests.support.models import KEY, HttpError, ModelServer, Raw, _Handler
 
 DONE = {"summary": "Done."}

@@ -6,8 +6,8 @@ import pytest
 
 from rebut_schemas.budget import Allowance
 from rebut_specialist.conversation import SHED
-from rebut_specialist.loop import HURRY, LAST_STEP
-from rebut_specialist.turns import REPAIRS
+from rebut_specialist.engines.tool_loop import HURRY, LAST_STEP
+from rebut_specialist.turn.attempt import REPAIRS
 from tests.support.models import HttpError, Raw, Tool, tool
 
 DONE = {"summary": "Done."}

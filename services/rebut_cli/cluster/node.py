@@ -102,7 +102,7 @@ class Node:
             stores[name] = await retry_outages(partial(MongoStore.open, self._settings.url("mongodb"), name), math.inf)
             stack.push_async_callback(stores[name].close)
         if service == "specialist":
-            from rebut_specialist.engines import check_models
+            from rebut_specialist.engines.choice import check_models
             from rebut_specialist.settings import SpecialistSettings
 
             settings = SpecialistSettings.load()

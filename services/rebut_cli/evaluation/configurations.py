@@ -27,10 +27,10 @@ from rebut_schemas.work import Brief, TakeTurn
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import Outage, RebutError
-from rebut_specialist.engines import Engines
-from rebut_specialist.handbook import Handbook
+from rebut_specialist.engines.choice import Engines
+from rebut_specialist.repo_guide import RepoGuide
 from rebut_specialist.roles import Role
-from rebut_specialist.turns import take_turn
+from rebut_specialist.turn.attempt import take_turn
 
 Configuration = Literal["alone", "verifier", "debate", "mixed"]
 
@@ -109,8 +109,8 @@ async def _alone(task: Task, repo: Path, blobs: Blobs, flags: Flags, budget: Bud
     start, settings = time.monotonic(), specialist_settings(flags).only(flags["model"])
     workspaces = Workspaces(settings.cache, blobs)
     workspace = await workspaces.snapshot(repo, "HEAD")
-    handbook = await Handbook.read(workspaces, workspace, settings)
-    handbook.project.require_tests()
+    guide = await RepoGuide.read(workspaces, workspace, settings)
+    guide.project.require_tests()
     limits = dict(OrchestratorSettings.load().run.budget) | budget.model_dump(exclude_none=True)
     issue = await blobs.issue(title_of(task.issue), task.issue)
     request = TakeTurn(
@@ -121,11 +121,11 @@ async def _alone(task: Task, repo: Path, blobs: Blobs, flags: Flags, budget: Bud
         task="implement",
         number=1,
         workspace=workspace,
-        brief=Brief(phase="build", round=0, issue=issue, test_command=handbook.project.test),
+        brief=Brief(phase="build", round=0, issue=issue, test_command=guide.project.test),
         allowance=Allowance(steps=SOLO_STEPS, **limits),
     )
-    handbook = dataclasses.replace(handbook, team_roles={SOLOIST.name: SOLOIST})
-    outcome = await take_turn(request, handbook, workspaces, Engines(settings))
+    guide = dataclasses.replace(guide, team_roles={SOLOIST.name: SOLOIST})
+    outcome = await take_turn(request, guide, workspaces, Engines(settings))
     spent = outcome.usage, time.monotonic() - start, [outcome.model]
     if not isinstance(outcome, Failed):
         return Attempt("delivered" if outcome.workspace else "failed", outcome.workspace, *spent)

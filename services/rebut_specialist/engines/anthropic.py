@@ -8,11 +8,11 @@ import anthropic
 from anthropic.types import Message as Response
 from anthropic.types import Usage
 
-from rebut_specialist.conversation import Call, Conversation, Message, Returned, Said, Told
+from rebut_specialist.conversation import Call, Conversation, Message, ModelMessage, ToolResult, UserMessage
 from rebut_specialist.engines.hosted import Answer
-from rebut_specialist.engines.prices import Tokens
-from rebut_specialist.engines.provider import Provider, Rejection
-from rebut_specialist.loop import CUT_OFF, REFUSED
+from rebut_specialist.engines.tool_loop import CUT_OFF, REFUSED
+from rebut_specialist.models.prices import Tokens
+from rebut_specialist.models.provider import Provider, Rejection
 
 FAULTS = {
     "max_tokens": CUT_OFF,
@@ -44,7 +44,7 @@ class Client:
             {"role": "user", "content": [_text(conversation.context), _text(conversation.instructions)]}
         ]
         for message in conversation.messages:
-            role = "assistant" if isinstance(message, Said) else "user"
+            role = "assistant" if isinstance(message, ModelMessage) else "user"
             if messages[-1]["role"] != role:
                 messages.append({"role": role, "content": []})
             messages[-1]["content"] += self._blocks(message)
@@ -79,9 +79,9 @@ class Client:
 
     def _blocks(self, message: Message) -> list[dict[str, Any]]:
         match message:
-            case Told():
+            case UserMessage():
                 return [_text(message.text)]
-            case Returned():
+            case ToolResult():
                 return [{"type": "tool_result", "tool_use_id": _id(message.call), "content": message.text}]
         if blocks := message.thinking.get(self.model):
             return [dict(block) for block in blocks]
@@ -95,7 +95,7 @@ class Client:
     def _answer(self, response: Response) -> Answer:
         blocks = [block for block in response.content if block.type != "text" or block.text.strip()]
         thought = any(block.type.endswith("thinking") for block in blocks)
-        said = Said(
+        said = ModelMessage(
             "".join(block.text for block in blocks if block.type == "text"),
             [Call(block.id, block.name, block.input) for block in blocks if block.type == "tool_use"],
             {self.model: [block.to_dict() for block in blocks]} if thought else {},

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from rebut_specialist.conversation import estimate_tokens
-from rebut_specialist.engines.prices import Tokens
+from rebut_specialist.models.prices import Tokens
 
 Body = dict[str, Any]
 

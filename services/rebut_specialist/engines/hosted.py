@@ -9,16 +9,24 @@ from typing import Protocol
 
 from rebut_schemas.work import TakeTurn
 from rebut_shared.errors import RebutError
-from rebut_specialist.conversation import Conversation, Returned, Said, Told, ToolSpec, estimate_tokens, shape
-from rebut_specialist.engines.prices import PriceList, Tokens
-from rebut_specialist.engines.provider import Provider, account
-from rebut_specialist.loop import Completion, ToolLoop
+from rebut_specialist.conversation import (
+    Conversation,
+    ModelMessage,
+    ToolResult,
+    ToolSpec,
+    UserMessage,
+    estimate_tokens,
+    shape,
+)
+from rebut_specialist.engines.tool_loop import Completion, ToolLoop
+from rebut_specialist.models.prices import PriceList, Tokens
+from rebut_specialist.models.provider import Provider, account
 from rebut_specialist.settings import SpecialistSettings
 
 
 @dataclass
 class Answer:
-    said: Said
+    said: ModelMessage
     tokens: Tokens | None
     stop_reason: str
     fault: str | None
@@ -75,7 +83,11 @@ class Hosted(ToolLoop):
         said = (await self.complete(conversation, 2000)).said
         if not said.calls:
             raise RebutError(f"{self.spec} answers, but did not call a tool.", "Name a model that supports tools.")
-        conversation.messages += [said, *(Returned(call.id, "quince") for call in said.calls), Told("Reply now.")]
+        conversation.messages += [
+            said,
+            *(ToolResult(call.id, "quince") for call in said.calls),
+            UserMessage("Reply now."),
+        ]
         conversation.must_reply = True
         try:
             json.loads((await self.complete(conversation, 2000)).said.text)["word"]

@@ -13,11 +13,11 @@ from openai.types.chat import (
     ChatCompletionMessageParam,
 )
 
-from rebut_specialist.conversation import Call, Conversation, Message, Returned, Said, Told, ToolSpec
+from rebut_specialist.conversation import Call, Conversation, Message, ModelMessage, ToolResult, ToolSpec, UserMessage
 from rebut_specialist.engines.hosted import Answer
-from rebut_specialist.engines.prices import Tokens
-from rebut_specialist.engines.provider import Provider, Rejection
-from rebut_specialist.loop import BAD_ARGUMENTS, CUT_OFF, REFUSED
+from rebut_specialist.engines.tool_loop import BAD_ARGUMENTS, CUT_OFF, REFUSED
+from rebut_specialist.models.prices import Tokens
+from rebut_specialist.models.provider import Provider, Rejection
 
 
 class Client:
@@ -73,7 +73,9 @@ def _messages(conversation: Conversation) -> list[ChatCompletionMessageParam]:
         {"role": "user", "content": f"{conversation.context}\n\n{conversation.instructions}"},
     ]
     for message in conversation.messages:
-        if isinstance(message, Told) and messages[-1]["role"] == "user":  # some chat templates insist on alternation
+        if (
+            isinstance(message, UserMessage) and messages[-1]["role"] == "user"
+        ):  # some chat templates insist on alternation
             messages[-1]["content"] += f"\n\n{message.text}"
         else:
             messages.append(_message(message))
@@ -82,11 +84,11 @@ def _messages(conversation: Conversation) -> list[ChatCompletionMessageParam]:
 
 def _message(message: Message) -> ChatCompletionMessageParam:
     match message:
-        case Told():
+        case UserMessage():
             return {"role": "user", "content": message.text}
-        case Returned():
+        case ToolResult():
             return {"role": "tool", "tool_call_id": message.call, "content": message.text}
-        case Said(calls=[]):
+        case ModelMessage(calls=[]):
             return {"role": "assistant", "content": message.text or "(nothing)"}
     return {
         "role": "assistant",
@@ -111,7 +113,7 @@ def _answer(completion: ChatCompletion, position: int) -> Answer:
         fault = REFUSED
     elif calls is None:
         fault = BAD_ARGUMENTS
-    said = Said(str(choice.message.content or ""), calls or [])
+    said = ModelMessage(str(choice.message.content or ""), calls or [])
     return Answer(said, _tokens(completion.usage), choice.finish_reason or "", fault)
 
 

@@ -73,15 +73,15 @@ def render(name: str, **facts: object) -> str:
 
 
 def opening(request: TakeTurn, toolbox: Toolbox) -> Conversation:
-    desk, schema = toolbox.desk, reply_schema(request.task)
+    working_copy, schema = toolbox.working_copy, reply_schema(request.task)
     facts = {
         "request": request,
         "brief": request.brief,
-        "role": desk.role,
-        "handbook": desk.handbook,
-        "skills": desk.handbook.skills_of(desk.role),
-        "checks": list(desk.project.checks),
-        "lent": desk.lent,
+        "role": working_copy.role,
+        "guide": working_copy.guide,
+        "skills": working_copy.guide.skills_of(working_copy.role),
+        "checks": list(working_copy.project.checks),
+        "lent": working_copy.lent,
         "logs": toolbox.documents.logs,
         "schema": json.dumps(schema, separators=(",", ":")),
     }

@@ -9,12 +9,12 @@ from pydantic import ValidationError
 from rebut_repo.project import SetupFailed
 from rebut_shared.settings import explain
 from rebut_specialist.conversation import Call, ToolSpec
-from rebut_specialist.desk import Desk
 from rebut_specialist.documents import Documents
 from rebut_specialist.tools.base import Refused, Tool
 from rebut_specialist.tools.commands import Run, RunTests
 from rebut_specialist.tools.reading import ListFiles, LoadSkill, ReadDiff, ReadDocument, ReadFile, Search
 from rebut_specialist.tools.writing import DeleteFile, EditFile, WriteFile
+from rebut_specialist.turn.working_copy import WorkingCopy
 
 READING: list[type[Tool]] = [ListFiles, Search, ReadFile, ReadDiff, ReadDocument, LoadSkill, Run, RunTests]
 WRITING: list[type[Tool]] = [WriteFile, EditFile, DeleteFile]
@@ -32,8 +32,8 @@ def _describe(tool: type[Tool]) -> ToolSpec:
 
 
 class Toolbox:
-    def __init__(self, desk: Desk, documents: Documents, may_write: bool) -> None:
-        self.desk, self.documents = desk, documents
+    def __init__(self, working_copy: WorkingCopy, documents: Documents, may_write: bool) -> None:
+        self.working_copy, self.documents = working_copy, documents
         self._tools = {_describe(tool).name: tool for tool in READING + (WRITING if may_write else [])}
         self.specs = [_describe(tool) for tool in self._tools.values()]
 
@@ -49,7 +49,7 @@ class Toolbox:
         with tracer.start_as_current_span(f"execute_tool {call.name}", attributes=attributes):
             try:
                 given = {name: value for name, value in call.arguments.items() if value is not None}
-                output = await self._tools[call.name].model_validate(given).use(self.desk, self.documents)
+                output = await self._tools[call.name].model_validate(given).use(self.working_copy, self.documents)
             except ValidationError as error:
                 output = f"Error: bad arguments: {explain(error)[:1000]}."
             except Refused as refusal:

@@ -8,8 +8,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from rebut_repo.workspaces import Checkout
 from rebut_shared.errors import RebutError
-from rebut_specialist.desk import Desk
 from rebut_specialist.documents import Documents
+from rebut_specialist.turn.working_copy import WorkingCopy
 
 PAGE_CHARS = 16_000
 LINE_CHARS = 2000
@@ -24,7 +24,7 @@ class Tool(BaseModel, ABC):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
 
     @abstractmethod
-    async def use(self, desk: Desk, documents: Documents) -> str: ...
+    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str: ...
 
 
 def _inside(text: str) -> str:

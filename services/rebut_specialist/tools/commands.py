@@ -5,10 +5,10 @@ from collections import Counter
 from pydantic import Field
 
 from rebut_repo.sandbox import Execution
-from rebut_specialist.desk import Desk
 from rebut_specialist.documents import Documents
 from rebut_specialist.tools.base import Refused, RepoPath, Tool
 from rebut_specialist.tools.failures import digest
+from rebut_specialist.turn.working_copy import WorkingCopy
 
 START_CHARS, END_CHARS = 2000, 6000
 LONGEST_COMMAND = 24_000
@@ -21,10 +21,10 @@ class Run(Tool):
     timeout: int = Field(120, ge=1, le=1800)
     """Seconds."""
 
-    async def use(self, desk: Desk, documents: Documents) -> str:
+    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         if len(self.command) > LONGEST_COMMAND or "\0" in self.command:
             raise Refused(f"a command has at most {LONGEST_COMMAND} characters, and no NUL.")
-        execution = await (await desk.session()).run(self.command, timeout=self.timeout, quickly=True)
+        execution = await (await working_copy.session()).run(self.command, timeout=self.timeout, quickly=True)
         return _report(execution, documents)
 
 
@@ -33,10 +33,10 @@ class RunTests(Tool):
 
     files: list[RepoPath] = []
 
-    async def use(self, desk: Desk, documents: Documents) -> str:
-        if not desk.project.test:
+    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
+        if not working_copy.project.test:
             raise Refused("the project has no test command.")
-        suite = await (await desk.session()).test(only=self.files or None)
+        suite = await (await working_copy.session()).test(only=self.files or None)
         if not suite.results or suite.execution.timed_out:
             return f"The tests gave no full report.\n{_report(suite.execution, documents)}"
         counts = Counter(result.outcome for result in suite.results.values())

@@ -3,9 +3,8 @@
 from pydantic import Field
 
 from rebut_repo.git import GitError, git_stream
-from rebut_specialist.desk import Desk
 from rebut_specialist.documents import Documents
-from rebut_specialist.handbook import AGENTS, SKILLS, outline
+from rebut_specialist.repo_guide import AGENTS, SKILLS, outline
 from rebut_specialist.tools.base import (
     LINE_CHARS,
     Refused,
@@ -17,6 +16,7 @@ from rebut_specialist.tools.base import (
     read_bytes,
     split_lines,
 )
+from rebut_specialist.turn.working_copy import WorkingCopy
 
 MOST_ENTRIES = 100
 MOST_MATCHES = 60
@@ -30,9 +30,13 @@ class ListFiles(Tool):
     path: RepoPath = "."
     line: int = Field(1, ge=1)
 
-    async def use(self, desk: Desk, documents: Documents) -> str:
+    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         prefix = "" if self.path == "." else f"{self.path}/"
-        paths = [path for path in await desk.workspaces.files(await desk.current()) if path.startswith(prefix)]
+        paths = [
+            path
+            for path in await working_copy.workspaces.files(await working_copy.current())
+            if path.startswith(prefix)
+        ]
         if not paths:
             raise Refused("there is no such folder.")
         return page(paths if len(paths) <= MOST_ENTRIES else outline(paths, prefix.count("/") + 1), self.line)
@@ -45,12 +49,12 @@ class Search(Tool):
     path: RepoPath = "."
     """A folder, a file or a glob."""
 
-    async def use(self, desk: Desk, documents: Documents) -> str:
-        workspace = await desk.current()
+    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
+        workspace = await working_copy.current()
         arguments = ("grep", "-InP", "-e", self.pattern, workspace.commit, "--", self.path)
         found = bytearray()
         try:
-            async with git_stream(await desk.workspaces.open(workspace), *arguments) as output:
+            async with git_stream(await working_copy.workspaces.open(workspace), *arguments) as output:
                 while piece := await output.read(65536):
                     found += piece[: SEARCH_BYTES - len(found)]
         except GitError as error:
@@ -72,25 +76,31 @@ class ReadFile(Tool):
     base: bool = False
     """As it is on the base commit, before any change."""
 
-    async def use(self, desk: Desk, documents: Documents) -> str:
+    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         # A role is guided by the base's conventions, whatever the change under review has made of them.
-        base = self.base or (self.path.rpartition("/")[2] == AGENTS and desk.role.writes not in ("source", "anything"))
-        content = await desk.workspaces.read(desk.workspace, self.path, desk.workspace.base) if base else None
+        base = self.base or (
+            self.path.rpartition("/")[2] == AGENTS and working_copy.role.writes not in ("source", "anything")
+        )
+        content = (
+            await working_copy.workspaces.read(working_copy.workspace, self.path, working_copy.workspace.base)
+            if base
+            else None
+        )
         if content is None and not self.base:
-            content = await self._current(desk)
+            content = await self._current(working_copy)
         if content is None:
             raise Refused("there is no such file.")
         lines = split_lines(decode(content)[0])
         return page([f"{number}\t{line}" for number, line in enumerate(lines, 1)], self.line, count=self.count)
 
-    async def _current(self, desk: Desk) -> bytes | None:
-        if not desk.on_disk:
-            files = await desk.files()
+    async def _current(self, working_copy: WorkingCopy) -> bytes | None:
+        if not working_copy.on_disk:
+            files = await working_copy.files()
             if self.path in files and files[self.path].is_file:
-                return await desk.workspaces.read(desk.workspace, self.path)
+                return await working_copy.workspaces.read(working_copy.workspace, self.path)
             if not any(f"{self.path}/".startswith(f"{path}/") for path in files):  # nor is it behind a link
                 return None
-        return read_bytes(locate(await desk.checkout(), self.path))
+        return read_bytes(locate(await working_copy.checkout(), self.path))
 
 
 class ReadDiff(Tool):
@@ -99,8 +109,8 @@ class ReadDiff(Tool):
     path: RepoPath = "."
     line: int = Field(1, ge=1)
 
-    async def use(self, desk: Desk, documents: Documents) -> str:
-        diff = await desk.workspaces.diff(await desk.current(), self.path)
+    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
+        diff = await working_copy.workspaces.diff(await working_copy.current(), self.path)
         return page(split_lines(diff.decode(errors="replace")), self.line) or "Nothing has changed."
 
 
@@ -110,7 +120,7 @@ class ReadDocument(Tool):
     id: str
     line: int = Field(1, ge=1)
 
-    async def use(self, desk: Desk, documents: Documents) -> str:
+    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         content = await documents.read(self.id)
         if content is None:
             raise Refused(f"that cannot be read. These can: {', '.join(documents.ids) or 'none'}.")
@@ -127,10 +137,12 @@ class LoadSkill(Tool):
     """A file that the skill refers to, instead."""
     line: int = Field(1, ge=1)
 
-    async def use(self, desk: Desk, documents: Documents) -> str:
-        skills = desk.handbook.skills
+    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
+        skills = working_copy.guide.skills
         if self.name not in skills:
             raise Refused(f"there is no such skill. There are: {', '.join(skills)}.")
         if self.file in (".", "SKILL.md"):
             return page(split_lines(skills[self.name].body), self.line)
-        return await ReadFile(path=f"{SKILLS}/{self.name}/{self.file}", line=self.line, base=True).use(desk, documents)
+        return await ReadFile(path=f"{SKILLS}/{self.name}/{self.file}", line=self.line, base=True).use(
+            working_copy, documents
+        )

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import Field
 
-from rebut_specialist.desk import Desk
 from rebut_specialist.documents import Documents
 from rebut_specialist.tools.base import Refused, RepoPath, Tool, decode, locate, read_bytes
+from rebut_specialist.turn.working_copy import WorkingCopy
 
 NEWLINE = re.compile(r"\r?\n")
 
@@ -18,8 +18,8 @@ class WriteFile(Tool):
     path: RepoPath
     content: str
 
-    async def use(self, desk: Desk, documents: Documents) -> str:
-        file = await _writable(desk, self.path)
+    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
+        file = await _writable(working_copy, self.path)
         old, encoding = decode(read_bytes(file)) if file.exists() else ("", "utf-8")
         file.parent.mkdir(parents=True, exist_ok=True)
         _write(file, _with_newlines_of(old, self.content), encoding)
@@ -33,8 +33,8 @@ class EditFile(Tool):
     old: str = Field(min_length=1)
     new: str
 
-    async def use(self, desk: Desk, documents: Documents) -> str:
-        file = await _writable(desk, self.path)
+    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
+        file = await _writable(working_copy, self.path)
         text, encoding = decode(read_bytes(file))
         matches = list(re.finditer(NEWLINE.pattern.join(map(re.escape, NEWLINE.split(self.old))), text))
         if not matches:
@@ -52,21 +52,21 @@ class DeleteFile(Tool):
 
     path: RepoPath
 
-    async def use(self, desk: Desk, documents: Documents) -> str:
-        await _writable(desk, self.path)
-        ((await desk.checkout()).path / self.path).unlink()  # a link itself, and not what it points to
+    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
+        await _writable(working_copy, self.path)
+        ((await working_copy.checkout()).path / self.path).unlink()  # a link itself, and not what it points to
         return "Deleted."
 
 
-async def _writable(desk: Desk, path: str) -> Path:
-    checkout = await desk.checkout()
+async def _writable(working_copy: WorkingCopy, path: str) -> Path:
+    checkout = await working_copy.checkout()
     file = locate(checkout, path)
     path = file.relative_to(checkout.path).as_posix()
-    if path in desk.lent:
+    if path in working_copy.lent:
         raise Refused("that is an objection's proof, which stays as it is.")
-    if desk.role.writes == "nothing" and path in await desk.files():
+    if working_copy.role.writes == "nothing" and path in await working_copy.files():
         raise Refused("your role may only add files, to try a proof.")
-    if reason := desk.forbids(path):
+    if reason := working_copy.forbids(path):
         raise Refused(reason)
     return file
 

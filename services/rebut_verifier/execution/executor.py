@@ -1,4 +1,4 @@
-"""Executor a project's tests and checks on one tree at a time, and remembers what came of it."""
+"""Runs a project's tests and checks on one tree at a time, and remembers what came of it."""
 
 import asyncio
 import os

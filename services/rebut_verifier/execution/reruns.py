@@ -1,4 +1,4 @@
-"""Executor again every test whose result decides the verdict, because one run of a flaky test shows nothing."""
+"""Runs again every test whose result decides the verdict, because one run of a flaky test shows nothing."""
 
 import time
 from dataclasses import dataclass, field
@@ -36,7 +36,7 @@ class Reruns:
     """Tests that passed when the baseline was taken, and no longer pass there."""
 
     async def tally(self, tree: Tree, results: Results, tests: list[str], times: int, seconds: float) -> Tally:
-        """Executor the tests on their own, at least once. `results` holds how they fared in the whole suite."""
+        """Runs the tests on their own, at least once. `results` holds how they fared in the whole suite."""
 
         async def rerun() -> Tally:
             tally = {test: [results[test].outcome == "passed"] for test in tests}

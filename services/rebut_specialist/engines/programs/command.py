@@ -10,10 +10,10 @@ from rebut_schemas.budget import Usage
 from rebut_schemas.program import ProgramAnswer, ProgramRequest, ProgramUsage
 from rebut_shared.errors import Outage, RebutError
 from rebut_shared.settings import explain
-from rebut_specialist.assignment import Assignment
-from rebut_specialist.conversation import Conversation, Told, estimate_tokens
-from rebut_specialist.engines.prices import PriceList, Tokens
-from rebut_specialist.engines.program import Program, Sitting
+from rebut_specialist.conversation import Conversation, UserMessage, estimate_tokens
+from rebut_specialist.engines.base import Assignment
+from rebut_specialist.engines.programs.program import Launch, Program
+from rebut_specialist.models.prices import PriceList, Tokens
 from rebut_specialist.settings import SpecialistSettings
 
 TRY_LATER = os.EX_TEMPFAIL
@@ -40,28 +40,28 @@ class Command(Program):
     def warm(self) -> None:
         pass
 
-    async def work(self, sitting: Sitting, conversation: Conversation, prompt: str, turn: Assignment | None) -> str:
-        sitting.meter.admit(estimate_tokens(prompt), 1)
+    async def work(self, launch: Launch, conversation: Conversation, prompt: str, turn: Assignment | None) -> str:
+        launch.meter.admit(estimate_tokens(prompt), 1)
         request = ProgramRequest.model_validate(
             {
                 **(_facts(turn) if turn else PROBE),
                 "prompt": prompt.encode(errors="replace").decode(),
                 "reply_schema": conversation.schema,
-                "materials": sitting.inside(sitting.materials),
-                "allowance": sitting.meter.left,
-                "faults": [message.text for message in conversation.messages if isinstance(message, Told)],
+                "materials": launch.inside(launch.materials),
+                "allowance": launch.meter.left,
+                "faults": [message.text for message in conversation.messages if isinstance(message, UserMessage)],
             }
         )
-        sitting.mounts.append(Mount(self.path))
+        launch.mounts.append(Mount(self.path))
         usage = Usage(calls=1, input_tokens=estimate_tokens(prompt), dollars=None, estimated=True)
         try:
-            output, execution = await sitting.run(
+            output, execution = await launch.run(
                 [str(self.path)], request.model_dump_json() + "\n", self.secrets, self.network or None
             )
             usage.output_tokens = estimate_tokens(output)
             usage = self._reported(output) or usage
         finally:
-            sitting.meter.add(usage)
+            launch.meter.add(usage)
         if execution.exit_code == TRY_LATER:
             raise Outage(self.ending(execution), "Resume the run when it can work again, or name a fallback model.")
         if not execution.ok:
@@ -97,4 +97,4 @@ class Command(Program):
 def _facts(turn: Assignment) -> dict[str, object]:
     request = turn.request
     facts = {name: getattr(request, name) for name in ("run", "role", "side", "task", "brief")}
-    return facts | {"turn": request.number, "writes": turn.desk.role.writes}
+    return facts | {"turn": request.number, "writes": turn.working_copy.role.writes}

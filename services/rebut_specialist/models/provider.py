@@ -11,8 +11,8 @@ from opentelemetry import trace
 
 from rebut_schemas.budget import Usage
 from rebut_shared.errors import Outage, RebutError
-from rebut_specialist.engines.prices import Tokens
-from rebut_specialist.loop import ContextOverflow
+from rebut_specialist.engines.tool_loop import ContextOverflow
+from rebut_specialist.models.prices import Tokens
 from rebut_specialist.settings import Endpoint
 
 OFFICIAL = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}

@@ -16,9 +16,9 @@ import httpx
 from rebut_shared.errors import Outage, RebutError
 from rebut_specialist.engines import calls
 from rebut_specialist.engines.calls import Body, Receipt
-from rebut_specialist.engines.prices import PriceList, Tokens
-from rebut_specialist.engines.provider import Provider, Rejection, account
-from rebut_specialist.meter import Meter
+from rebut_specialist.models.prices import PriceList, Tokens
+from rebut_specialist.models.provider import Provider, Rejection, account
+from rebut_specialist.turn.meter import Meter
 
 LAST_STEP = "This is your last step. Do no more work: give your reply now, and say what you could not finish."
 LARGEST_REQUEST = 64 * 2**20

@@ -8,8 +8,8 @@ from itertools import takewhile
 from rebut_schemas.budget import Usage
 from rebut_schemas.work import TakeTurn
 from rebut_shared.errors import RebutError
-from rebut_specialist.assignment import Assignment, Unusable
-from rebut_specialist.conversation import Conversation, Returned, Said, Told
+from rebut_specialist.conversation import Conversation, ModelMessage, ToolResult, UserMessage
+from rebut_specialist.engines.base import Assignment, Unusable
 from rebut_specialist.settings import Endpoint
 
 FEW_STEPS = 4
@@ -23,7 +23,7 @@ BAD_ARGUMENTS = "A tool call's arguments were not one whole JSON object, so none
 
 @dataclass
 class Completion:
-    said: Said
+    said: ModelMessage
     usage: Usage
     fault: str | None = None
     """Why nothing that was said may be used."""
@@ -54,9 +54,9 @@ class ToolLoop(ABC):
         while True:
             if meter.steps_left == 1:
                 conversation.must_reply = True
-                messages.append(Told(LAST_STEP))
+                messages.append(UserMessage(LAST_STEP))
             elif meter.steps_left == FEW_STEPS and meter.usage.calls:
-                messages.append(Told(HURRY))
+                messages.append(UserMessage(HURRY))
 
             completion = await self._call(assignment)
             meter.add(completion.usage)
@@ -68,7 +68,7 @@ class ToolLoop(ABC):
                 return completion.said.text
             messages.append(completion.said)
             for call in completion.said.calls:
-                messages.append(Returned(call.id, await assignment.toolbox.use(call)))
+                messages.append(ToolResult(call.id, await assignment.toolbox.use(call)))
 
     async def _call(self, assignment: Assignment) -> Completion:
         conversation = assignment.conversation
@@ -76,7 +76,7 @@ class ToolLoop(ABC):
         room = self.endpoint.context_tokens - writing
         if conversation.tokens() > room * 0.8:
             # Shedding spoils the provider's cache, so it is done seldom and thoroughly.
-            unread = takewhile(lambda message: not isinstance(message, Said), reversed(conversation.messages))
+            unread = takewhile(lambda message: not isinstance(message, ModelMessage), reversed(conversation.messages))
             conversation.shed(room // 2, spare=len(list(unread)))
         while True:
             reading = conversation.tokens()

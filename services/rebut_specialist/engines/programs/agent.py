@@ -18,11 +18,11 @@ from typing import Any, TypeVar
 from rebut_repo.sandbox import Mount
 from rebut_repo.sandbox.toolchains import installation
 from rebut_shared.errors import RebutError
-from rebut_specialist.assignment import Assignment
 from rebut_specialist.conversation import Conversation, Schema
-from rebut_specialist.engines.prices import PriceList, Tokens
-from rebut_specialist.engines.program import WORD, Program, Sitting
-from rebut_specialist.engines.provider import Provider
+from rebut_specialist.engines.base import Assignment
+from rebut_specialist.engines.programs.program import WORD, Launch, Program
+from rebut_specialist.models.prices import PriceList, Tokens
+from rebut_specialist.models.provider import Provider
 from rebut_specialist.settings import Endpoint, SpecialistSettings
 
 Result = TypeVar("Result")
@@ -38,18 +38,18 @@ SHORTEST_KEY = 16
 class Start:
     """What a program is started with."""
 
-    sitting: Sitting
+    launch: Launch
     url: str
     token: str
     schema: Schema
 
     def file(self, name: str, content: str = "") -> str:
         """Writes a file in the program's own folder, and returns the program's name for it."""
-        (self.sitting.state / name).write_text(content, "utf-8")
+        (self.launch.state / name).write_text(content, "utf-8")
         return self.folder(name)
 
     def folder(self, name: str = ".") -> str:
-        return self.sitting.inside(self.sitting.state / name)
+        return self.launch.inside(self.launch.state / name)
 
 
 class CodingAgent(Program):
@@ -90,17 +90,17 @@ class CodingAgent(Program):
     def warm(self) -> None:
         self.prices(self.model).of(Tokens(1, 1))
 
-    async def work(self, sitting: Sitting, conversation: Conversation, prompt: str, turn: Assignment | None) -> str:
-        from rebut_specialist.engines.relay import Relay
+    async def work(self, launch: Launch, conversation: Conversation, prompt: str, turn: Assignment | None) -> str:
+        from rebut_specialist.engines.programs.relay import Relay
 
-        relay, port = Relay(self.provider, sitting.meter, self.prices), _free_port()
-        arguments, env = self.command(Start(sitting, f"http://127.0.0.1:{port}", relay.token, conversation.schema))
-        sitting.mounts.append(Mount(_installed_in(self.path)))
+        relay, port = Relay(self.provider, launch.meter, self.prices), _free_port()
+        arguments, env = self.command(Start(launch, f"http://127.0.0.1:{port}", relay.token, conversation.schema))
+        launch.mounts.append(Mount(_installed_in(self.path)))
         with tempfile.TemporaryDirectory() as short:  # a socket's path has at most 107 bytes
             path = Path(short, "relay")
-            words = [str(PYTHON), "-IS", sitting.share(BRIDGE), str(port), sitting.share(path), str(self.path)]
+            words = [str(PYTHON), "-IS", launch.share(BRIDGE), str(port), launch.share(path), str(self.path)]
             async with relay.listening(path):
-                output, execution = await _unless(relay.stop, sitting.run([*words, *arguments], prompt, env))
+                output, execution = await _unless(relay.stop, launch.run([*words, *arguments], prompt, env))
         reply, complaint = self.read(list(_events(output)))
         if execution.ok and (reply or not complaint):
             return _object_in(reply)

@@ -19,11 +19,11 @@ from rebut_schemas.budget import Allowance
 from rebut_shared.blobs import Blobs
 from rebut_shared.blobs.folder import FolderBucket
 from rebut_shared.errors import Outage, RebutError
-from rebut_specialist import materials
-from rebut_specialist.assignment import Assignment
-from rebut_specialist.conversation import Conversation, Told, shape
-from rebut_specialist.meter import Meter
+from rebut_specialist.conversation import Conversation, UserMessage, shape
+from rebut_specialist.engines.base import Assignment
+from rebut_specialist.engines.programs import materials
 from rebut_specialist.settings import SpecialistSettings
+from rebut_specialist.turn.meter import Meter
 
 INSIDE = Path("/run/rebut")
 LONGEST_SECONDS = 3600
@@ -34,7 +34,7 @@ TAKEN_OVER = "Another model began this turn and was cut off. The checkout holds 
 
 
 @dataclass
-class Sitting:
+class Launch:
     """One start of a program. Each has new folders, so that nothing which ran before can have left it settings."""
 
     sandbox: Sandbox
@@ -96,29 +96,32 @@ class Program(ABC):
     def warm(self) -> None: ...
 
     @abstractmethod
-    async def work(self, sitting: Sitting, conversation: Conversation, prompt: str, turn: Assignment | None) -> str:
-        """Runs the program once, charges the sitting's meter, and returns its reply. A probe is no turn."""
+    async def work(self, launch: Launch, conversation: Conversation, prompt: str, turn: Assignment | None) -> str:
+        """Runs the program once, charges the launch's meter, and returns its reply. A probe is no turn."""
 
     async def answer(self, assignment: Assignment) -> str:
-        desk, conversation = assignment.desk, assignment.conversation
-        checkout, sandbox = await desk.checkout(), desk.project.sandbox
+        working_copy, conversation = assignment.working_copy, assignment.conversation
+        checkout, sandbox = await working_copy.checkout(), working_copy.project.sandbox
         execute: Callable[..., Awaitable[Execution]]
         try:
-            session = await desk.session()
+            session = await working_copy.session()
             await session.run(["true"])  # an earlier start may have broken a manifest
             execute, failure = session.run, ""
         except SetupFailed as failed:
-            execute, failure = partial(sandbox.run, checkout=checkout, directory=desk.project.directory), failed.cause
-        async with scratch_folder(checkout.folder / "sittings") as folder:
-            sitting = Sitting(sandbox, checkout, execute, folder, assignment.meter, desk.role.writes == "nothing")
-            await materials.lay_out(sitting.materials, assignment, failure)
+            execute, failure = (
+                partial(sandbox.run, checkout=checkout, directory=working_copy.project.directory),
+                failed.cause,
+            )
+        async with scratch_folder(checkout.folder / "launches") as folder:
+            launch = Launch(sandbox, checkout, execute, folder, assignment.meter, working_copy.role.writes == "nothing")
+            await materials.lay_out(launch.materials, assignment, failure)
             network = self.network or sandbox.grants.network or sandbox.name == "none"
-            note = materials.describe(sitting.inside(sitting.materials), assignment, network, bool(failure))
+            note = materials.describe(launch.inside(launch.materials), assignment, network, bool(failure))
             try:
-                reply = await self.work(sitting, conversation, conversation.as_text(note + self.manner), assignment)
+                reply = await self.work(launch, conversation, conversation.as_text(note + self.manner), assignment)
             except Outage:
                 if await self._inspect(checkout):
-                    conversation.messages.append(Told(TAKEN_OVER))
+                    conversation.messages.append(UserMessage(TAKEN_OVER))
                 raise
             except Exception:
                 await self._inspect(checkout)
@@ -157,8 +160,8 @@ class Program(ABC):
         sandbox = Sandbox(self.settings)
         async with scratch_folder(self.settings.cache / "checkouts") as folder, _sample(folder) as checkout:
             meter = Meter(Allowance(steps=6, tokens=150_000))
-            sitting = Sitting(sandbox, checkout, partial(sandbox.run, checkout=checkout), folder, meter, read_only=True)
-            return await self.work(sitting, conversation, conversation.as_text(self.manner), None)
+            launch = Launch(sandbox, checkout, partial(sandbox.run, checkout=checkout), folder, meter, read_only=True)
+            return await self.work(launch, conversation, conversation.as_text(self.manner), None)
 
 
 @asynccontextmanager

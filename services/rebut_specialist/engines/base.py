@@ -5,9 +5,9 @@ from typing import Protocol
 
 from rebut_schemas.work import TakeTurn
 from rebut_specialist.conversation import Conversation
-from rebut_specialist.desk import Desk
-from rebut_specialist.meter import Meter
 from rebut_specialist.tools import Toolbox
+from rebut_specialist.turn.meter import Meter
+from rebut_specialist.turn.working_copy import WorkingCopy
 
 
 @dataclass
@@ -16,7 +16,7 @@ class Assignment:
 
     request: TakeTurn
     conversation: Conversation
-    desk: Desk
+    working_copy: WorkingCopy
     toolbox: Toolbox
     meter: Meter
 

@@ -13,17 +13,18 @@ from rebut_schemas.results import Failed, Replied
 from rebut_schemas.work import TakeTurn
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import Outage, RebutError
-from rebut_specialist import checks, prompts
-from rebut_specialist.assignment import Assignment, Unusable
-from rebut_specialist.conversation import Call, Said, Told
-from rebut_specialist.desk import Desk
+from rebut_specialist import prompts
+from rebut_specialist.conversation import Call, ModelMessage, UserMessage
 from rebut_specialist.documents import Documents
-from rebut_specialist.engines import Engines
-from rebut_specialist.handbook import Handbook
-from rebut_specialist.meter import Meter, Spent
+from rebut_specialist.engines.base import Assignment, Unusable
+from rebut_specialist.engines.choice import Engines
 from rebut_specialist.recording import record
 from rebut_specialist.replies import read_reply
+from rebut_specialist.repo_guide import RepoGuide
 from rebut_specialist.tools import Toolbox
+from rebut_specialist.turn import reply_checks
+from rebut_specialist.turn.meter import Meter, Spent
+from rebut_specialist.turn.working_copy import WorkingCopy
 
 REPAIRS = 3
 MOST_FAULTS = 20
@@ -33,10 +34,8 @@ log = structlog.get_logger()
 tracer = trace.get_tracer("rebut.specialist")
 
 
-async def take_turn(
-    request: TakeTurn, handbook: Handbook, workspaces: Workspaces, engines: Engines
-) -> Replied | Failed:
-    role = handbook.role(request.role)
+async def take_turn(request: TakeTurn, guide: RepoGuide, workspaces: Workspaces, engines: Engines) -> Replied | Failed:
+    role = guide.role(request.role)
     chain = engines.chain(role.name, request.side, request.brief.phase)
     attributes = {
         "gen_ai.operation.name": "invoke_agent",
@@ -45,10 +44,12 @@ async def take_turn(
     }
     with tracer.start_as_current_span(f"invoke_agent {role.name}", attributes=attributes) as span:
         async with AsyncExitStack() as stack:
-            desk = Desk(request, role, handbook, workspaces, stack)
+            working_copy = WorkingCopy(request, role, guide, workspaces, stack)
             may_write = role.writes != "nothing" or request.task.startswith("challenge-")
-            toolbox = Toolbox(desk, Documents(request.brief, workspaces.blobs), may_write)
-            assignment = Assignment(request, prompts.opening(request, toolbox), desk, toolbox, Meter(request.allowance))
+            toolbox = Toolbox(working_copy, Documents(request.brief, workspaces.blobs), may_write)
+            assignment = Assignment(
+                request, prompts.opening(request, toolbox), working_copy, toolbox, Meter(request.allowance)
+            )
             outcome = await Attempt(assignment, engines, chain).outcome()
         if isinstance(outcome, Failed):
             span.set_attribute("error.type", outcome.kind)
@@ -82,7 +83,7 @@ class Attempt:
         for repairs in range(1 + REPAIRS):
             try:
                 text = await self._answer()
-                conversation.messages.append(Said(text))
+                conversation.messages.append(ModelMessage(text))
                 # A malformed reply needs only its schema. Prose may be thinking aloud, and keeps its tools once.
                 conversation.must_reply = repairs > 0 or "{" in text
                 reply = read_reply(request.task, text)
@@ -91,7 +92,7 @@ class Attempt:
             except Unusable as unusable:
                 fault = str(unusable)[:600]
                 log.info("answer refused", role=request.role, fault=fault)
-                conversation.messages.append(Told(f"{unusable}\n{MEND}"))
+                conversation.messages.append(UserMessage(f"{unusable}\n{MEND}"))
         raise RebutError(
             f"{self.model} gave no valid reply as {request.role} in {1 + REPAIRS} tries. The last fault: {fault}",
             "Name a more capable model for this role, and resume the run.",
@@ -108,13 +109,13 @@ class Attempt:
                 log.warning("falling back", cause=outage.cause, to=self.model)
 
     async def _check(self, reply: Reply) -> Workspace | None:
-        desk, files = self.assignment.desk, checks.Files((), ())
+        working_copy, files = self.assignment.working_copy, reply_checks.Files((), ())
         if isinstance(reply, Writeup | ReviewMap) or (isinstance(reply, Challenge) and reply.objections):
-            changes = await desk.workspaces.changes(desk.workspace)
-            files = checks.Files(await desk.files(), {change.path for change in changes})
-        faults = list(checks.faults(self.assignment.request, reply, files))
-        if result := await desk.result():
-            faults += [fault async for fault in desk.trespasses(result)]
+            changes = await working_copy.workspaces.changes(working_copy.workspace)
+            files = reply_checks.Files(await working_copy.files(), {change.path for change in changes})
+        faults = list(reply_checks.faults(self.assignment.request, reply, files))
+        if result := await working_copy.result():
+            faults += [fault async for fault in working_copy.violations(result)]
         if faults:
             raise Unusable("\n".join(faults[:MOST_FAULTS]))
         return result
@@ -122,19 +123,21 @@ class Attempt:
 
 async def _record(path: Path, assignment: Assignment, outcome: Replied | Failed) -> None:
     request = assignment.request
-    answers = [message for message in assignment.conversation.messages if isinstance(message, Said)]
+    answers = [message for message in assignment.conversation.messages if isinstance(message, ModelMessage)]
     if isinstance(outcome, Replied) and outcome.workspace and not any(said.calls for said in answers):
         # An engine with tools of its own shows only their result.
-        answers = [Said("", await _as_calls(assignment.desk, outcome.workspace)), answers[-1]]
+        answers = [ModelMessage("", await _as_calls(assignment.working_copy, outcome.workspace)), answers[-1]]
     try:
         await asyncio.to_thread(record, path, request.role, request.number, answers)
     except (OSError, RebutError) as error:  # the turn is paid for, and worth more than its recording
         log.error("could not record the turn", cause=str(error))
 
 
-async def _as_calls(desk: Desk, result: Workspace) -> list[Call]:
-    paths = [change.path for change in await desk.workspaces.changes(result, since=desk.workspace.commit)]
-    contents = await desk.workspaces.read_many(result, paths)
+async def _as_calls(working_copy: WorkingCopy, result: Workspace) -> list[Call]:
+    paths = [
+        change.path for change in await working_copy.workspaces.changes(result, since=working_copy.workspace.commit)
+    ]
+    contents = await working_copy.workspaces.read_many(result, paths)
     return [
         Call(path, "write_file", {"path": path, "content": contents[path].decode("utf-8-sig", errors="replace")})
         if path in contents

@@ -5,7 +5,7 @@ from typing import Any
 
 import tomli_w
 
-from rebut_specialist.engines.agent import CodingAgent, Start
+from rebut_specialist.engines.programs.agent import CodingAgent, Start
 
 UNWANTED = ("hooks", "plugins", "apps", "multi_agent", "goals", "shell_snapshot", "enable_request_compression")
 
@@ -17,7 +17,7 @@ class Codex(CodingAgent):
         return "openai"
 
     def command(self, start: Start) -> tuple[list[str], dict[str, str]]:
-        sitting = start.sitting
+        launch = start.launch
         config = {
             **({"model": self.model} if self.model else {}),
             "model_provider": "rebut",
@@ -25,7 +25,7 @@ class Codex(CodingAgent):
             # Its own sandbox cannot start inside Rebut's, which is what holds it.
             "sandbox_mode": "danger-full-access",
             "approval_policy": "never",
-            "projects": {sitting.inside(sitting.checkout.path): {"trust_level": "untrusted"}},
+            "projects": {launch.inside(launch.checkout.path): {"trust_level": "untrusted"}},
             "project_doc_max_bytes": 0,
             "skills": {"include_instructions": False, "bundled": {"enabled": False}},
             "allow_login_shell": False,

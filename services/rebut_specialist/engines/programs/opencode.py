@@ -7,11 +7,11 @@ from typing import Any
 
 from rebut_repo.workspaces.folders import is_direct
 from rebut_shared.errors import RebutError
-from rebut_specialist.assignment import Assignment
 from rebut_specialist.conversation import Conversation
-from rebut_specialist.engines.agent import CodingAgent, Start
-from rebut_specialist.engines.program import Sitting
-from rebut_specialist.engines.provider import OFFICIAL
+from rebut_specialist.engines.base import Assignment
+from rebut_specialist.engines.programs.agent import CodingAgent, Start
+from rebut_specialist.engines.programs.program import Launch
+from rebut_specialist.models.provider import OFFICIAL
 
 DISABLED = (
     *("PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS", "DEFAULT_PLUGINS"),
@@ -37,15 +37,15 @@ class OpenCode(CodingAgent):
             )
         return name
 
-    async def work(self, sitting: Sitting, conversation: Conversation, prompt: str, turn: Assignment | None) -> str:
+    async def work(self, launch: Launch, conversation: Conversation, prompt: str, turn: Assignment | None) -> str:
         """It runs the plugins that these settings name even when told to load neither, so it must not find them."""
-        root, directory = sitting.checkout.path, Path(turn.desk.project.directory if turn else ".")
+        root, directory = launch.checkout.path, Path(turn.working_copy.project.directory if turn else ".")
         places = (root / folder / name for folder in (directory, *directory.parents) for name in SETTINGS)
         found = [place for place in places if is_direct(place.parent) and os.path.lexists(place)]
-        aside = {place: place.rename(sitting.folder / f"aside-{number}") for number, place in enumerate(found)}
+        aside = {place: place.rename(launch.folder / f"aside-{number}") for number, place in enumerate(found)}
         prompt += SET_ASIDE.format(", ".join(sorted({place.name for place in found}))) if found else ""
         try:
-            return await super().work(sitting, conversation, prompt, turn)
+            return await super().work(launch, conversation, prompt, turn)
         finally:
             for place, kept in aside.items():
                 if is_direct(place.parent) and place.parent.is_dir():
@@ -63,7 +63,7 @@ class OpenCode(CodingAgent):
         if model:
             limit = {"context": endpoint.context_tokens, "output": endpoint.output_tokens}
             provider["models"] = {model: {"limit": limit}}
-        refused = ["webfetch", "websearch", "question", "task", "skill", *(["edit"] if start.sitting.read_only else [])]
+        refused = ["webfetch", "websearch", "question", "task", "skill", *(["edit"] if start.launch.read_only else [])]
         config = {
             **({"model": f"{name}/{model}"} if model else {}),
             "enabled_providers": [name],

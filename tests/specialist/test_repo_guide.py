@@ -21,7 +21,7 @@ TEAM = {ROLE_FILE: ROLE, SKILL_FILE: SKILL}
 
 async def test_the_built_in_seats_follow_the_routing_table(stage):
     await stage.repo()
-    seats = (await stage.handbook()).seats()
+    seats = (await stage.guide()).seats()
     joining = {route: {seat.role for seat in seats if seat.joins == route} for route in ("trivial", "simple")}
     assert joining == {
         "trivial": {"ambiguity-reviewer", "acceptance-reviewer", "evidence-verifier"},
@@ -57,8 +57,8 @@ async def test_a_team_guides_its_roles_from_the_base_and_a_change_cannot(stage):
 async def test_files_saved_on_windows_read_the_same(stage):
     files = {ROLE_FILE: ROLE + "端数を数える。\n", SKILL_FILE: SKILL.replace("How we round.", "Округление")}
     await stage.repo({path: text.replace("\n", "\r\n").encode("utf-8-sig") for path, text in files.items()})
-    handbook = await stage.handbook()
-    role, skill = handbook.team_roles["money-reviewer"], handbook.team_skills["rounding"]
+    guide = await stage.guide()
+    role, skill = guide.team_roles["money-reviewer"], guide.team_skills["rounding"]
     assert (role.skills, role.body) == (["rounding"], "You count the cents.\n端数を数える。")
     assert (skill.description, skill.body) == ("Округление", "Half to even.")
 
@@ -82,7 +82,7 @@ async def test_files_saved_on_windows_read_the_same(stage):
 async def test_a_broken_file_is_named_with_its_fault(stage, path, content, words):
     await stage.repo(TEAM | {path: content})
     with pytest.raises(RebutError, match=words) as raised:
-        await stage.handbook()
+        await stage.guide()
     assert path in raised.value.cause
 
 

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from rebut_specialist.engines.agent import CodingAgent, Start
+from rebut_specialist.engines.programs.agent import CodingAgent, Start
 
 
 class ClaudeCode(CodingAgent):
@@ -14,7 +14,7 @@ class ClaudeCode(CodingAgent):
         return "anthropic"
 
     def command(self, start: Start) -> tuple[list[str], dict[str, str]]:
-        tools = "Bash,Read" if start.sitting.read_only else "Bash,Read,Edit"
+        tools = "Bash,Read" if start.launch.read_only else "Bash,Read,Edit"
         arguments = [
             *("--print", "--output-format", "json", "--json-schema", json.dumps(start.schema)),
             *("--bare", "--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"),

@@ -26,7 +26,7 @@ KEPT_HANDBOOKS = 16
 
 
 @dataclass(frozen=True)
-class Handbook:
+class RepoGuide:
     project: Project
     index: str
     conventions: str
@@ -79,16 +79,16 @@ class Handbook:
         return [seat for name, role in roles.items() for seat in role.seats(team=name in self.team_roles)]
 
 
-class Handbooks:
+class RepoGuides:
     """Those of the bases that were worked on last."""
 
     def __init__(self, workspaces: Workspaces, settings: SandboxSettings) -> None:
         self.workspaces, self.settings = workspaces, settings
-        self._recent = LRUCache[str, Handbook](KEPT_HANDBOOKS)
+        self._recent = LRUCache[str, RepoGuide](KEPT_HANDBOOKS)
 
-    async def of(self, workspace: Workspace) -> Handbook:
+    async def of(self, workspace: Workspace) -> RepoGuide:
         if workspace.base not in self._recent:
-            self._recent[workspace.base] = await Handbook.read(self.workspaces, workspace, self.settings)
+            self._recent[workspace.base] = await RepoGuide.read(self.workspaces, workspace, self.settings)
         return self._recent[workspace.base]
 
 

@@ -10,18 +10,18 @@ from rebut_schemas.objection import TestProof
 from rebut_schemas.work import TakeTurn
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
-from rebut_specialist.handbook import Handbook
+from rebut_specialist.repo_guide import RepoGuide
 from rebut_specialist.roles import Role
 
 
-class Desk:
+class WorkingCopy:
     def __init__(
-        self, request: TakeTurn, role: Role, handbook: Handbook, workspaces: Workspaces, stack: AsyncExitStack
+        self, request: TakeTurn, role: Role, guide: RepoGuide, workspaces: Workspaces, stack: AsyncExitStack
     ) -> None:
         self.workspace = request.workspace
         self.role = role
-        self.handbook = handbook
-        self.project = handbook.project
+        self.guide = guide
+        self.project = guide.project
         self.workspaces = workspaces
         proofs = [entry.proof for entry in request.brief.objections if role.side != "challenger"]
         self.lent = {proof.path: proof.content for proof in proofs if isinstance(proof, TestProof)}
@@ -79,7 +79,7 @@ class Desk:
             return f"{path} belongs to the tests or their runner, which you may not change."
         return None
 
-    async def trespasses(self, result: Workspace) -> AsyncIterator[str]:
+    async def violations(self, result: Workspace) -> AsyncIterator[str]:
         """Judged on the diff, since a command can write what the tools refuse."""
         for change in await self.workspaces.changes(result, since=self.workspace.commit):
             path, fault = change.path, self.forbids(change.path)

@@ -1,0 +1,1 @@
+"""Coding agents and other programs as roles."""

@@ -1,0 +1,1 @@
+"""The APIs that models are served through, their providers and their prices."""

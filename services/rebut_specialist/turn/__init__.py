@@ -1,0 +1,1 @@
+"""One role's part in a turn."""
