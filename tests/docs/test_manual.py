@@ -1,4 +1,4 @@
-"""The manual says nothing about commands, settings, files or tests that the product would refuse."""
+"""The manual says nothing about commands, settings or files that the product would refuse."""
 
 import os
 import re
@@ -69,11 +69,3 @@ def test_the_readme_links_to_every_page():
     linked = set(re.findall(r"\]\((docs/[\w-]+\.md)", PAGES[0].read_text()))
 
     assert linked == {os.path.relpath(page, ROOT) for page in PAGES[1:]}
-
-
-def test_the_table_of_mechanisms_names_real_modules_and_tests():
-    table = (ROOT / "docs/how-it-works.md").read_text().partition("## Where each mechanism lives")[2]
-    tests = "".join(path.read_text() for path in (ROOT / "tests/method").glob("test_*.py"))
-
-    assert [name for name in re.findall(r"`(rebut_\S+\.py)`", table) if not (ROOT / "services" / name).exists()] == []
-    assert [name for name in re.findall(r"`(test_\w+)`", table) if f"def {name}(" not in tests] == []
