@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from rebut_cli.errors import Interrupted
-from rebut_cli.view.terminal import Hanging, console, show, text
+from rebut_cli.terminal.output import Hanging, console, show, text
 from rebut_shared.errors import RebutError
 
 # Each command is the function of that name, with a trailing underscore where Python has the word, in this module.

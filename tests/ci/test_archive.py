@@ -9,7 +9,7 @@ from pydantic import SecretStr
 from rebut_cli.ci import archive
 from rebut_cli.ci.archive import pack, unpack
 from rebut_cli.ci.seal import Seal
-from rebut_cli.home import Home
+from rebut_cli.hosting.home import Home
 from rebut_priors.memory import Memory
 from rebut_schemas.events import RunEnded, RunEscalated, RunStarted, Step
 from rebut_schemas.issue import Issue

@@ -1,6 +1,6 @@
 import pytest
 
-from rebut_cli.checkups import checkups
+from rebut_cli.doctor import checkups
 from rebut_shared.errors import RebutError
 from tests.support.models import HttpError, ModelServer
 from tests.support.tiny import script

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from rebut_cli import inputs
-from rebut_cli.spec_file import read_spec, write_spec
+from rebut_cli.terminal import inputs
+from rebut_cli.terminal.spec_file import read_spec, write_spec
 from rebut_schemas.spec import Spec
 from rebut_shared.errors import RebutError
 from tests.support.models import ModelServer

@@ -2,10 +2,10 @@
 
 from rich.text import Text
 
-from rebut_cli.view import report
-from rebut_cli.view.live import LiveView
-from rebut_cli.view.narration import narrate
-from rebut_cli.view.terminal import Hanging, Verbatim, console, show
+from rebut_cli.terminal import report
+from rebut_cli.terminal.live import LiveView
+from rebut_cli.terminal.narration import narrate
+from rebut_cli.terminal.output import Hanging, Verbatim, console, show
 from rebut_schemas.events import GuidanceGiven
 from rebut_schemas.run import Guidance
 from rebut_schemas.spec import Spec

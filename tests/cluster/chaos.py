@@ -21,7 +21,7 @@ from pathlib import Path
 import httpx
 import nats
 
-from rebut_cli.cluster.node import ROLES
+from rebut_cli.hosting.cluster.node import ROLES
 from rebut_schemas.results import Result
 from rebut_shared.blobs.objects import ObjectBucket
 from rebut_shared.bus.cluster import reply_prefix

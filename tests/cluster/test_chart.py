@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from rebut_cli.cluster.node import ROLES
+from rebut_cli.hosting.cluster.node import ROLES
 from tests.cluster.apiserver import apiserver
 from tests.support.cli import eventually
 from tests.support.deployment import CHART, from_chart, helm, render

@@ -3,7 +3,7 @@
 import pymongo
 import pytest
 
-from rebut_cli import checkups
+from rebut_cli import doctor
 from rebut_shared.errors import RebutError
 from tests.support.cli import EXAMPLE, Rebut
 from tests.support.cluster import Cluster, chart
@@ -35,11 +35,11 @@ def test_doctor_tells_a_usable_bus_and_store_from_ones_that_refuse_it(tmp_path):
 async def test_doctor_asks_more_of_several_nats_nodes_than_of_one(tmp_path, nats_url, monkeypatch):
     def examine(url):
         monkeypatch.setenv("REBUT_NATS__URL", url)
-        return dict(checkups.checkups({}, server=None, repo=None))["bus"]()
+        return dict(doctor.checkups({}, server=None, repo=None))["bus"]()
 
     with Cluster(tmp_path, chart(tmp_path, nats={"replicas": 3})) as cluster:
         assert "with JetStream" in await examine(cluster.nats_url("verifier"))
-        monkeypatch.setattr(checkups, "OLDEST_CLUSTERED_NATS", (99, 0))
+        monkeypatch.setattr(doctor, "OLDEST_CLUSTERED_NATS", (99, 0))
         with pytest.raises(RebutError, match=r"too old for several nodes\. Run 99\.0 or later"):
             await examine(cluster.nats_url("verifier"))
     assert "with JetStream" in await examine(nats_url)

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rebut_cli.cluster.expiry import expire
+from rebut_cli.hosting.cluster.expiry import expire
 from rebut_schemas import subjects
 from rebut_schemas.run import RunSummary
 from rebut_shared.blobs.objects import ObjectBucket

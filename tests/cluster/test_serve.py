@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from deploy import nats_users
-from rebut_cli.cluster.node import ROLES, Node
-from rebut_cli.wiring import SERVICES
+from rebut_cli.hosting.cluster.node import ROLES, Node
+from rebut_cli.hosting.wiring import SERVICES
 from rebut_shared.errors import RebutError
 from tests.support.cli import Rebut
 from tests.support.deployment import CHART

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rebut_cli.checkups import checkups
+from rebut_cli.doctor import checkups
 from rebut_shared.errors import RebutError
 from tests.support.forges.gitea import BOT
 

@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from rebut_cli import wiring
+from rebut_cli.hosting import wiring
 from rebut_orchestrator.log import RunLog
 from rebut_schemas.commands import StartRun
 from rebut_schemas.issue import Issue

@@ -14,7 +14,7 @@ from dataclasses import replace
 import httpx
 import nats
 
-from rebut_cli.cluster.node import ROLES
+from rebut_cli.hosting.cluster.node import ROLES
 from rebut_schemas.events import CloudEvent
 from rebut_schemas.run import Run
 from rebut_shared.bus.cluster import ClusterBus

@@ -12,7 +12,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import structlog
 
-from rebut_cli.home import Home
+from rebut_cli.hosting.home import Home
 from rebut_priors.memory import ENTRY, Memory
 from rebut_schemas.base import Blob, Document, Model
 from rebut_schemas.events import Step

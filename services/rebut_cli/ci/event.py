@@ -6,7 +6,7 @@ from pathlib import Path
 
 import structlog
 
-from rebut_cli.home import Home
+from rebut_cli.hosting.home import Home
 from rebut_delivery.settings import DeliverySettings
 from rebut_delivery.webhooks import commands_for
 from rebut_orchestrator.log import History

@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Option
 
-from rebut_cli import driving, options
-from rebut_cli.client import Client, Target, until_stopped
+from rebut_cli.client.base import Client, Target, until_stopped
+from rebut_cli.commands import options
 from rebut_cli.settings import CliSettings
-from rebut_cli.view.terminal import console, show, text
+from rebut_cli.terminal import follow
+from rebut_cli.terminal.output import console, show, text
 from rebut_schemas.run import Run
 from rebut_shared.errors import RebutError
 from rebut_shared.wording import count
 
 if TYPE_CHECKING:
     from rebut_cli.ci.archive import State
-    from rebut_cli.home import Home
+    from rebut_cli.hosting.home import Home
 
 T = TypeVar("T")
 
@@ -27,24 +28,24 @@ def ci(as_json: options.Json = False) -> None:
     Exits as `run` does, and with 0 if the event asks nothing of Rebut.
     """
     from rebut_cli.ci.event import commands_of, is_revival, job_event
-    from rebut_cli.local import Local
+    from rebut_cli.client.local import LocalClient
 
     event = job_event()
     commands = _at_home(lambda home: commands_of(home, event))
     if not commands:
         show(console(stderr=as_json), text("This event starts no run, and steers none."))
         if as_json:
-            driving.print_json({"status": "ignored"})
+            follow.print_json({"status": "ignored"})
         return
 
     async def begin(client: Client) -> tuple[Run, int]:
-        assert isinstance(client, Local)
+        assert isinstance(client, LocalClient)
         for command in commands:
             await (client.drive(known) if known and is_revival(known, command) else client.tell(command))
         return await client.get(commands[0].run), known.sequence if known else 0
 
     known = _at_home(lambda home: home.log.get(commands[0].run))
-    driving.see_through(Target(local=True), begin, as_json)
+    follow.see_through(Target(local=True), begin, as_json)
 
 
 def export(
@@ -91,7 +92,7 @@ def import_(
 
 
 def _at_home(use: Callable[["Home"], Awaitable[T]]) -> T:
-    from rebut_cli.home import Home
+    from rebut_cli.hosting.home import Home
 
     settings = CliSettings.load()
     return until_stopped(settings, lambda stack: use(Home(settings.home, stack)))
@@ -101,4 +102,4 @@ def _report(verb: str, state: "State", as_json: bool) -> None:
     priors = " and the priors" if state.priors else ""
     show(console(stderr=as_json), text(f"{verb} {count(len(state.runs), 'run')}{priors}."))
     if as_json:
-        driving.print_json({"runs": [run.card.log for run in state.runs], "repos": list(state.priors)})
+        follow.print_json({"runs": [run.card.log for run in state.runs], "repos": list(state.priors)})

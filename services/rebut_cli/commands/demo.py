@@ -6,9 +6,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from rebut_cli import driving, inputs, options
-from rebut_cli.client import Target
-from rebut_cli.view.terminal import console, show, text
+from rebut_cli.client.base import Target
+from rebut_cli.commands import options
+from rebut_cli.terminal import follow, inputs
+from rebut_cli.terminal.output import console, show, text
 from rebut_schemas.api import NewRun
 from rebut_schemas.commands import Overrides
 from rebut_shared.errors import RebutError
@@ -41,7 +42,7 @@ def demo(
     overrides = Overrides() if model else Overrides(debate=True, approve_spec=False)
     new = NewRun(repo=repo, title=inputs.title_of(issue), text=issue, overrides=overrides)
     flags = inputs.flags(model or f"replay:{EXAMPLE / 'replies.yaml'}", challenger_model, sandbox, record)
-    driving.start(Target(flags=flags, local=True), new, as_json)
+    follow.start(Target(flags=flags, local=True), new, as_json)
 
 
 def copy_example(folder: Path) -> Path:

@@ -8,8 +8,9 @@ from typing import Annotated
 from rich.text import Text
 from typer import Option
 
-from rebut_cli import driving, inputs, options
-from rebut_cli.view.terminal import console, grid, show, text
+from rebut_cli.commands import options
+from rebut_cli.terminal import follow, inputs
+from rebut_cli.terminal.output import console, grid, show, text
 from rebut_schemas.base import Model
 from rebut_shared.errors import RebutError
 from rebut_shared.telemetry import configure_logging
@@ -37,7 +38,7 @@ def doctor(
 
     Each model is asked for one tool call and one short reply. Exits 1 if a check fails.
     """
-    from rebut_cli.checkups import checkups
+    from rebut_cli.doctor import checkups
 
     async def examine_all() -> list[Diagnosis]:
         planned = checkups(inputs.flags(model, challenger_model, sandbox), server, repo)
@@ -48,7 +49,7 @@ def doctor(
         found = asyncio.run(examine_all())
     failed = sum(not diagnosis.ok for diagnosis in found)
     if as_json:
-        driving.print_json({"ok": not failed, "checks": [diagnosis.model_dump() for diagnosis in found]})
+        follow.print_json({"ok": not failed, "checks": [diagnosis.model_dump() for diagnosis in found]})
     else:
         verdict = Text(f"\n{count(failed, 'check')} failed.", "bad") if failed else Text("\nReady.", "good")
         show(console(), grid(map(_row, found)), verdict)

@@ -5,11 +5,12 @@ from typing import Annotated, Any, get_args
 
 from typer import Argument, Exit, Option
 
-from rebut_cli import inputs, options
-from rebut_cli.claims import Flags
-from rebut_cli.client import until_stopped
+from rebut_cli.client.base import until_stopped
+from rebut_cli.commands import options
+from rebut_cli.hosting.run_locks import Flags
 from rebut_cli.settings import CliSettings
-from rebut_cli.view.terminal import console, line, show, text
+from rebut_cli.terminal import inputs
+from rebut_cli.terminal.output import console, line, show, text
 from rebut_shared.errors import RebutError
 from rebut_shared.wording import count
 
@@ -75,7 +76,7 @@ def eval_(
 
 def _with_models(flags: Flags) -> Flags:
     """Names the operator's models where no flag does. A fallback would blur the comparison, so none is taken."""
-    from rebut_cli.hosting import specialist_settings
+    from rebut_cli.hosting.single_process import specialist_settings
 
     settings = specialist_settings(flags)
     chains = {"model": settings.model, "challenger_model": settings.challenger_model}

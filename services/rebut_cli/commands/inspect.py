@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
-from rebut_cli import driving, options
-from rebut_cli.client import Client, Target
+from rebut_cli.client.base import Client, Target
+from rebut_cli.commands import options
 from rebut_cli.errors import Interrupted
-from rebut_cli.view import report, terminal
-from rebut_cli.view.terminal import STATUS_STYLES, grid, line, text
+from rebut_cli.terminal import follow, output, report
+from rebut_cli.terminal.output import STATUS_STYLES, grid, line, text
 from rebut_schemas.queries import ListRuns
 from rebut_schemas.run import Run, RunSummary, Status
 from rebut_shared.errors import RebutError
@@ -38,8 +38,8 @@ def list_(
 
     found = Target(server).call(use)
     if as_json:
-        return driving.print_json({"runs": [run.model_dump(mode="json") for run, _ in found]})
-    out = terminal.console()
+        return follow.print_json({"runs": [run.model_dump(mode="json") for run, _ in found]})
+    out = output.console()
     rows = [
         [
             text(run.run, "bold"),
@@ -55,7 +55,7 @@ def list_(
     for column in table.columns[:5]:
         column.no_wrap = True
     empty = text(f"No run is {status}." if status else "No runs yet. Try `rebut demo`.")
-    return terminal.show(out, table if rows else empty)
+    return output.show(out, table if rows else empty)
 
 
 def show(
@@ -76,7 +76,7 @@ def show(
 
     run, patch = Target(server).call(use)
     if as_json:
-        driving.print_json(driving.document(run))
+        follow.print_json(follow.document(run))
     elif diff:
         _write(patch)
         if not patch:
@@ -86,13 +86,13 @@ def show(
 
         _write(export(run, patch.decode(errors="replace")).encode())
     elif spec:
-        from rebut_cli.spec_file import write_spec
+        from rebut_cli.terminal.spec_file import write_spec
 
         if not run.spec:
             raise RebutError(f"Run {name} has no spec yet.")
         _write(write_spec(run.spec).encode())
     else:
-        terminal.show(terminal.console(), *report.whole(run))
+        output.show(output.console(), *report.whole(run))
 
 
 def watch(name: options.RunName, server: options.Server = None, as_json: options.Json = False) -> None:
@@ -102,11 +102,11 @@ def watch(name: options.RunName, server: options.Server = None, as_json: options
         return await client.get(name), 0
 
     try:
-        run = driving.attend(Target(server), begin, as_json)
+        run = follow.attend(Target(server), begin, as_json)
     except Interrupted:
         raise KeyboardInterrupt from None  # only the watching was
-    driving.tell_ending(run, as_json)
-    sys.exit(driving.exit_code(run))
+    follow.tell_ending(run, as_json)
+    sys.exit(follow.exit_code(run))
 
 
 def _status(run: RunSummary) -> str:
@@ -115,4 +115,4 @@ def _status(run: RunSummary) -> str:
 
 def _write(data: bytes) -> None:
     """Byte for byte, but for a terminal."""
-    sys.stdout.buffer.write(terminal.harmless(data.decode(errors="replace")).encode() if sys.stdout.isatty() else data)
+    sys.stdout.buffer.write(output.harmless(data.decode(errors="replace")).encode() if sys.stdout.isatty() else data)

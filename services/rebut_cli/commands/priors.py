@@ -7,9 +7,10 @@ from rich.padding import Padding
 from rich.text import Text
 from typer import Option
 
-from rebut_cli import driving, inputs, options
-from rebut_cli.client import Client, Target
-from rebut_cli.view.terminal import console, grid, line, show, text
+from rebut_cli.client.base import Client, Target
+from rebut_cli.commands import options
+from rebut_cli.terminal import follow, inputs
+from rebut_cli.terminal.output import console, grid, line, show, text
 from rebut_schemas.prior import Prior
 from rebut_schemas.queries import ForgetPriors, ListPriors
 from rebut_shared.errors import RebutError
@@ -43,7 +44,7 @@ def priors(
 
     found = Target(server).call(use)
     if as_json:
-        driving.print_json({"priors": [prior.model_dump(mode="json") for prior in found]})
+        follow.print_json({"priors": [prior.model_dump(mode="json") for prior in found]})
     elif forget or forget_all:
         show(console(), text(f"Forgot {count(len(found), 'prior')}."))
     else:

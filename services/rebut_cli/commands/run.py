@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from rebut_cli import driving, inputs, options
-from rebut_cli.client import Target
+from rebut_cli.client.base import Target
+from rebut_cli.commands import options
+from rebut_cli.terminal import follow, inputs
 from rebut_schemas.api import NewAttachment, NewRun
 from rebut_schemas.commands import Overrides
 from rebut_shared.errors import RebutError
@@ -60,7 +61,7 @@ def run(
         overrides=overrides,
         **({"issue_url": words} if is_url else {"title": inputs.title_of(words), "text": words}),
     )
-    driving.start(Target(server, inputs.flags(model, challenger_model, sandbox, record)), new, as_json)
+    follow.start(Target(server, inputs.flags(model, challenger_model, sandbox, record)), new, as_json)
 
 
 def review(
@@ -98,7 +99,7 @@ def review(
         text=inputs.tidy(intent or ""),
         overrides=Overrides(budget=inputs.budget(dollars, tokens, minutes)),
     )
-    driving.start(Target(server, inputs.flags(model, challenger_model, sandbox, record)), new, as_json)
+    follow.start(Target(server, inputs.flags(model, challenger_model, sandbox, record)), new, as_json)
 
 
 def _request(context: list[str] | None, **fields: Any) -> NewRun:

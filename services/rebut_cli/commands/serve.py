@@ -8,6 +8,6 @@ NAMES = "Services, or roles such as implementer. `specialist` is every role, and
 
 def serve(names: Annotated[list[str], typer.Argument(metavar="NAME...", help=NAMES)]) -> None:
     """Run services or roles as part of a cluster, on NATS and MongoDB."""
-    from rebut_cli.cluster.node import Node
+    from rebut_cli.hosting.cluster.node import Node
 
     asyncio.run(Node(names).run())

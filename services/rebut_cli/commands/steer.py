@@ -4,9 +4,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rebut_cli import driving, inputs, options
-from rebut_cli.client import Client, Target
-from rebut_cli.view.terminal import console, show, text
+from rebut_cli.client.base import Client, Target
+from rebut_cli.commands import options
+from rebut_cli.terminal import follow, inputs
+from rebut_cli.terminal.output import console, show, text
 from rebut_schemas.budget import Budget
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, ResumeRun
 from rebut_schemas.run import Run
@@ -29,7 +30,7 @@ def answer(
     if run.status == "running" and target.call(lambda client: client.is_driven(run)):
         _tell(target, command, f"Run {name} is at work. Its next turns get this as guidance.", as_json)
     else:
-        driving.see_through(target, driving.steering(run, command), as_json)
+        follow.see_through(target, follow.steering(run, command), as_json)
 
 
 def approve(
@@ -42,7 +43,7 @@ def approve(
     as_json: options.Json = False,
 ) -> None:
     """Approve the spec, or the protected or destructive change, that a run waits at, and follow it."""
-    from rebut_cli import asking, spec_file
+    from rebut_cli.terminal import questions, spec_file
 
     target = Target(server)
     run = target.call(lambda client: client.get(name))
@@ -50,10 +51,10 @@ def approve(
     if edit and (draft := command.spec or run.spec):
         if reason := refusal(run, ApproveRun(run=name, spec=draft)):
             raise RebutError(reason)
-        command.spec = asking.edit(draft)
+        command.spec = questions.edit(draft)
         if not command.spec:
             raise RebutError("The spec was not edited, so nothing is approved.", "Check $EDITOR, or use --spec.")
-    driving.see_through(target, driving.steering(run, command), as_json)
+    follow.see_through(target, follow.steering(run, command), as_json)
 
 
 def resume(
@@ -81,7 +82,7 @@ def resume(
             await client.drive(run)
         return run, run.sequence
 
-    driving.see_through(Target(server, inputs.flags(model, challenger_model, sandbox)), begin, as_json)
+    follow.see_through(Target(server, inputs.flags(model, challenger_model, sandbox)), begin, as_json)
 
 
 def cancel(name: options.RunName, server: options.Server = None, as_json: options.Json = False) -> None:
@@ -97,4 +98,4 @@ def _tell(target: Target, command: AnswerRun | CancelRun, note: str, as_json: bo
     run = target.call(use)
     show(console(stderr=as_json), text(note))
     if as_json:
-        driving.print_json(driving.document(run))
+        follow.print_json(follow.document(run))

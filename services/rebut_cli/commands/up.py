@@ -6,12 +6,13 @@ from typing import Annotated
 
 from typer import Option
 
-from rebut_cli import inputs, options
-from rebut_cli.claims import Driver, Flags
-from rebut_cli.client import until_stopped
-from rebut_cli.home import Home
+from rebut_cli.client.base import until_stopped
+from rebut_cli.commands import options
+from rebut_cli.hosting.home import Home
+from rebut_cli.hosting.run_locks import Driver, Flags
 from rebut_cli.settings import CliSettings
-from rebut_cli.view.terminal import console, show, text
+from rebut_cli.terminal import inputs
+from rebut_cli.terminal.output import console, show, text
 from rebut_schemas.events import WorkRequested
 
 NO_MODEL = "No model is named, so runs can be read here, but fail at their next turn. To work on them, give --model."
@@ -40,7 +41,7 @@ def up(
 
 
 async def _serve(stack: AsyncExitStack, home: Home, flags: Flags, port: int | None, folders: list[Path]) -> None:
-    from rebut_cli.hosting import host, specialist_settings
+    from rebut_cli.hosting.single_process import host, specialist_settings
     from rebut_gateway import access, app
     from rebut_gateway.settings import GatewaySettings
 

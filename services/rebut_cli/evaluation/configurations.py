@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from rebut_cli.claims import Flags
+from rebut_cli.client.local import LocalClient
 from rebut_cli.evaluation.tasks import Task
-from rebut_cli.home import Home
-from rebut_cli.hosting import specialist_settings
-from rebut_cli.inputs import title_of
-from rebut_cli.local import Local
+from rebut_cli.hosting.home import Home
+from rebut_cli.hosting.run_locks import Flags
+from rebut_cli.hosting.single_process import specialist_settings
+from rebut_cli.terminal.inputs import title_of
 from rebut_orchestrator.settings import OrchestratorSettings
 from rebut_repo.workspaces import Workspaces
 from rebut_schemas.api import NewRun
@@ -71,10 +71,10 @@ async def attempt(
             return await _alone(task, repo, Blobs(Home(home, stack).bucket("blobs")), flags, budget)
         overrides = Overrides(debate=configuration != "verifier", approve_spec=False, budget=budget)
         new = NewRun(repo=str(repo), title=title_of(task.issue), text=task.issue, overrides=overrides)
-        return _concluded(await _see_through(Local(home, flags, stack), new))
+        return _concluded(await _see_through(LocalClient(home, flags, stack), new))
 
 
-async def _see_through(client: Local, new: NewRun) -> Run:
+async def _see_through(client: LocalClient, new: NewRun) -> Run:
     if earlier := (await client.page(ListRuns())).runs:
         run = await client.get(earlier[0].run)
         if run.stop and run.stop.kind in ("outage", "could-not-start"):

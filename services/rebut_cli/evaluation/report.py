@@ -7,7 +7,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from rich.table import Table
 
 from rebut_cli.evaluation.scores import Estimate, Score, Summary, summarise
-from rebut_cli.view.terminal import grid, text
+from rebut_cli.terminal.output import grid, text
 from rebut_schemas.base import Document
 from rebut_shared.wording import count
 

@@ -3,7 +3,7 @@
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from rebut_cli.claims import Claims
+from rebut_cli.hosting.run_locks import RunLocks
 from rebut_orchestrator.log import RunLog
 from rebut_shared.blobs.folder import FolderBucket
 from rebut_shared.errors import RebutError
@@ -15,7 +15,7 @@ class Home:
     def __init__(self, path: Path, stack: AsyncExitStack) -> None:
         self.path, self._stack = path.expanduser().absolute(), stack
         self._stores: dict[str, Store] = {}
-        self.claims = Claims(self.folder("runs"))
+        self.claims = RunLocks(self.folder("runs"))
         stack.callback(self.claims.release_all)
         self.log = RunLog(self.store("runs"))
 

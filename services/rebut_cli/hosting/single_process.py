@@ -7,9 +7,9 @@ from contextlib import AsyncExitStack
 from importlib import import_module
 from pathlib import Path
 
-from rebut_cli import wiring
-from rebut_cli.claims import Flags
-from rebut_cli.home import Home
+from rebut_cli.hosting import wiring
+from rebut_cli.hosting.home import Home
+from rebut_cli.hosting.run_locks import Flags
 from rebut_schemas.base import Service
 from rebut_shared.bus import Bus
 from rebut_shared.bus.server import local_server

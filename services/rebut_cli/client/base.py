@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
-from rebut_cli.claims import Flags
+from rebut_cli.hosting.run_locks import Flags
 from rebut_cli.settings import CliSettings
 from rebut_schemas.api import NewRun
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, ResumeRun
@@ -64,15 +64,15 @@ class Target:
 
     def _client(self, settings: CliSettings, stack: AsyncExitStack) -> Client:
         if self.local or not settings.server:
-            from rebut_cli.local import Local
+            from rebut_cli.client.local import LocalClient
 
-            return Local(settings.home, self.flags, stack)
+            return LocalClient(settings.home, self.flags, stack)
         if self.flags:
             flags = ", ".join(f"--{name.replace('_', '-')}" for name in self.flags)
             raise RebutError(f"The server's operator chooses its models and sandbox, so {flags} cannot apply.")
-        from rebut_cli.remote import Remote
+        from rebut_cli.client.remote import RemoteClient
 
-        return Remote(settings.server, settings.token, stack)
+        return RemoteClient(settings.server, settings.token, stack)
 
 
 def until_stopped(settings: CliSettings, work: Callable[[AsyncExitStack], Awaitable[T]]) -> T:

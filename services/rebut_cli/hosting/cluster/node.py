@@ -11,10 +11,10 @@ import structlog
 from nats.errors import Error as NatsError
 from structlog.contextvars import bind_contextvars
 
-from rebut_cli import wiring
-from rebut_cli.cluster.expiry import expire
-from rebut_cli.cluster.probes import probes
-from rebut_cli.cluster.settings import ClusterSettings
+from rebut_cli.hosting import wiring
+from rebut_cli.hosting.cluster.expiry import expire
+from rebut_cli.hosting.cluster.probes import probes
+from rebut_cli.hosting.cluster.settings import ClusterSettings
 from rebut_schemas import subjects
 from rebut_schemas.base import Service
 from rebut_shared.bus.cluster import ClusterBus

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from rebut_cli.claims import Flags
+from rebut_cli.hosting.run_locks import Flags
 from rebut_repo.git import GitError, git_text
 from rebut_schemas.budget import Budget
 from rebut_shared.errors import RebutError

@@ -7,8 +7,8 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from rebut_cli.view.narration import verdict
-from rebut_cli.view.terminal import STATUS_STYLES, Hanging, Verbatim, duration, grid, line, spend, text
+from rebut_cli.terminal.narration import verdict
+from rebut_cli.terminal.output import STATUS_STYLES, Hanging, Verbatim, duration, grid, line, spend, text
 from rebut_schemas.budget import Usage
 from rebut_schemas.objection import CommandProof, ObjectionEntry, Proof, QuotationProof
 from rebut_schemas.run import Run

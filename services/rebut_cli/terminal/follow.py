@@ -5,11 +5,11 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn
 
-from rebut_cli.client import Client, Steering, Target
+from rebut_cli.client.base import Client, Steering, Target
 from rebut_cli.errors import Interrupted
-from rebut_cli.view import report
-from rebut_cli.view.live import LiveView
-from rebut_cli.view.terminal import console, line, show
+from rebut_cli.terminal import report
+from rebut_cli.terminal.live import LiveView
+from rebut_cli.terminal.output import console, line, show
 from rebut_schemas.api import NewRun
 from rebut_schemas.run import Run
 from rebut_shared.errors import RebutError
@@ -43,7 +43,7 @@ def see_through(target: Target, opening: Opening, as_json: bool) -> NoReturn:
         tell_ending(run, as_json)
         if as_json or run.status != "waiting" or not (sys.stdin.isatty() and sys.stdout.isatty()):
             sys.exit(exit_code(run))
-        from rebut_cli.asking import ask
+        from rebut_cli.terminal.questions import ask
 
         if not (command := ask(run)):
             sys.exit(exit_code(run))

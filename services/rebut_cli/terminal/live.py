@@ -12,8 +12,8 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from rebut_cli.view.narration import Remark, narrate
-from rebut_cli.view.terminal import duration, line, show, spend
+from rebut_cli.terminal.narration import Remark, narrate
+from rebut_cli.terminal.output import duration, line, show, spend
 from rebut_schemas.base import Phase
 from rebut_schemas.events import CloudEvent, WorkFinished
 from rebut_schemas.run import Run, Work

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from rebut_cli.inputs import run_name
+from rebut_cli.terminal.inputs import run_name
 
 MODELS, BUDGET = "Models", "Budget"
 

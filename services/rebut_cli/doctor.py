@@ -11,12 +11,12 @@ from pathlib import Path
 import nats.errors
 from nats.aio.client import Client
 
-from rebut_cli import hosting, wiring
 from rebut_cli.ci.seal import StateSettings
-from rebut_cli.claims import Flags
-from rebut_cli.cluster.settings import ClusterSettings
-from rebut_cli.home import Home
-from rebut_cli.remote import Remote
+from rebut_cli.client.remote import RemoteClient
+from rebut_cli.hosting import single_process, wiring
+from rebut_cli.hosting.cluster.settings import ClusterSettings
+from rebut_cli.hosting.home import Home
+from rebut_cli.hosting.run_locks import Flags
 from rebut_cli.settings import CliSettings
 from rebut_delivery.intake import check_rights
 from rebut_delivery.settings import DeliverySettings
@@ -155,7 +155,7 @@ def _models(flags: Flags) -> list[tuple[str, Checkup]]:
         return f"{spec} is ready"
 
     try:
-        engines = check_models(hosting.specialist_settings(flags))
+        engines = check_models(single_process.specialist_settings(flags))
     except RebutError as error:
         return [("model", partial(_raise, error))]
     return [("model", partial(probe, spec, engine)) for spec, engine in engines.items()]
@@ -167,5 +167,5 @@ async def _forges(repo: str | None) -> str:
 
 async def _server(settings: CliSettings, url: str) -> str:
     async with AsyncExitStack() as stack:
-        await Remote(url, settings.token, stack).page(ListRuns(limit=1))
+        await RemoteClient(url, settings.token, stack).page(ListRuns(limit=1))
     return f"{url} takes the token, and its orchestrator answers"

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from rich.text import Text
 
-from rebut_cli import inputs
-from rebut_cli.client import Steering
-from rebut_cli.spec_file import read_spec, write_spec
-from rebut_cli.view.terminal import console, text
+from rebut_cli.client.base import Steering
+from rebut_cli.terminal import inputs
+from rebut_cli.terminal.output import console, text
+from rebut_cli.terminal.spec_file import read_spec, write_spec
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun
 from rebut_schemas.run import Run
 from rebut_schemas.spec import Spec

@@ -21,7 +21,7 @@ class Driver(Document):
     """Whether it is `rebut up`, which comes back to its runs after a restart."""
 
 
-class Claims:
+class RunLocks:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.held: dict[str, FileLock] = {}

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import httpx
 from pydantic import SecretStr, ValidationError
 
-from rebut_cli.client import Steering
+from rebut_cli.client.base import Steering
 from rebut_schemas.api import NewAnswer, NewApproval, NewBudget, NewRun, Problem
 from rebut_schemas.base import Model
 from rebut_schemas.commands import AnswerRun, ApproveRun, ResumeRun
@@ -24,7 +24,7 @@ RETRY_SECONDS = (0.5, 1, 2, 4, 8, 15)
 """Following a run outlasts a gateway's restart."""
 
 
-class Remote:
+class RemoteClient:
     def __init__(self, url: str, token: SecretStr | None, stack: AsyncExitStack) -> None:
         secret = token.get_secret_value().strip() if token else ""
         if not (secret and secret.isascii() and secret.isprintable()):

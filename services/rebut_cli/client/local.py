@@ -5,9 +5,9 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rebut_cli.claims import Driver, Flags
-from rebut_cli.client import Steering
-from rebut_cli.home import Home
+from rebut_cli.client.base import Steering
+from rebut_cli.hosting.home import Home
+from rebut_cli.hosting.run_locks import Driver, Flags
 from rebut_schemas.api import NewRun
 from rebut_schemas.commands import CancelRun, Command
 from rebut_schemas.events import CloudEvent
@@ -26,7 +26,7 @@ PATIENCE_SECONDS = 30
 """For a command to be taken, and for a stopped run's errands."""
 
 
-class Local:
+class LocalClient:
     def __init__(self, home: Path, flags: Flags, stack: AsyncExitStack) -> None:
         self._home, self._flags, self._stack = Home(home, stack), flags, stack
         self._log, self._claims = self._home.log, self._home.claims
@@ -57,7 +57,7 @@ class Local:
         )
 
     async def start(self, new: NewRun) -> Run:
-        from rebut_cli.intake import start_command
+        from rebut_cli.client.intake import start_command
 
         command = await start_command(new, self._blobs)
         await self.tell(command)
@@ -131,7 +131,7 @@ class Local:
                     f"Another process drives run {name}, with its own models.", "Stop it, or give no flags."
                 )
             return self._bus
-        from rebut_cli.hosting import ALL, BOOKKEEPING, host
+        from rebut_cli.hosting.single_process import ALL, BOOKKEEPING, host
 
         flags = self._claims.flags(name) | self._flags
         # A run that is to be cancelled is not swept, or its work would start again first.

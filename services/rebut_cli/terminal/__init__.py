@@ -1,0 +1,1 @@
+"""All that is printed to a person, or read from one."""
