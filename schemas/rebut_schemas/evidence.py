@@ -7,6 +7,14 @@ from rebut_schemas.workspace import ChangedFile
 
 Verdict = Literal["proven", "preserved", "unproven", "refuted"]
 Outcome = Literal["passed", "failed", "unloadable", "skipped", "flaky", "absent", "not-run"]
+TechniqueOutcome = Literal["passed", "failed", "not-run"]
+
+
+class NotRun(Model):
+    """A suite, test, check, changed file or technique that could not be run. It is no evidence, for or against."""
+
+    what: str
+    why: str
 
 
 class Validation(Model):
@@ -40,6 +48,8 @@ class Finding(Model):
     rulable: bool = False
     """A suspicion that a ruling may lift, as opposed to a failed gate."""
     waived: bool = False
+    technique: str = ""
+    """The entry of `techniques` that made it. If that one did not run, the finding's absence shows nothing."""
 
 
 class TestFailure(Model):
@@ -76,6 +86,8 @@ class SuiteRun(Model):
     passed: int
     failed: int
     skipped: int
+    exit_code: int | None = None
+    """None if the command was stopped, or never started."""
     seconds: float
     output: Blob | None = None
     cached: bool = False
@@ -85,6 +97,9 @@ class Declarations(Model):
     """What the change's author says about it. Reviewers are shown all of it."""
 
     expect_change: list[str] = []
+    """Globs over the old tests that may change or go."""
+    expect_change_ids: list[str] = []
+    """The same, as exact ids."""
     preserves_behaviour: bool = False
     waived_findings: list[str] = []
     validations: list[Validation] = []
@@ -106,12 +121,20 @@ class Evidence(Document):
     already_failing: list[str] = []
     flaky: list[str] = []
     changed_expectations: list[str] = []
+    excused: list[str] = []
+    """The exact ids of the tests that would have been judged otherwise, had no change been declared for them."""
+    not_run: list[NotRun] = []
+    techniques: dict[str, TechniqueOutcome] = {}
+    """How each of the verifier's techniques ended."""
     failures: list[TestFailure] = []
     """What stands against the change, with the runner's messages."""
     findings: list[Finding] = []
     validations: list[ValidationResult] = []
     checks: list[CheckResult] = []
     mutants_tried: int = 0
+    """Those that were judged: either a test failed, or the whole suite passed."""
+    mutants_not_judged: int = 0
+    """Those for which the time ran out, or whose run gave no result."""
     survivors: list[Mutant] = []
     runs: list[SuiteRun] = []
     sandbox: str = "bubblewrap"
