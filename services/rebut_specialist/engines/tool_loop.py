@@ -59,7 +59,7 @@ class ToolLoop(ABC):
                 messages.append(UserMessage(HURRY))
 
             completion = await self._call(assignment)
-            meter.add(completion.usage)
+            await meter.add(completion.usage)
             conversation.must_reply = False
             if completion.fault:
                 raise Unusable(completion.fault)
@@ -81,14 +81,15 @@ class ToolLoop(ABC):
         while True:
             reading = conversation.tokens()
             limit = assignment.meter.admit(reading, writing, self.price)
+            most = Usage(
+                calls=1, input_tokens=reading, output_tokens=limit, dollars=self.price(reading, limit), estimated=True
+            )
+            await assignment.meter.begin(most)
             try:
                 return await self.complete(conversation, limit, assignment.request)
             except ContextOverflow:
                 if not conversation.shed(reading // 2):
                     raise
             except asyncio.CancelledError:  # the provider may finish the call all the same, and bill it
-                most = self.price(reading, limit)
-                assignment.meter.add(
-                    Usage(calls=1, input_tokens=reading, output_tokens=limit, dollars=most, estimated=True)
-                )
+                await assignment.meter.add(most, step=False)
                 raise

@@ -23,7 +23,7 @@ from rebut_specialist.replies import read_reply
 from rebut_specialist.repo_guide import RepoGuide
 from rebut_specialist.tools import Toolbox
 from rebut_specialist.turn import reply_checks
-from rebut_specialist.turn.meter import Meter, Spent
+from rebut_specialist.turn.meter import Meter, Note, Spent
 from rebut_specialist.turn.working_copy import WorkingCopy
 
 REPAIRS = 3
@@ -34,7 +34,9 @@ log = structlog.get_logger()
 tracer = trace.get_tracer("rebut.specialist")
 
 
-async def take_turn(request: TakeTurn, guide: RepoGuide, workspaces: Workspaces, engines: Engines) -> Replied | Failed:
+async def take_turn(
+    request: TakeTurn, guide: RepoGuide, workspaces: Workspaces, engines: Engines, note: Note | None = None
+) -> Replied | Failed:
     role = guide.role(request.role)
     chain = engines.chain(role.name, request.side, request.brief.phase)
     attributes = {
@@ -48,7 +50,7 @@ async def take_turn(request: TakeTurn, guide: RepoGuide, workspaces: Workspaces,
             may_write = role.writes != "nothing" or request.task.startswith("challenge-")
             toolbox = Toolbox(working_copy, Documents(request.brief, workspaces.blobs), may_write)
             assignment = Assignment(
-                request, prompts.opening(request, toolbox), working_copy, toolbox, Meter(request.allowance)
+                request, prompts.opening(request, toolbox), working_copy, toolbox, Meter(request.allowance, note)
             )
             outcome = await Attempt(assignment, engines, chain).outcome()
         if isinstance(outcome, Failed):
@@ -100,6 +102,7 @@ class Attempt:
 
     async def _answer(self) -> str:
         while True:
+            self.assignment.meter.model = self.model
             try:
                 return await self.engines.answer(self.model, self.assignment)
             except Outage as outage:

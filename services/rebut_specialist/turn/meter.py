@@ -1,13 +1,18 @@
-"""Holds a turn to its allowance."""
+"""Holds a turn to its allowance, and keeps a record of its spending that outlives its process."""
 
+import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
-from rebut_schemas.budget import Allowance, Usage
+from rebut_schemas.budget import Allowance, Budget, Usage
 from rebut_shared.errors import RebutError
 
 SHORTEST_REPLY = 256
 """Tokens. A call with room for less would be paid for and then cut off."""
+
+Note = Callable[[str, Usage, Budget], Awaitable[None]]
+"""Stores the model at work, what the turn has spent, and the most that its call in flight can cost."""
 
 
 class Spent(RebutError):
@@ -18,20 +23,33 @@ class Spent(RebutError):
 
 
 class Meter:
-    def __init__(self, allowance: Allowance) -> None:
+    """For each call: `admit`, then `begin` and `add` around every try at sending it."""
+
+    def __init__(self, allowance: Allowance, note: Note | None = None) -> None:
         self.allowance = allowance
         self.usage = Usage()
+        self.steps_left = allowance.steps
+        self.model = ""
+        """The SPEC that is at work, to which an interrupted turn is charged."""
+        self._note = note
         self._started = time.monotonic()
         self.known_dollars = 0.0
         """What the priced calls cost. It still binds after a model without a price has made the total unknown."""
 
-    def add(self, usage: Usage) -> None:
+    async def begin(self, most: Usage) -> None:
+        """Notes the most that the call about to be sent can cost. Raises if that cannot be stored."""
+        if self._note:
+            await self._note(self.model, self.usage, Budget(tokens=most.tokens, dollars=most.dollars))
+
+    async def add(self, usage: Usage, *, step: bool = True) -> None:
+        """Notes what a call cost, in place of its most. A try that brought no answer is not a `step`."""
         self.usage += usage
         self.known_dollars += usage.dollars or 0
-
-    @property
-    def steps_left(self) -> int:
-        return self.allowance.steps - self.usage.calls
+        if step:
+            self.steps_left -= usage.calls
+        if self._note:
+            with suppress(RebutError):  # the call's most stays noted, and its answer is paid for
+                await asyncio.shield(self._note(self.model, self.usage, Budget()))
 
     @property
     def left(self) -> Allowance:

@@ -54,6 +54,7 @@ class Command(Program):
         )
         launch.mounts.append(Mount(self.path))
         usage = Usage(calls=1, input_tokens=estimate_tokens(prompt), dollars=None, estimated=True)
+        await launch.meter.begin(Usage(input_tokens=request.allowance.tokens or 0, dollars=request.allowance.dollars))
         try:
             output, execution = await launch.run(
                 [str(self.path)], request.model_dump_json() + "\n", self.secrets, self.network or None
@@ -61,7 +62,7 @@ class Command(Program):
             usage.output_tokens = estimate_tokens(output)
             usage = self._reported(output) or usage
         finally:
-            launch.meter.add(usage)
+            await launch.meter.add(usage)
         if execution.exit_code == TRY_LATER:
             raise Outage(self.ending(execution), "Resume the run when it can work again, or name a fallback model.")
         if not execution.ok:

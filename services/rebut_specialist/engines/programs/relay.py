@@ -13,6 +13,7 @@ from pathlib import Path
 
 import httpx
 
+from rebut_schemas.budget import Usage
 from rebut_shared.errors import Outage, RebutError
 from rebut_specialist.engines import calls
 from rebut_specialist.engines.calls import Body, Receipt
@@ -117,6 +118,7 @@ class Relay:
         if self.meter.steps_left == 1:
             with suppress(LookupError, TypeError, AttributeError):
                 calls.tell(path, body, LAST_STEP)
+        await self.meter.begin(Usage(input_tokens=reading, output_tokens=limit, dollars=prices.most(reading, limit)))
         with self.provider.call(model, limit) as span:
             response = await self._send(target, headers, body)
             if not response.is_success:
@@ -134,7 +136,7 @@ class Relay:
             finally:
                 receipt = Receipt(bytes(content))
                 tokens = receipt.tokens or Tokens(reading, min(receipt.written, limit))
-                self.meter.add(account(span, tokens, prices.of(tokens), estimated=receipt.tokens is None))
+                await self.meter.add(account(span, tokens, prices.of(tokens), estimated=receipt.tokens is None))
                 await response.aclose()
             broken = receipt.error or broken
             self.fault = self.provider.explain(Rejection(None, broken)) if broken else None
