@@ -47,10 +47,10 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks
 
 pins: $(READY)  ## Pin the dependencies anew
-	$(BIN)/uv pip compile -q pyproject.toml --group dev --universal --python-version 3.11 --no-header --no-annotate -o constraints.txt
+	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --universal --python-version 3.11 --no-header --no-annotate -o constraints.txt
 
 $(READY): pyproject.toml constraints.txt
 	@python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rebut needs Python 3.11 or later.")'
 	test -x $(BIN)/uv || { python3 -m venv $(VENV) && $(BIN)/pip install -q uv; }
-	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c constraints.txt -e . --group dev
+	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c constraints.txt -e '.[azure,bedrock,vertex]' --group dev
 	@touch $@
