@@ -19,9 +19,9 @@ def attach(bus: Bus, settings: DeliverySettings) -> None:
             case TakeSnapshot():
                 return await take_snapshot(settings, workspaces, request)
             case Deliver():
-                from rebut_delivery.deliver import Courier
+                from rebut_delivery.deliver import Deliverer
 
-                return await Courier(settings, workspaces, bus.is_cancelled).deliver(request.state)
+                return await Deliverer(settings, workspaces, bus.is_cancelled).deliver(request.state)
             case ReportStatus():
                 from rebut_delivery.status import report_status
 

@@ -20,7 +20,7 @@ TRAILER = "Rebut-Run"
 
 
 @dataclass(frozen=True)
-class Plan:
+class BranchPlan:
     branch: str
     tip: str | None
     """None for a branch that is still to be made."""
@@ -34,7 +34,7 @@ def title_of(run: Run) -> str:
     return markdown.subject(run.writeup.title if run.writeup else run.title)
 
 
-async def plan_branch(origin: Origin, workspaces: Workspaces, run: Run, tree: str) -> Plan | None:
+async def plan_branch(origin: Origin, workspaces: Workspaces, run: Run, tree: str) -> BranchPlan | None:
     """None if the branch has commits that the verified workspace lacks."""
     branches = await origin.branches()
     done = run.pull_request.milestones if run.pull_request else 0
@@ -50,21 +50,23 @@ async def plan_branch(origin: Origin, workspaces: Workspaces, run: Run, tree: st
         names = _names(title_of(run), branches)
         while (name := next(names)) in branches:
             if commit := await landed(branches[name]):
-                return Plan(name, branches[name], {}, commit)
-        return Plan(name, None, new)
+                return BranchPlan(name, branches[name], {}, commit)
+        return BranchPlan(name, None, new)
 
     name = run.pull_request.branch
     if not (tip := branches.get(name)):
         raise RebutError(f"The branch {name} has been deleted.", "Restore it and resume the run, or start a new one.")
     if commit := await landed(tip):
-        return Plan(name, tip, {}, commit)
+        return BranchPlan(name, tip, {}, commit)
     if not await _contains(workspaces, run.milestones[-1], tip):
         return None
     # One that was built before people pushed would undo their work.
-    return Plan(name, tip, {number: each for number, each in new.items() if await _contains(workspaces, each, tip)})
+    return BranchPlan(
+        name, tip, {number: each for number, each in new.items() if await _contains(workspaces, each, tip)}
+    )
 
 
-async def commit_plan(origin: Origin, workspaces: Workspaces, policy: Policy, run: Run, plan: Plan) -> str:
+async def commit_plan(origin: Origin, workspaces: Workspaces, policy: Policy, run: Run, plan: BranchPlan) -> str:
     """The last of the new commits. No ref points to it yet."""
     commit = plan.tip or run.milestones[-1].workspace.base
     who = {"NAME": policy.author_name, "EMAIL": policy.author_email, "DATE": f"{int(run.updated.timestamp())} +0000"}

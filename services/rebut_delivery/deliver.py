@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from rebut_delivery.branch import Plan, commit_plan, message, plan_branch, title_of
+from rebut_delivery.branch import BranchPlan, commit_plan, message, plan_branch, title_of
 from rebut_delivery.hazards import find_hazards
 from rebut_delivery.leaks import Leaks
 from rebut_delivery.origin import Origin, Overtaken, open_origin
@@ -25,7 +25,7 @@ TRIES = 5
 
 
 @dataclass
-class Courier:
+class Deliverer:
     settings: DeliverySettings
     workspaces: Workspaces
     is_cancelled: Callable[[str], Awaitable[bool]]
@@ -97,7 +97,7 @@ class Courier:
             )
         )
 
-    async def _push(self, origin: Origin, run: Run, plan: Plan, commit: str, evidence: Evidence) -> None:
+    async def _push(self, origin: Origin, run: Run, plan: BranchPlan, commit: str, evidence: Evidence) -> None:
         is_ours = plan.branch.startswith(("rebut/", "rebut-"))
         if not is_ours or plan.branch == run.base_branch or (origin.forge and plan.branch == await origin.current()):
             raise RebutError(f"Rebut only proposes changes, so it does not push to {plan.branch}.", "Start a new run.")
@@ -105,7 +105,7 @@ class Courier:
             raise RebutError("The commit to be pushed is not the one that was verified.", "Start a new run.")
         await origin.publish(plan.branch, commit, plan.tip)
 
-    async def _block_secrets(self, run: Run, plan: Plan, since: str) -> None:
+    async def _block_secrets(self, run: Run, plan: BranchPlan, since: str) -> None:
         """In every commit, since one that a later commit removes is still published."""
         if run.writeup:
             self._leaks.block("the pull request's text", f"{run.writeup.title} {run.writeup.summary}")
@@ -119,7 +119,7 @@ class Courier:
                 added = "\n".join([names, *(row[1:] for row in rows if row.startswith("+"))])
                 self._leaks.block(self._leaks.redact(names.partition(" b/")[0]), added, already_public=removed)
 
-    async def _hazards(self, run: Run, plan: Plan, since: str) -> list[Hazard]:
+    async def _hazards(self, run: Run, plan: BranchPlan, since: str) -> list[Hazard]:
         config = await read_config(self.workspaces, run.milestones[-1].workspace)
         listed = {
             "the operator lists it": self.settings.delivery.protected_paths,

@@ -1,6 +1,6 @@
 """Addresses that a person gives on the command line, and whether our credentials are good for them."""
 
-from rebut_delivery import forges
+from rebut_delivery.forges import registry
 from rebut_delivery.forges.api import Refused
 from rebut_delivery.forges.base import User
 from rebut_delivery.leaks import Leaks
@@ -14,11 +14,11 @@ from rebut_shared.errors import RebutError
 
 async def read_issue(settings: DeliverySettings, url: str, blobs: Blobs) -> tuple[Issue, Source] | None:
     """None if the address is not on one of the operator's forges."""
-    if not (place := forges.locate(settings, url)):
+    if not (place := registry.locate(settings, url)):
         return None
     if not place.thread or place.thread.is_pull:
         raise RebutError(f"{url} is not an issue.", "Give an issue's address, or use `rebut review` on a pull request.")
-    async with forges.connect(settings, place) as repository:
+    async with registry.connect(settings, place) as repository:
         repository.require_credential()
         repository.path = (await repository.project()).path
         opening = await repository.issue(place.thread.number)
@@ -28,11 +28,11 @@ async def read_issue(settings: DeliverySettings, url: str, blobs: Blobs) -> tupl
 
 async def read_pull_request(settings: DeliverySettings, url: str, blobs: Blobs) -> tuple[Issue, Source] | None:
     """None if the address is not on one of the operator's forges."""
-    if not (place := forges.locate(settings, url)):
+    if not (place := registry.locate(settings, url)):
         return None
     if not place.thread or not place.thread.is_pull:
         raise RebutError(f"{url} is not a pull request.", "Give a pull request's address, or a branch.")
-    async with forges.connect(settings, place) as repository:
+    async with registry.connect(settings, place) as repository:
         pull = await repository.pull(place.thread.number)
         issue = await compose(repository, blobs, Leaks(settings.secrets()), place.thread, pull.opening)
         return issue, Source(location=repository.url, forge=place.forge, base=pull.base, head=issue.url)
@@ -44,10 +44,10 @@ async def check_rights(settings: DeliverySettings, repo_url: str | None = None) 
     lines = []
     for forge, account in settings.accounts().items():
         if account.url and account.has_credential:
-            async with forges.connect(settings, forges.Place(forge, "", None)) as repository:
+            async with registry.connect(settings, registry.Place(forge, "", None)) as repository:
                 lines.append(f"{account.url} takes the credential of {await repository.me()}")
     for url in urls:
-        if not (place := forges.locate(settings, url)):
+        if not (place := registry.locate(settings, url)):
             raise RebutError(
                 f"{url} is on no forge that Rebut knows.", "Set `url` under [github], [gitlab] or [gitea]."
             )
@@ -55,8 +55,8 @@ async def check_rights(settings: DeliverySettings, repo_url: str | None = None) 
     return lines
 
 
-async def _check_repository(settings: DeliverySettings, place: forges.Place) -> str:
-    async with forges.connect(settings, place) as repository:
+async def _check_repository(settings: DeliverySettings, place: registry.Place) -> str:
+    async with registry.connect(settings, place) as repository:
         repository.require_credential()
         project = await repository.project()
         # What an App or a workflow may do is not in the repository's `permissions`.

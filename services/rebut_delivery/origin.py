@@ -124,7 +124,7 @@ async def open_origin(settings: DeliverySettings, source: Source) -> AsyncIterat
     if source.forge is None:
         yield Origin(Path(source.location))
         return
-    from rebut_delivery import forges
+    from rebut_delivery.forges import registry
 
-    async with forges.connect(settings, forges.place_of(settings, source)) as repository:
+    async with registry.connect(settings, registry.place_of(settings, source)) as repository:
         yield Mirror(settings.cache, repository)

@@ -4,7 +4,7 @@ import asyncio
 
 import structlog
 
-from rebut_delivery import forges
+from rebut_delivery.forges import registry
 from rebut_delivery.forges.api import Refused
 from rebut_delivery.forges.base import Pull, Repository, Thread
 from rebut_delivery.settings import DeliverySettings
@@ -18,7 +18,7 @@ log = structlog.get_logger()
 
 async def earlier_pull(settings: DeliverySettings, repository: Repository, run: Run) -> Pull | None:
     """The pull request that a follow-up adds to."""
-    if not (thread := forges.thread_in(settings, repository, run.pull_request.url if run.pull_request else None)):
+    if not (thread := registry.thread_in(settings, repository, run.pull_request.url if run.pull_request else None)):
         return None
     if not (pull := await repository.pull(thread.number)).is_open:
         raise RebutError(f"{repository.address(thread)} is no longer open.", "Reopen it and resume, or open an issue.")

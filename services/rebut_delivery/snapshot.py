@@ -41,12 +41,13 @@ async def take_snapshot(settings: DeliverySettings, workspaces: Workspaces, requ
 
 async def _read(settings: DeliverySettings, mirror: Mirror, blobs: Blobs, issue: Issue | None) -> Issue | None:
     """Only from the run's own repository: the token may see others, which whoever started the run may not."""
-    from rebut_delivery import forges, intake
+    from rebut_delivery import intake
+    from rebut_delivery.forges import registry
 
     url = issue.url if issue and not issue.text else None
-    if not url or not forges.locate(settings, url):
+    if not url or not registry.locate(settings, url):
         return None
-    if not (thread := forges.thread_in(settings, mirror.forge, url)):
+    if not (thread := registry.thread_in(settings, mirror.forge, url)):
         raise RebutError(f"{url} is not an issue of {mirror.forge.url}.", "Give the issue's text instead.")
     found = await (intake.read_pull_request if thread.is_pull else intake.read_issue)(settings, url, blobs)
     return found[0] if found else None
@@ -54,9 +55,9 @@ async def _read(settings: DeliverySettings, mirror: Mirror, blobs: Blobs, issue:
 
 async def _fetch_pull(settings: DeliverySettings, mirror: Mirror, url: str, base: str | None) -> tuple[str, str]:
     """The forge keeps a ref for each pull request, which also reaches those from forks."""
-    from rebut_delivery import forges
+    from rebut_delivery.forges import registry
 
-    thread = forges.thread_in(settings, mirror.forge, url)
+    thread = registry.thread_in(settings, mirror.forge, url)
     if not thread or not thread.is_pull:
         raise RebutError(f"{url} is not a pull request of {mirror.forge.url}.", "Check the address.")
     ref = mirror.forge.pull_ref.format(thread.number)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
-from rebut_delivery import forges
+from rebut_delivery.forges import registry
 from rebut_delivery.forges.base import Post
 from rebut_delivery.leaks import Leaks
 from rebut_delivery.settings import DeliverySettings
@@ -22,9 +22,9 @@ async def report_status(
     """An issue that is elsewhere, as in Jira, has no thread here. Then the pull request gets the comment."""
     if run.mode == "review" or not run.source.forge:
         return
-    async with forges.connect(settings, forges.place_of(settings, run.source)) as repository:
+    async with registry.connect(settings, registry.place_of(settings, run.source)) as repository:
         urls = (run.issue.url, run.pull_request.url if run.pull_request else None)
-        if not (thread := next(filter(None, (forges.thread_in(settings, repository, url) for url in urls)), None)):
+        if not (thread := next(filter(None, (registry.thread_in(settings, repository, url) for url in urls)), None)):
             return
         # Reports overtake each other, and so may those of an issue's successive runs.
         stamp = int(run.started.timestamp() * 1000), run.sequence

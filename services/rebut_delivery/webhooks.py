@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 
 import structlog
 
-from rebut_delivery import forges
+from rebut_delivery.forges import registry
 from rebut_delivery.forges.base import ChecksFailed, Commented, Event, Labelled, Repository, Reviewed, Thread
 from rebut_delivery.leaks import Leaks
 from rebut_delivery.settings import DeliverySettings
@@ -67,22 +67,22 @@ async def commands_for(
 ) -> list[Command]:
     """Nothing, for an event that is not for us or not allowed. Only a `patient` caller is told TooEarly."""
     try:
-        found = forges.FORGES[webhook.forge].read_event(webhook.event, json.loads(webhook.body))
+        found = registry.FORGES[webhook.forge].read_event(webhook.event, json.loads(webhook.body))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         log.warning("ignored an event that cannot be read", name=webhook.event, cause=repr(error)[:200])
         return []
     if not found:
         return []
     url, event = found
-    place = forges.locate(settings, url, webhook.forge)
+    place = registry.locate(settings, url, webhook.forge)
     if not place or not any(
         fnmatchcase(url.lower(), glob.lower().rstrip("/")) for glob in settings.delivery.repositories
     ):
         log.warning("ignored an event from outside delivery.repositories", repository=url)
         return []
-    async with forges.connect(settings, place) as repository:
+    async with registry.connect(settings, place) as repository:
         try:
-            return await Desk(settings, blobs, webhook.forge, repository, find).commands(event)
+            return await EventHandler(settings, blobs, webhook.forge, repository, find).commands(event)
         except TooEarly:
             if patient:
                 raise
@@ -90,7 +90,7 @@ async def commands_for(
 
 
 @dataclass
-class Desk:
+class EventHandler:
     """Answers the events of one repository."""
 
     settings: DeliverySettings

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rebut_gateway import page
+from rebut_gateway.page.rendering import render
 from rebut_gateway.settings import Gateway, GatewaySettings
 
 FOR_MACHINES = ("/healthz", "/webhooks/")
@@ -94,7 +94,7 @@ class Guard:
         challenge = {"WWW-Authenticate": "Bearer"}
         if path.startswith("/api/"):
             return JSONResponse({"detail": "A token is needed. Send `Authorization: Bearer TOKEN`."}, 401, challenge)
-        return HTMLResponse(page.render("sign-in", destination=path, problem=""), 401, challenge)
+        return HTMLResponse(render("sign-in", destination=path, problem=""), 401, challenge)
 
     def is_own_host(self, request: Request) -> bool:
         """A page that points its own name at this address still sends that name."""

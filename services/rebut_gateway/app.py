@@ -13,8 +13,9 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from rebut_gateway import api, page, site, webhooks
+from rebut_gateway import api, site, webhooks
 from rebut_gateway.access import Guard
+from rebut_gateway.page.rendering import STATIC, render
 from rebut_gateway.runs import POLL_SECONDS, Runs
 from rebut_gateway.settings import Gateway, GatewaySettings
 from rebut_shared.bus import Bus
@@ -35,7 +36,7 @@ async def explain_failure(request: Request, error: Exception) -> Response:
         return JSONResponse({"detail": detail}, status, headers)
     if status == 422:  # a mistyped address, of which the schema's words would tell a person nothing
         status, detail = 404, "Check the address."
-    return HTMLResponse(page.render("problem", status=status, detail=detail), status, headers)
+    return HTMLResponse(render("problem", status=status, detail=detail), status, headers)
 
 
 def application(runs: Runs, gateway: Gateway) -> FastAPI:
@@ -55,7 +56,7 @@ def application(runs: Runs, gateway: Gateway) -> FastAPI:
     app.include_router(webhooks.routes(runs.bus, gateway))
     app.include_router(site.routes(runs, gateway))
     app.add_api_route("/healthz", lambda: {"status": "ok"}, include_in_schema=False)
-    app.mount("/static", StaticFiles(directory=page.STATIC))
+    app.mount("/static", StaticFiles(directory=STATIC))
     return app
 
 

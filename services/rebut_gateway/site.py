@@ -7,9 +7,9 @@ from urllib.parse import parse_qsl
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from rebut_gateway import page
 from rebut_gateway.access import cookie_name, cookie_value, is_token
 from rebut_gateway.api import Position
+from rebut_gateway.page.rendering import render
 from rebut_gateway.runs import Runs
 from rebut_gateway.settings import Gateway
 from rebut_schemas.base import Name
@@ -29,7 +29,7 @@ def routes(runs: Runs, gateway: Gateway) -> APIRouter:
         )
         shown = {run.run for run in waiting.runs}
         others = [run for run in latest.runs if run.run not in shown]
-        return page.render("runs", waiting=waiting.runs, others=others, offset=offset, older=latest.next_offset)
+        return render("runs", waiting=waiting.runs, others=others, offset=offset, older=latest.next_offset)
 
     @router.get("/runs/{name}")
     async def show_run(name: Name) -> str:
@@ -38,11 +38,11 @@ def routes(runs: Runs, gateway: Gateway) -> APIRouter:
             diff = (await runs.read(run.diff)).decode(errors="replace") if run.diff else ""
         except HTTPException:  # the record of a run outlives its blobs
             diff = ""
-        return await asyncio.to_thread(page.render, "run", run=run, diff=diff)
+        return await asyncio.to_thread(render, "run", run=run, diff=diff)
 
     @router.get("/priors")
     async def list_priors() -> str:
-        return page.render("priors", priors=(await runs.bus.ask("priors", ListPriors(), PriorPage)).priors)
+        return render("priors", priors=(await runs.bus.ask("priors", ListPriors(), PriorPage)).priors)
 
     @router.api_route("/sign-in", methods=["GET", "POST"], max_body_size=4096)
     async def sign_in(request: Request) -> Response:
@@ -50,7 +50,7 @@ def routes(runs: Runs, gateway: Gateway) -> APIRouter:
         token, destination = fields.get("token", "").strip(), fields.get("destination", "")
         if not is_token(token, gateway):
             problem = "That token is not valid. Each start of `rebut up` prints a new link." if token else ""
-            return HTMLResponse(page.render("sign-in", destination=destination, problem=problem), 401)
+            return HTMLResponse(render("sign-in", destination=destination, problem=problem), 401)
         response = RedirectResponse(destination if OWN_PAGE.fullmatch(destination) else "/", 303)
         secure = bool(gateway.url and gateway.url.scheme == "https" and gateway.url.host == request.url.hostname)
         response.set_cookie(cookie_name(request), cookie_value(token), httponly=True, samesite="lax", secure=secure)

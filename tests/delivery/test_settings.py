@@ -1,7 +1,7 @@
 import pytest
 
-from rebut_delivery.forges import Place, locate
 from rebut_delivery.forges.base import Thread
+from rebut_delivery.forges.registry import Place, locate
 from rebut_delivery.settings import DeliverySettings
 from rebut_shared.errors import RebutError
 

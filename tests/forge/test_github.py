@@ -8,7 +8,8 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from rebut_delivery import forges, intake
+from rebut_delivery import intake
+from rebut_delivery.forges import registry
 from rebut_delivery.forges.base import Thread
 from rebut_delivery.forges.github import GitHub
 from rebut_delivery.status import report_status
@@ -24,7 +25,7 @@ on_github = pytest.mark.parametrize("host", ["github"], indirect=True)
 
 @pytest.fixture
 async def repository(depot):
-    async with forges.connect(depot.settings, forges.place_of(depot.settings, depot.source)) as repository:
+    async with registry.connect(depot.settings, registry.place_of(depot.settings, depot.source)) as repository:
         yield repository
 
 

@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from rebut_gateway import page
-from rebut_gateway.page import debate, diff, drawing
+from rebut_gateway.page import debate, diff, drawing, rendering
 from rebut_schemas.replies import ReviewMap
 from rebut_schemas.run import Run, Stop
 from tests.gateway.records import DIFF, RECORD, charge, record, turn, waiting
@@ -33,7 +32,7 @@ class Parsed(HTMLParser):
 
 
 def shown(run, change=DIFF):
-    return Parsed(page.export(run, change)).text
+    return Parsed(rendering.export(run, change)).text
 
 
 def poisoned(value):
@@ -52,11 +51,11 @@ def test_markup_in_any_field_stays_text(kind):
     run = poisoned(waiting(kind, questions=["Why?"], hazards=[hazard], nextStep="Go on."))
     change = DIFF.replace("net", MARKUP).replace("cart.py", MARKUP)
     for html in (
-        page.export(run, change),
-        page.render("run", run=run, diff=change),
-        page.render("runs", waiting=[run], others=[], offset=0, older=None),
-        page.render("priors", priors=run.priors),
-        page.render("sign-in", destination=MARKUP, problem=MARKUP),
+        rendering.export(run, change),
+        rendering.render("run", run=run, diff=change),
+        rendering.render("runs", waiting=[run], others=[], offset=0, older=None),
+        rendering.render("priors", priors=run.priors),
+        rendering.render("sign-in", destination=MARKUP, problem=MARKUP),
     ):
         parsed = Parsed(html)
         assert "<img src=x" in parsed.text
@@ -66,13 +65,13 @@ def test_markup_in_any_field_stays_text(kind):
 
 def test_a_finished_review_is_called_reviewed_and_has_no_phases():
     run = record(mode="review", status="unchanged", stop={"kind": "reviewed", "reason": "None reproduced."})
-    listed = Parsed(page.render("runs", waiting=[], others=[run], offset=0, older=None)).text
+    listed = Parsed(rendering.render("runs", waiting=[], others=[run], offset=0, older=None)).text
     assert all("Reviewed" in text and "Unchanged" not in text for text in (listed, shown(run)))
-    assert ("aria-label", "Phases") not in Parsed(page.export(run, DIFF)).attributes
+    assert ("aria-label", "Phases") not in Parsed(rendering.export(run, DIFF)).attributes
 
 
 def test_an_export_holds_the_whole_run_and_loads_nothing():
-    html = page.export(record(issue={"title": "t", "text": "t", "url": "javascript:alert(1)"}), DIFF)
+    html = rendering.export(record(issue={"title": "t", "text": "t", "url": "javascript:alert(1)"}), DIFF)
     parsed = Parsed(html)
     assert not parsed.tags & {"script", "link", "form", "img"}
     assert all(value.startswith(("#", "https://")) for name, value in parsed.attributes if name in ("href", "src"))
@@ -95,7 +94,7 @@ def test_every_stop_is_drawn_for_a_run_with_next_to_nothing_in_it():
     for kind, status in product(kinds, ("waiting", "failed")):
         specs = [{"objective": "o", "approach": "a"}] if kind == "spec-approval" else []
         run = Run(**bare, status=status, specs=specs, stop={"kind": kind, "reason": "The reason."})
-        assert "The reason." in page.render("run", run=run, diff="")
+        assert "The reason." in rendering.render("run", run=run, diff="")
 
 
 def test_an_item_with_no_check_is_not_met():

@@ -6,7 +6,7 @@ from rebut_schemas.issue import Issue
 from rebut_schemas.replies import REPLY_TO
 from rebut_specialist import prompts
 from rebut_specialist.documents import Documents
-from rebut_specialist.tools import Toolbox
+from rebut_specialist.tools.toolbox import Toolbox
 from rebut_specialist.turn.working_copy import WorkingCopy
 from tests.specialist import briefs
 

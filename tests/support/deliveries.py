@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from rebut_delivery.deliver import Courier
+from rebut_delivery.deliver import Deliverer
 from rebut_delivery.settings import DeliverySettings
 from rebut_delivery.snapshot import take_snapshot
 from rebut_schemas.budget import Charge, Usage
@@ -90,7 +90,7 @@ class Depot:
                 self.before_push.pop()()
             return self.cancelled
 
-        return await Courier(self.settings, self.workspaces, is_cancelled).deliver(run)
+        return await Deliverer(self.settings, self.workspaces, is_cancelled).deliver(run)
 
     async def delivered(self, run):
         return run.model_copy(update={"pull_request": (await self.deliver(run)).pull_request})

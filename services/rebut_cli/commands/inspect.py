@@ -82,7 +82,7 @@ def show(
         if not patch:
             print(f"Run {name} has changed nothing.", file=sys.stderr)
     elif html:
-        from rebut_gateway.page import export
+        from rebut_gateway.page.rendering import export
 
         _write(export(run, patch.decode(errors="replace")).encode())
     elif spec:

@@ -50,7 +50,7 @@ class Pull:
 
 
 @dataclass(frozen=True)
-class Project:
+class RepositoryInfo:
     path: str
     """As the forge spells it."""
     default_branch: str
@@ -135,7 +135,7 @@ class Repository(ABC):
         """The login under which our comments appear."""
 
     @abstractmethod
-    async def project(self) -> Project: ...
+    async def project(self) -> RepositoryInfo: ...
 
     @abstractmethod
     async def can_write(self, user: User) -> bool: ...

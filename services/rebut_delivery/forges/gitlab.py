@@ -11,9 +11,9 @@ from rebut_delivery.forges.base import (
     Event,
     Labelled,
     Post,
-    Project,
     Pull,
     Repository,
+    RepositoryInfo,
     Reviewed,
     Thread,
     User,
@@ -40,10 +40,12 @@ class GitLab(Repository):
     async def me(self) -> str:
         return _user(await self.api.get("/user")).login
 
-    async def project(self) -> Project:
+    async def project(self) -> RepositoryInfo:
         found = await self.api.get(self.root)
         levels = [access["access_level"] for access in found.get("permissions", {}).values() if access]
-        return Project(found["path_with_namespace"], found["default_branch"], max(levels, default=0) >= DEVELOPER)
+        return RepositoryInfo(
+            found["path_with_namespace"], found["default_branch"], max(levels, default=0) >= DEVELOPER
+        )
 
     async def can_write(self, user: User) -> bool:
         try:

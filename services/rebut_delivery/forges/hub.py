@@ -10,9 +10,9 @@ from rebut_delivery.forges.base import (
     Commented,
     Event,
     Post,
-    Project,
     Pull,
     Repository,
+    RepositoryInfo,
     Thread,
     User,
     moment,
@@ -32,9 +32,11 @@ class Hub(Repository):
     async def me(self) -> str:
         return str((await self.api.get("/user"))["login"])
 
-    async def project(self) -> Project:
+    async def project(self) -> RepositoryInfo:
         found = await self.api.get(self.root)
-        return Project(found["full_name"], found["default_branch"], found.get("permissions", {}).get("push", False))
+        return RepositoryInfo(
+            found["full_name"], found["default_branch"], found.get("permissions", {}).get("push", False)
+        )
 
     async def can_write(self, user: User) -> bool:
         try:

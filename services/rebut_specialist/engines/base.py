@@ -5,7 +5,7 @@ from typing import Protocol
 
 from rebut_schemas.work import TakeTurn
 from rebut_specialist.conversation import Conversation
-from rebut_specialist.tools import Toolbox
+from rebut_specialist.tools.toolbox import Toolbox
 from rebut_specialist.turn.meter import Meter
 from rebut_specialist.turn.working_copy import WorkingCopy
 

@@ -16,8 +16,8 @@ LINE_CHARS = 2000
 LARGEST_FILE = 10_000_000
 
 
-class Refused(Exception):
-    """Its message is written for the model."""
+class ToolError(Exception):
+    """A call that cannot be carried out. The message is written for the model."""
 
 
 class Tool(BaseModel, ABC):
@@ -41,21 +41,21 @@ def locate(checkout: Checkout, path: str) -> Path:
     try:
         return checkout.locate(path)
     except RebutError as error:
-        raise Refused(str(error)) from None
+        raise ToolError(str(error)) from None
 
 
 def read_bytes(file: Path) -> bytes:
     if not file.is_file():
-        raise Refused("there is no such file.")
+        raise ToolError("there is no such file.")
     if file.stat().st_size > LARGEST_FILE:
-        raise Refused(f"the file is larger than {LARGEST_FILE:,} bytes. Use a command.")
+        raise ToolError(f"the file is larger than {LARGEST_FILE:,} bytes. Use a command.")
     return file.read_bytes()
 
 
 def decode(content: bytes) -> tuple[str, str]:
     """The text, and the encoding that gives every byte back. Latin-1 does so for whatever is not UTF-8."""
     if b"\0" in content:
-        raise Refused("the file is binary.")
+        raise ToolError("the file is binary.")
     encoding = "utf-8-sig" if content.startswith(b"\xef\xbb\xbf") else "utf-8"
     try:
         return content.decode(encoding), encoding
@@ -70,7 +70,7 @@ def split_lines(text: str) -> list[str]:
 
 def page(lines: list[str], first: int = 1, more: str = "Go on with line={}.", count: int = 0) -> str:
     if first > max(len(lines), 1):
-        raise Refused(f"there are only {len(lines)} lines.")
+        raise ToolError(f"there are only {len(lines)} lines.")
     shown, size = list[str](), 0
     for number, line in enumerate(lines[first - 1 :], first):
         if size > PAGE_CHARS or 0 < count == len(shown):

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from rebut_repo.sandbox import Execution
 from rebut_specialist.documents import Documents
-from rebut_specialist.tools.base import Refused, RepoPath, Tool
+from rebut_specialist.tools.base import RepoPath, Tool, ToolError
 from rebut_specialist.tools.failures import digest
 from rebut_specialist.turn.working_copy import WorkingCopy
 
@@ -14,7 +14,7 @@ START_CHARS, END_CHARS = 2000, 6000
 LONGEST_COMMAND = 24_000
 
 
-class Run(Tool):
+class RunCommand(Tool, title="Run"):
     """Runs a shell command in the project's environment. Set any variable that the test command sets for itself."""
 
     command: str
@@ -23,7 +23,7 @@ class Run(Tool):
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         if len(self.command) > LONGEST_COMMAND or "\0" in self.command:
-            raise Refused(f"a command has at most {LONGEST_COMMAND} characters, and no NUL.")
+            raise ToolError(f"a command has at most {LONGEST_COMMAND} characters, and no NUL.")
         execution = await (await working_copy.session()).run(self.command, timeout=self.timeout, quickly=True)
         return _report(execution, documents)
 
@@ -35,7 +35,7 @@ class RunTests(Tool):
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         if not working_copy.project.test:
-            raise Refused("the project has no test command.")
+            raise ToolError("the project has no test command.")
         suite = await (await working_copy.session()).test(only=self.files or None)
         if not suite.results or suite.execution.timed_out:
             return f"The tests gave no full report.\n{_report(suite.execution, documents)}"

@@ -7,9 +7,9 @@ from rebut_specialist.documents import Documents
 from rebut_specialist.repo_guide import AGENTS, SKILLS, outline
 from rebut_specialist.tools.base import (
     LINE_CHARS,
-    Refused,
     RepoPath,
     Tool,
+    ToolError,
     decode,
     locate,
     page,
@@ -38,7 +38,7 @@ class ListFiles(Tool):
             if path.startswith(prefix)
         ]
         if not paths:
-            raise Refused("there is no such folder.")
+            raise ToolError("there is no such folder.")
         return page(paths if len(paths) <= MOST_ENTRIES else outline(paths, prefix.count("/") + 1), self.line)
 
 
@@ -60,7 +60,7 @@ class Search(Tool):
         except GitError as error:
             if error.exit_code == 1:
                 return "No line matches."
-            raise Refused(error.stderr) from None
+            raise ToolError(error.stderr) from None
         lines = split_lines(found.decode(errors="replace"))
         shown = [line.removeprefix(f"{workspace.commit}:")[:MATCH_CHARS] for line in lines[:MOST_MATCHES]]
         return "\n".join(shown + (["[There are more. Narrow the search.]"] if lines[MOST_MATCHES:] else []))
@@ -89,7 +89,7 @@ class ReadFile(Tool):
         if content is None and not self.base:
             content = await self._current(working_copy)
         if content is None:
-            raise Refused("there is no such file.")
+            raise ToolError("there is no such file.")
         lines = split_lines(decode(content)[0])
         return page([f"{number}\t{line}" for number, line in enumerate(lines, 1)], self.line, count=self.count)
 
@@ -123,7 +123,7 @@ class ReadDocument(Tool):
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         content = await documents.read(self.id)
         if content is None:
-            raise Refused(f"that cannot be read. These can: {', '.join(documents.ids) or 'none'}.")
+            raise ToolError(f"that cannot be read. These can: {', '.join(documents.ids) or 'none'}.")
         lines = split_lines(content.decode("utf-8-sig", errors="replace"))
         pieces = [line[start : start + LINE_CHARS] for line in lines for start in range(0, len(line) or 1, LINE_CHARS)]
         return page(pieces, self.line)
@@ -140,7 +140,7 @@ class LoadSkill(Tool):
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         skills = working_copy.guide.skills
         if self.name not in skills:
-            raise Refused(f"there is no such skill. There are: {', '.join(skills)}.")
+            raise ToolError(f"there is no such skill. There are: {', '.join(skills)}.")
         if self.file in (".", "SKILL.md"):
             return page(split_lines(skills[self.name].body), self.line)
         return await ReadFile(path=f"{SKILLS}/{self.name}/{self.file}", line=self.line, base=True).use(

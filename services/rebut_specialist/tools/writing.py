@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 from rebut_specialist.documents import Documents
-from rebut_specialist.tools.base import Refused, RepoPath, Tool, decode, locate, read_bytes
+from rebut_specialist.tools.base import RepoPath, Tool, ToolError, decode, locate, read_bytes
 from rebut_specialist.turn.working_copy import WorkingCopy
 
 NEWLINE = re.compile(r"\r?\n")
@@ -38,9 +38,9 @@ class EditFile(Tool):
         text, encoding = decode(read_bytes(file))
         matches = list(re.finditer(NEWLINE.pattern.join(map(re.escape, NEWLINE.split(self.old))), text))
         if not matches:
-            raise Refused("`old` is not in the file. Copy it exactly, with its indentation and without line numbers.")
+            raise ToolError("`old` is not in the file. Copy it exactly, with its indentation and without line numbers.")
         if len(matches) > 1:
-            raise Refused(f"`old` stands {len(matches)} times in the file. Give more of the lines around it.")
+            raise ToolError(f"`old` stands {len(matches)} times in the file. Give more of the lines around it.")
         start, end = matches[0].span()
         new = _with_newlines_of(text[start:] + text, self.new)
         _write(file, text[:start] + new + text[end:], encoding)
@@ -63,11 +63,11 @@ async def _writable(working_copy: WorkingCopy, path: str) -> Path:
     file = locate(checkout, path)
     path = file.relative_to(checkout.path).as_posix()
     if path in working_copy.lent:
-        raise Refused("that is an objection's proof, which stays as it is.")
+        raise ToolError("that is an objection's proof, which stays as it is.")
     if working_copy.role.writes == "nothing" and path in await working_copy.files():
-        raise Refused("your role may only add files, to try a proof.")
+        raise ToolError("your role may only add files, to try a proof.")
     if reason := working_copy.forbids(path):
-        raise Refused(reason)
+        raise ToolError(reason)
     return file
 
 
@@ -80,4 +80,4 @@ def _write(file: Path, text: str, encoding: str) -> None:
     try:
         file.write_bytes(text.encode(encoding))
     except UnicodeEncodeError as error:
-        raise Refused(f"the file's encoding cannot hold {text[error.start]!a}. Use an escape.") from None
+        raise ToolError(f"the file's encoding cannot hold {text[error.start]!a}. Use an escape.") from None

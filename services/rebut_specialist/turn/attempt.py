@@ -21,7 +21,7 @@ from rebut_specialist.engines.choice import Engines
 from rebut_specialist.recording import record
 from rebut_specialist.replies import read_reply
 from rebut_specialist.repo_guide import RepoGuide
-from rebut_specialist.tools import Toolbox
+from rebut_specialist.tools.toolbox import Toolbox
 from rebut_specialist.turn import reply_checks
 from rebut_specialist.turn.meter import Meter, Note, Spent
 from rebut_specialist.turn.working_copy import WorkingCopy

@@ -1,4 +1,4 @@
-"""A skill says how to work. Each is a folder with a SKILL.md, here or in a repository's `.rebut/skills`."""
+"""A skill says how to work. Each is a folder with a SKILL.md, in `skills/` or in a repository's `.rebut/skills`."""
 
 from functools import cache
 from pathlib import Path
@@ -18,5 +18,5 @@ class Skill(BaseModel):
 
 @cache
 def built_in_skills() -> dict[str, Skill]:
-    files = sorted(Path(__file__).parent.glob("*/SKILL.md"))
+    files = sorted(Path(__file__).with_name("skills").glob("*/SKILL.md"))
     return {path.parent.name: frontmatter.parse(Skill, str(path), path.read_bytes()) for path in files}

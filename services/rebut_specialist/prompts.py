@@ -1,4 +1,4 @@
-"""Renders a turn's opening prompt. What more requests share comes first, so that providers can cache it."""
+"""Renders a turn's opening prompt from `prompts/`. What most requests share comes first, for providers' caches."""
 
 import json
 import re
@@ -16,8 +16,8 @@ from rebut_schemas.work import TakeTurn
 from rebut_shared.wording import listed
 from rebut_specialist.conversation import Conversation
 from rebut_specialist.replies import reply_schema
-from rebut_specialist.tools import Toolbox
 from rebut_specialist.tools.failures import digest
+from rebut_specialist.tools.toolbox import Toolbox
 
 FENCE_TAG = re.compile(r"<(?=\s*/?\s*untrusted)", re.IGNORECASE)
 
@@ -57,7 +57,7 @@ def _as_yaml(value: object, *hidden: str) -> str:
 @cache
 def _templates() -> Environment:
     templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
+        loader=FileSystemLoader(Path(__file__).with_name("prompts")),
         bytecode_cache=FileSystemBytecodeCache(),
         undefined=StrictUndefined,
         trim_blocks=True,

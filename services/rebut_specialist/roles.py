@@ -1,4 +1,4 @@
-"""A role says what to care about. Each is one Markdown file, here or in a repository's `.rebut/roles`."""
+"""A role says what to care about. Each is one Markdown file, in `roles/` or in a repository's `.rebut/roles`."""
 
 from functools import cache
 from pathlib import Path
@@ -10,6 +10,8 @@ from rebut_schemas.base import Complexity, Name, Phase, Side
 from rebut_schemas.run import Seat
 from rebut_shared.settings import Section
 from rebut_specialist import frontmatter
+
+BUILT_IN = Path(__file__).with_name("roles")
 
 
 class Role(Section):
@@ -43,10 +45,10 @@ class Role(Section):
 
 
 def role_names() -> list[str]:
-    return sorted(path.stem for path in Path(__file__).parent.glob("*.md"))
+    return sorted(path.stem for path in BUILT_IN.glob("*.md"))
 
 
 @cache
 def built_in_roles() -> dict[str, Role]:
-    files = {name: Path(__file__).with_name(f"{name}.md") for name in role_names()}
+    files = {name: BUILT_IN / f"{name}.md" for name in role_names()}
     return {name: frontmatter.parse(Role, str(path), path.read_bytes(), name=name) for name, path in files.items()}

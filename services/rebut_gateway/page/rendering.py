@@ -1,0 +1,43 @@
+"""Renders the live page and the one-file export from the same templates, which escape all text."""
+
+import base64
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rebut_gateway.page import debate, diff, drawing, spend, wording
+from rebut_schemas.run import Run
+
+STATIC = Path(__file__).parent / "static"
+STYLES = ("base.css", "run.css", "debate.css")
+
+templates = Environment(
+    loader=PackageLoader("rebut_gateway.page"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.filters.update(wording.FILTERS)
+templates.tests["recorded"] = spend.is_recorded
+templates.globals.update(
+    styles=STYLES,
+    live=True,
+    phases=debate.phases,
+    split_diff=diff.split,
+    draw=drawing.draw,
+    Spend=spend.Spend,
+)
+
+
+def render(view: str, **values: Any) -> str:
+    return templates.get_template(f"{view}.html").render(values)
+
+
+def export(run: Run, diff: str) -> str:
+    """The run as one HTML file that runs no script and loads nothing."""
+    style = "".join((STATIC / name).read_text(encoding="utf-8") for name in STYLES)
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    return render("run", run=run, diff=diff, live=False, style=style, style_digest=digest)

@@ -1,0 +1,61 @@
+"""The tools of one turn: which a role is offered, and how a call is carried out."""
+
+import re
+from functools import cache
+
+from opentelemetry import trace
+from pydantic import ValidationError
+
+from rebut_repo.project import SetupFailed
+from rebut_shared.settings import explain
+from rebut_specialist.conversation import Call, ToolSpec
+from rebut_specialist.documents import Documents
+from rebut_specialist.tools.base import Tool, ToolError
+from rebut_specialist.tools.commands import RunCommand, RunTests
+from rebut_specialist.tools.reading import ListFiles, LoadSkill, ReadDiff, ReadDocument, ReadFile, Search
+from rebut_specialist.tools.writing import DeleteFile, EditFile, WriteFile
+from rebut_specialist.turn.working_copy import WorkingCopy
+
+READING: list[type[Tool]] = [ListFiles, Search, ReadFile, ReadDiff, ReadDocument, LoadSkill, RunCommand, RunTests]
+WRITING: list[type[Tool]] = [WriteFile, EditFile, DeleteFile]
+
+tracer = trace.get_tracer("rebut.specialist")
+
+
+@cache
+def _describe(tool: type[Tool]) -> ToolSpec:
+    schema = tool.model_json_schema()
+    for field in schema["properties"].values():
+        del field["title"]
+    name = re.sub(r"\B[A-Z]", r"_\g<0>", schema.pop("title")).lower()
+    return ToolSpec(name, " ".join(schema.pop("description").split()), schema)
+
+
+class Toolbox:
+    def __init__(self, working_copy: WorkingCopy, documents: Documents, may_write: bool) -> None:
+        self.working_copy, self.documents = working_copy, documents
+        self._tools = {_describe(tool).name: tool for tool in READING + (WRITING if may_write else [])}
+        self.specs = [_describe(tool) for tool in self._tools.values()]
+
+    async def use(self, call: Call) -> str:
+        """Returns the tool's output, or the error if the model made a mistake. Any other failure ends the turn."""
+        if call.name not in self._tools:
+            return f"Error: your role has no such tool. It has {', '.join(self._tools)}."
+        attributes = {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": call.name,
+            "gen_ai.tool.call.id": call.id,
+        }
+        with tracer.start_as_current_span(f"execute_tool {call.name}", attributes=attributes):
+            try:
+                given = {name: value for name, value in call.arguments.items() if value is not None}
+                output = await self._tools[call.name].model_validate(given).use(self.working_copy, self.documents)
+            except ValidationError as error:
+                output = f"Error: bad arguments: {explain(error)[:1000]}."
+            except ToolError as error:
+                output = f"Error: {str(error)[:2000]}"
+            except SetupFailed as failure:
+                output = f"Error: the project cannot be set up, so nothing was run. {failure.cause}"
+            except OSError as error:  # its own text would name a folder of this machine
+                output = f"Error: {error.strerror}."
+        return output.encode(errors="replace").decode().replace("\0", "\\0") or "(empty)"
