@@ -52,6 +52,7 @@ async def check_runner(project, workspace, ids, broken):
         assert outcomes == expected, suite.execution.tail()
         good = suite.results[ids[0]]
         assert "wrong sum" in suite.results[ids[1]].message
+        assert suite.results[ids[2]].message
         assert "missing" in suite.results[broken].message
         assert project.is_test_module(good.file)
 
@@ -81,15 +82,28 @@ class Stored(unittest.TestCase):
     @classmethod
     def setUpClass(cls): raise OSError("no database")
     def test_read(self): pass
+class Drawn(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls): raise unittest.SkipTest("needs a GPU")
+    def test_draw(self): pass
+class Odd(unittest.TestCase):
+    def test_half(self): self.fail("\\ud800")
 """
     project, workspace = await load_project(
         tmp_path / "repo", {"rebut.toml": "directory = 'api'", "api/test_a.py": cases}
     )
     async with project.prepare(workspace) as session:
         results = (await session.test()).results
+        one = await session.test([results["api/test_a.py::Rows::test_rows"]])
+        none = await session.test(["api/test_absent.py"])
+    assert (len(one.results), one.whole) == (1, False)
+    assert (none.results, none.problem) == ({}, "No test ran from api/test_absent.py.")
+    assert results["api/test_a.py::Drawn::test_draw"].message == "needs a GPU"
     assert {name: result.outcome for name, result in results.items()} == {
         "api/test_a.py::Rows::test_rows": "failed",
         "api/test_a.py::Stored::test_read": "failed",
+        "api/test_a.py::Drawn::test_draw": "skipped",
+        "api/test_a.py::Odd::test_half": "failed",
     }
 
 
@@ -101,6 +115,7 @@ async def test_any_command_that_writes_junit(tmp_path):
     async with project.prepare(workspace) as session:
         results = (await session.test()).results
         assert {name: result.outcome for name, result in results.items()} == {"A::x": "passed", "A::x #2": "failed"}
+        assert (await session.test(["run.sh"])).whole
         for script in ("true", "echo '<cut' > $1", "mkfifo $1", f"ln -s {tmp_path}/outside.xml $1"):
             write_files(session.path, {"run.sh": script})
             assert not (await session.test()).reported

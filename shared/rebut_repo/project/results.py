@@ -1,14 +1,21 @@
 """What a run of the tests showed, test by test."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from rebut_repo.sandbox import Execution
+from rebut_repo.workspaces.folders import is_direct, is_plain
 
 Outcome = Literal["passed", "failed", "unloadable", "skipped"]
 MESSAGE_CHARS = 4000
+REPORT_BYTES = 256 * 2**20
+
+
+class NotAReport(ValueError):
+    """A well-formed file of another kind. Tools leave such files in their folder of reports."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,7 @@ class TestResult:
     """From the top of the repository."""
     outcome: Outcome
     message: str = ""
+    """Why it failed, or was skipped."""
 
     @classmethod
     def of(cls, file: str, name: str, outcome: Outcome, message: str = "") -> "TestResult":
@@ -36,17 +44,51 @@ class TestReport:
     results: dict[str, TestResult]
     execution: Execution
     command: str
-    reported: bool
-    """False when the command left no report that could be read."""
+    problem: str = ""
+    """A sentence on why there are no results: the report is missing or unreadable, or holds none of a selection."""
+    whole: bool = True
+    """Whether the whole suite was run. It is also for a selection, where the runner or command cannot take one."""
+
+    @property
+    def reported(self) -> bool:
+        return not self.problem
+
+
+def read_report(path: Path, read: Callable[[bytes], Iterable[TestResult]]) -> tuple[dict[str, TestResult], str]:
+    """The results in a file or in a folder of XML files, or else why there are none.
+
+    The code under test could have written anything there, and `read` raises ValueError for what it cannot take.
+    """
+    is_folder = is_direct(path) and path.is_dir()
+    files = sorted(path.rglob("*.xml")) if is_folder else [path]
+    if not files or not all(map(is_plain, files)):
+        return {}, "The test command wrote no report."
+    if sum(file.stat().st_size for file in files) > REPORT_BYTES:
+        return {}, f"The report is larger than {REPORT_BYTES // 2**20} MiB."
+    results: list[TestResult] = []
+    others = 0
+    for file in files:
+        name = f"The report {file.relative_to(path)}" if is_folder else "The report"
+        if not file.stat().st_size:
+            return {}, f"{name} is empty."
+        try:
+            results += read(file.read_bytes())
+        except (OSError, ValueError, RecursionError) as error:
+            others += 1
+            if not isinstance(error, NotAReport) or others == len(files):
+                return {}, f"{name} cannot be read: {' '.join(str(error).split())[:300]}."
+    return by_id(results), ""
 
 
 def by_id(results: Iterable[TestResult]) -> dict[str, TestResult]:
     """Keeps tests of the same name apart, and their messages short."""
     seen: Counter[str] = Counter()
-    found = {}
+    found: dict[str, TestResult] = {}
     for result in results:
-        seen[result.id] += 1
-        unique = result.id if seen[result.id] == 1 else f"{result.id} #{seen[result.id]}"
+        unique = result.id
+        while unique in found:
+            seen[result.id] += 1
+            unique = f"{result.id} #{seen[result.id] + 1}"
         message, half = result.message.strip(), MESSAGE_CHARS // 2
         if len(message) > MESSAGE_CHARS:
             message = f"{message[:half]}\n[...]\n{message[-half:]}"

@@ -4,15 +4,14 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
-from xml.etree.ElementTree import ParseError
 
 from rebut_repo.project.environment import Environment
 from rebut_repo.project.file_kinds import named_files
-from rebut_repo.project.results import TestReport, TestResult, by_id
+from rebut_repo.project.results import TestReport, TestResult, read_report
 from rebut_repo.project.runners.runner import JUNIT, Job
 from rebut_repo.sandbox import Execution, Mount, Shell
 from rebut_repo.workspaces import Checkout
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 
 REPORTERS = Path(__file__).with_name("reporters")
 INNER_REPORTERS = Path("/run/reporters")
-REPORT_BYTES = 256 * 2**20
 MOST_FILES_CHOSEN = 200
 
 
@@ -93,15 +91,6 @@ class Session:
         """
         self.project.require_tests()
         paths = paths or set(await self.checkout.files())
-        suite = await self._test(only, timeout, paths)
-        if only and not suite.results and not suite.execution.timed_out:
-            # The runner may know the files by other names, as when it runs their compiled copies.
-            return await self._test(None, timeout, paths)
-        return suite
-
-    async def _test(
-        self, only: Sequence[TestResult | str] | None, timeout: float | None, paths: set[str]
-    ) -> TestReport:
         project, checkout = self.project, self.checkout
         report = checkout.tmp / f"{uuid4().hex}.xml"
         files = [each if isinstance(each, str) else each.file for each in only or ()]
@@ -120,14 +109,16 @@ class Session:
             reporters=REPORTERS if project.sandbox.name == "none" else INNER_REPORTERS,
         )
         invocation = project.runner.invoke(job)
+        if f"{JUNIT}/" in project.test:
+            report.mkdir()
         command = invocation.command.replace(JUNIT, shlex.quote(str(job.report)))
         done = await self.run(command, timeout=timeout, env=invocation.env, mounts=[Mount(REPORTERS, INNER_REPORTERS)])
-        if is_plain(report) and report.stat().st_size <= REPORT_BYTES:
-            read = project.runner.read_junit if JUNIT in project.test else project.runner.read
-            # The code under test could have written anything there.
-            with suppress(ParseError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                return TestReport(by_id(read(report.read_bytes(), job)), done, project.test, reported=True)
-        return TestReport({}, done, project.test, reported=False)
+        read = project.runner.read_junit if JUNIT in project.test else project.runner.read
+        results, problem = read_report(report, lambda content: read(content, job))
+        if only and not results and not problem:
+            problem = f"No test ran from {', '.join(chosen[:5]) or 'the selection'}."
+        whole = invocation == project.runner.invoke(replace(job, files=[], tests=[]))
+        return TestReport(results, done, project.test, problem, whole)
 
     def plant(self, beside: str | None, name: str) -> str | None:
         """Writes a test that must fail, with `name` in its id, beside a test file. None if the runner is unknown."""

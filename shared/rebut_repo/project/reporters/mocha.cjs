@@ -1,4 +1,4 @@
-// A Mocha reporter that writes a line of JSON for each test. It also keeps one file that cannot load from stopping the rest.
+// A Mocha reporter that writes a list of the tests in JSON. It also keeps one file that cannot load from stopping the rest.
 const fs = require("fs");
 const path = require("path");
 
@@ -43,6 +43,6 @@ module.exports = function (runner, options) {
     record(test.file || (test.parent && test.parent.file), titles(test).join(" > "), outcome, error);
   runner.on("pass", report("passed"));
   runner.on("fail", report("failed"));
-  runner.on("pending", report("skipped"));
-  runner.on("end", () => fs.writeFileSync(process.env.MOCHA_REPORT, rows.map((row) => JSON.stringify(row) + "\n").join("")));
+  runner.on("pending", (test) => report("skipped")(test, "It is pending."));
+  runner.on("end", () => fs.writeFileSync(process.env.MOCHA_REPORT, JSON.stringify(rows)));
 };

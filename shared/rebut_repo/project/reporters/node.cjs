@@ -1,7 +1,8 @@
-// A node:test reporter that writes a line of JSON for each test.
+// A node:test reporter that writes a list of the tests in JSON.
 const path = require("node:path");
 
 module.exports = async function* (events) {
+  const rows = [];
   const titles = [];
   const stderr = new Map();
   for await (const { type, data } of events) {
@@ -11,14 +12,16 @@ module.exports = async function* (events) {
 
     const file = data.file ?? "";
     const error = data.details?.error;
-    const row = (name, outcome, message) => JSON.stringify({ file, name, outcome, message }) + "\n";
+    const row = (name, outcome, message) => rows.push({ file, name, outcome, message });
     if (data.nesting === 0 && path.resolve(data.name) === file) {
       // Node reports a file itself when it has no tests, or when its process fails.
-      if (error) yield row("", "unloadable", stderr.get(file) ?? String(error));
+      if (error) row("", "unloadable", stderr.get(file) ?? String(error));
     } else if (data.details?.type !== "suite" || (error && error.failureType !== "subtestsFailed")) {
-      const skipped = data.skip !== undefined || data.todo !== undefined;
+      const skip = data.skip ?? data.todo;
       const name = [...titles.slice(0, data.nesting), data.name].join(" > ");
-      yield row(name, skipped ? "skipped" : error ? "failed" : "passed", String(error?.cause?.stack ?? error ?? ""));
+      if (skip !== undefined) row(name, "skipped", typeof skip === "string" ? skip : "It is marked skip or todo.");
+      else row(name, error ? "failed" : "passed", String(error?.cause?.stack ?? error ?? ""));
     }
   }
+  yield JSON.stringify(rows);
 };

@@ -1,6 +1,6 @@
-"""`python -m unittest`, with a line of JSON for each test. It runs in the project's Python, which may be old.
+"""`python -m unittest`, with a report in JSON. It runs in the project's Python, which may be old.
 
-Usage: run_unittest.py REPORT FILES_AS_JSON [unittest's arguments]
+Usage: run_unittest.py REPORT FILES_AND_NAMES_AS_JSON [unittest's arguments]
 """
 
 from __future__ import annotations
@@ -12,7 +12,9 @@ import unittest
 from pathlib import Path
 from typing import Any
 
-REPORT, ONLY = Path(sys.argv[1]), {Path(name).resolve() for name in json.loads(sys.argv[2])}
+REPORT = Path(sys.argv[1])
+FILES, NAMES = json.loads(sys.argv[2])
+ONLY = {Path(name).resolve() for name in FILES}
 
 
 def module_file(module: str) -> Path:
@@ -36,6 +38,11 @@ def describe(test: Any) -> tuple[Path, str]:
     return module_file(kind.__module__), f"{kind.__qualname__}::{test._testMethodName}"
 
 
+def is_chosen(test: Any) -> bool:
+    file, name = describe(test)
+    return not ONLY or (file in ONLY and (not NAMES or name.rpartition("::")[2] in ("", *NAMES)))
+
+
 def flatten(suite: Any) -> list[Any]:
     return [test for each in suite for test in flatten(each)] if isinstance(suite, unittest.TestSuite) else [suite]
 
@@ -53,13 +60,14 @@ class Runner(unittest.TextTestRunner):
     resultclass = Result  # type: ignore[assignment]
 
     def run(self, test: Any) -> Any:
-        tests = [each for each in flatten(test) if not ONLY or describe(each)[0] in ONLY]
+        tests = list(filter(is_chosen, flatten(test)))
         self.failfast = False
         result: Any = super().run(unittest.TestSuite(tests) if ONLY else test)
         failed: dict[int, str] = {}
         for case, message in [*result.errors, *result.failures, *((case, "") for case in result.unexpectedSuccesses)]:
             failed.setdefault(id(getattr(case, "test_case", case)), message)
-        skipped = {id(case): reason for case, reason in [*result.skipped, *result.expectedFailures]}
+        skipped = {id(case): reason for case, reason in result.skipped}
+        skipped.update({id(case): "It is expected to fail." for case, _ in result.expectedFailures})
         rows = []
         for case in tests:
             file, name = describe(case)
@@ -69,18 +77,19 @@ class Runner(unittest.TextTestRunner):
                 outcome, message = "skipped", skipped[id(case)]
             else:
                 outcome, message = fixture_outcome(case, result)
-            rows.append(json.dumps({"file": str(file), "name": name, "outcome": outcome, "message": message}) + "\n")
-        REPORT.write_text("".join(rows))
+            rows.append({"file": str(file), "name": name, "outcome": outcome, "message": message})
+        REPORT.write_text(json.dumps(rows))
         return result
 
 
 def fixture_outcome(case: Any, result: Any) -> tuple[str, str]:
-    """When the set-up or tear-down of a class or module fails, so do its tests."""
+    """When the set-up or tear-down of a class or module fails or skips, so do its tests."""
     owners = (f"({type(case).__module__})", f"({type(case).__module__}.{type(case).__qualname__})")
-    for fixture, message in result.errors:
-        if not isinstance(fixture, unittest.TestCase) and fixture.id().endswith(owners):
-            return "failed", message
-    return "passed" if id(case) in result.ran else "skipped", ""
+    for outcome, fixtures in (("failed", result.errors), ("skipped", result.skipped)):
+        for fixture, message in fixtures:
+            if not isinstance(fixture, unittest.TestCase) and fixture.id().endswith(owners):
+                return outcome, message
+    return ("passed", "") if id(case) in result.ran else ("skipped", "The run ended before it.")
 
 
 sys.path[0] = os.fspath(Path.cwd())

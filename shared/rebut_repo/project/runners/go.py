@@ -7,12 +7,27 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 
+from pydantic import ConfigDict
+from pydantic.alias_generators import to_pascal
+
 from rebut_repo.project.results import Outcome, TestResult
 from rebut_repo.project.runners.runner import JUNIT, REST_OF_COMMAND, Commands, Invocation, Job, Runner, Survey
+from rebut_schemas.base import Model
 
 # A test that started and never ended was cut off by a panic or a time-out.
 OUTCOMES: dict[str, Outcome] = {"run": "failed", "fail": "failed", "pass": "passed", "skip": "skipped"}
 TEST_FUNCTION = re.compile(r"^func ((?:Test|Example|Fuzz)\w*)\(", re.MULTILINE)
+
+
+class GoEvent(Model):
+    model_config = ConfigDict(alias_generator=to_pascal)
+
+    action: str
+    package: str = ""
+    import_path: str = ""
+    test: str = ""
+    output: str = ""
+    failed_build: str = ""
 
 
 class Go(Runner):
@@ -49,19 +64,18 @@ class Go(Runner):
             if unbuilt := re.match(rb"FAIL\s+(\S+) \[\w+ failed\]", line):
                 outcomes[unbuilt[1].decode()][""] = "failed"
             elif line.startswith(b"{"):
-                event = json.loads(line)
-                package, test = event.get("Package") or event["ImportPath"].split()[0], event.get("Test", "")
-                output[package, test] += [
-                    event.get("Output", ""),
-                    *output[event.get("FailedBuild", " ").partition(" ")[0], ""],
-                ]
-                if event["Action"] in OUTCOMES:
-                    outcomes[package][test] = OUTCOMES[event["Action"]]
+                event = GoEvent.model_validate(json.loads(line))
+                package = event.package or event.import_path.partition(" ")[0]
+                output[package, event.test] += [event.output, *output[event.failed_build.partition(" ")[0], ""]]
+                if event.action in OUTCOMES:
+                    outcomes[package][event.test] = OUTCOMES[event.action]
         for package, tests in outcomes.items():
             folder = folder_of(package, job)
             files = [path for path in job.paths if self.collects(path) and (posixpath.dirname(path) or ".") == folder]
             homes = {name: path for path in files for name in TEST_FUNCTION.findall(job.read(path))}
-            if tests.pop("", None) == "failed" and "failed" not in tests.values():
+            if "" not in tests:
+                raise ValueError(f"it ends before the package {package} does")
+            if tests.pop("") == "failed" and "failed" not in tests.values():
                 message = "".join(dict.fromkeys(output[package, ""]))
                 yield from (TestResult.of(path, "", "failed" if tests else "unloadable", message) for path in files)
             for name, outcome in tests.items():

@@ -7,9 +7,28 @@ from collections.abc import Iterator
 from rebut_repo.project.results import Outcome, TestResult
 from rebut_repo.project.runners.javascript import JavaScriptRunner
 from rebut_repo.project.runners.runner import JUNIT, Invocation, Job
+from rebut_schemas.base import Model
 
 OUTCOMES: dict[str, Outcome] = {"passed": "passed", "failed": "failed"}
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+class JestTest(Model):
+    ancestor_titles: list[str]
+    title: str
+    status: str
+    failure_messages: list[str] | None = None
+
+
+class JestFile(Model):
+    name: str
+    status: str
+    message: str = ""
+    assertion_results: list[JestTest]
+
+
+class JestReport(Model):
+    test_results: list[JestFile]
 
 
 class Jest(JavaScriptRunner):
@@ -25,20 +44,16 @@ class Jest(JavaScriptRunner):
         return Invocation(self.extend(job.command, *self.options(job), *map(job.local, job.files)), {"CI": "true"})
 
     def read(self, report: bytes, job: Job) -> Iterator[TestResult]:
-        for module in json.loads(report)["testResults"]:
-            file = job.locate(module["name"])
-            results = [
-                TestResult.of(
-                    file,
-                    " > ".join(filter(None, [*test["ancestorTitles"], test["title"]])),
-                    OUTCOMES.get(test["status"], "skipped"),
-                    COLOUR.sub("", "\n".join(test.get("failureMessages") or [])),
-                )
-                for test in module["assertionResults"]
-            ]
-            yield from results
-            if module["status"] == "failed" and not any(result.outcome == "failed" for result in results):
-                yield TestResult.of(file, "", "failed" if results else "unloadable", COLOUR.sub("", module["message"]))
+        for module in JestReport.model_validate(json.loads(report)).test_results:
+            file = job.locate(module.name)
+            for test in module.assertion_results:
+                name = " > ".join(filter(None, [*test.ancestor_titles, test.title]))
+                outcome = OUTCOMES.get(test.status, "skipped")
+                failures = COLOUR.sub("", "\n".join(test.failure_messages or []))
+                yield TestResult.of(file, name, outcome, f"It is {test.status}." if outcome == "skipped" else failures)
+            statuses = {test.status for test in module.assertion_results}
+            if module.status == "failed" and "failed" not in statuses:
+                yield TestResult.of(file, "", "failed" if statuses else "unloadable", COLOUR.sub("", module.message))
 
     def preamble(self, alias: str, neighbour: str) -> str:
         return (

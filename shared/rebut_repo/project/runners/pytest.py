@@ -4,11 +4,11 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
-from xml.etree import ElementTree
 
 from rebut_repo.project.results import TestResult
 from rebut_repo.project.runners import python
-from rebut_repo.project.runners.runner import JUNIT, Commands, Invocation, Job, Runner, Survey, junit_outcome
+from rebut_repo.project.runners.junit_xml import read_cases
+from rebut_repo.project.runners.runner import JUNIT, Commands, Invocation, Job, Runner, Survey
 
 SELECTION_CHARS = 60_000
 LONE_MODULE = re.compile(r"^test\.py$|(^|/)tests\.py$")
@@ -75,13 +75,9 @@ class Pytest(Runner):
 
     def read_junit(self, report: bytes, job: Job) -> Iterator[TestResult]:
         modules = dotted_names(job)
-        for case in ElementTree.fromstring(report).iter("testcase"):
-            group, name = case.get("classname", ""), case.get("name", "")
-            outcome, message = junit_outcome(case)
-            if not name:
-                continue  # The test that was running when pytest was stopped.
+        for _, group, name, _, outcome, message in read_cases(report):
             if not group:
-                file = modules.get(name, name)
+                file = modules.get(name, name or "the test suite")
                 yield TestResult.of(file, "", "unloadable" if outcome == "failed" else outcome, message)
                 continue
             parts = group.split(".")

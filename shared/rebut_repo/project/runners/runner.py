@@ -7,10 +7,13 @@ import shlex
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from xml.etree import ElementTree
+
+from pydantic import TypeAdapter
 
 from rebut_repo.project.file_kinds import TEST_MODULE
 from rebut_repo.project.results import Outcome, TestResult
+from rebut_repo.project.runners.junit_xml import read_cases
+from rebut_schemas.base import Model
 
 JUNIT = "{junit}"
 REST_OF_COMMAND = r"""(?:"[^"]*"|'[^']*'|[^;&|<>\n)"'])*?(?=\s*(?:[;&|\n)]|\d?[<>]|$))"""
@@ -65,6 +68,15 @@ class Invocation:
     env: dict[str, str] = field(default_factory=dict)
 
 
+class Row(Model):
+    """A test, as Rebut's own reporters write it."""
+
+    file: str
+    name: str
+    outcome: Outcome
+    message: str
+
+
 class Runner:
     name = "JUnit XML"
     pattern = r"(?!)"
@@ -86,24 +98,25 @@ class Runner:
         return Invocation(job.command)
 
     def read(self, report: bytes, job: Job) -> Iterator[TestResult]:
-        """Reads what the scripts in `reporters` write: a line of JSON for each test."""
-        for line in report.splitlines():
-            row = json.loads(line)
-            yield TestResult.of(job.locate(row["file"]), row["name"], row["outcome"], row["message"])
+        """Reads the list that the scripts in `reporters` write. Raises ValueError for a malformed report."""
+        for row in TypeAdapter(list[Row]).validate_python(json.loads(report)):
+            yield TestResult.of(job.locate(row.file), row.name, row.outcome, row.message)
 
     def read_junit(self, report: bytes, job: Job) -> Iterator[TestResult]:
-        for case, suites in junit_cases(ElementTree.fromstring(report)):
-            name, group = case.get("name", ""), case.get("classname", "")
-            named = (job.locate(each) for each in (case.get("file"), group, name, *suites) if each)
+        for case in read_cases(report):
+            named = (job.locate(each) for each in (case.file, case.group, case.name, *case.suites) if each)
             file = next((path for path in named if path in job.paths), None)
-            outcome, message = junit_outcome(case)
-            if file and file == job.locate(name):
-                if outcome == "failed":
-                    yield TestResult.of(file, "", "unloadable", message)
+            if not case.name:
+                suite = "::".join(case.suites) or file or "the test suite"
+                yield TestResult(suite, suite.rpartition("::")[2], file, case.outcome, case.message)
+            elif file and file == job.locate(case.name) and case.group in ("", "test"):
+                # Node reports a file itself when it has no tests, or when its process fails.
+                if case.outcome == "failed":
+                    yield TestResult.of(file, "", "unloadable", case.message)
             else:
                 # Node names every class "test", and tells its tests apart by their suites.
-                parts = [*suites, name] if group in ("", "test") else [group, name]
-                yield TestResult("::".join(parts), name, file, outcome, message)
+                parts = [*case.suites, case.name] if case.group in ("", "test") else [case.group, case.name]
+                yield TestResult("::".join(parts), case.name, file, case.outcome, case.message)
 
     def failing_test(self, beside: str, name: str, neighbour: str) -> tuple[str, str] | None:
         """The path and text of a failing test, to be collected like the file `beside`, whose text is `neighbour`."""
@@ -113,24 +126,3 @@ class Runner:
         """Adds arguments to the runner's part of a shell command."""
         more = shlex.join(map(str, arguments))
         return re.sub(f"(?:{self.pattern}){REST_OF_COMMAND}", lambda found: f"{found[0]} {more}", command)
-
-
-def junit_cases(
-    element: ElementTree.Element, suites: tuple[str, ...] = ()
-) -> Iterator[tuple[ElementTree.Element, tuple[str, ...]]]:
-    if element.tag == "testcase":
-        yield element, suites
-        return
-    if element.tag == "testsuite" and element.get("name"):
-        suites = (*suites, element.attrib["name"])
-    for child in element:
-        yield from junit_cases(child, suites)
-
-
-def junit_outcome(case: ElementTree.Element) -> tuple[Outcome, str]:
-    for child in case:
-        if child.tag in ("failure", "error"):
-            summary, detail = child.get("message", ""), child.text or ""
-            return "failed", detail if detail.lstrip().startswith(summary) else f"{summary}\n{detail}"
-    skipped = case.find("skipped")
-    return ("passed", "") if skipped is None else ("skipped", skipped.get("message", ""))

@@ -31,7 +31,7 @@ class Unittest(Runner):
     def invoke(self, job: Job) -> Invocation:
         if JUNIT in job.command:
             return Invocation(job.command)
-        only = json.dumps([job.local(path) for path in job.files])
+        only = json.dumps([[job.local(path) for path in job.files], [test.name for test in job.tests]])
         script = shlex.join([str(job.reporters / "run_unittest.py"), str(job.report), only])
         return Invocation(re.sub(self.pattern, lambda _: script, job.command))
 
