@@ -1,8 +1,9 @@
 """What happened in a run. Events are stored as its steps, and published as CloudEvents."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, ConfigDict, Field, field_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from rebut_schemas.base import Complexity, Document, Model, Name, Phase
 from rebut_schemas.budget import Budget
@@ -204,6 +205,21 @@ Event = Annotated[
 ]
 
 
+class UnknownEvent(Model):
+    """An event of a type that a later release added. Readers pass over it; a stored step never holds one."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+
+    @field_validator("type")
+    @classmethod
+    def refuse_known_types(cls, name: str) -> str:
+        if any(event.model_fields["type"].default == name for event in get_args(get_args(Event)[0])):
+            raise ValueError(f"a {name} event must have that type's fields")
+        return name
+
+
 class Step(Document):
     """All that one input caused. A run is stored as its steps, and as nothing else."""
 
@@ -230,4 +246,4 @@ class CloudEvent(Model):
     phase: Phase
     sequence: int
     """Counts a run's events from 1, with no gap. After a crash they may arrive twice, or out of order."""
-    data: Event
+    data: Event | SkipJsonSchema[UnknownEvent] = Field(union_mode="left_to_right")

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from rebut_schemas.base import Blob, Model, Phase, Severity
+from rebut_schemas.base import Blob, Commit, Model, Phase, Severity
 
 
 class TestProof(Model):
@@ -47,6 +47,16 @@ class ProofResult(Model):
     reproduced: bool
     detail: str
     output: Blob | None = None
+    ran: bool = True
+    """False if it timed out, crashed, was skipped or could not start. Then it has neither reproduced nor gone."""
+    commit: Commit | None = None
+    """The commit that this holds for. The first release did not record it."""
+
+    @property
+    def outcome(self) -> Literal["reproduced", "gone", "not-run"]:
+        if not self.ran:
+            return "not-run"
+        return "reproduced" if self.reproduced else "gone"
 
 
 class Objection(Model):
@@ -88,12 +98,35 @@ class Ruling(Model):
     reason: str
 
 
+class RulingEntry(Ruling):
+    """A ruling in the ledger: a model's word, about one commit."""
+
+    role: Literal["mediator", "juror"]
+    commit: Commit
+
+
+WeakeningKind = Literal[
+    "replaced-tests",  # frozen tests were edited, removed, or given up as validations
+    "changed-expectations",  # tests of the base no longer pass as they were written
+    "preserved-behaviour",  # source files change, and no test that failed before shows it
+    "already-holds",  # the run is to end with no change, on the strength of these tests
+]
+
+
+class Weakening(Model):
+    """Something that a Proposer did or declared and that makes a gate easier to pass. Only a ruling allows it."""
+
+    kind: WeakeningKind
+    ids: list[str]
+    """The exact tests, validations or files."""
+
+
 ObjectionStatus = Literal[
     "raised",  # its proof has not been run yet
     "admitted",  # the proof reproduced; the Proposer must respond
     "contested",  # awaits a ruling
     "upheld",  # must be mended, and can no longer be contested
-    "mending",  # the Proposer says that it is mended; the verifier has yet to agree
+    "mending",  # the Proposer says that it is mended; the verifier or a ruling has yet to agree
     "accepted",  # mended
     "rejected",
     "compromised",
@@ -103,7 +136,7 @@ ObjectionStatus = Literal[
 
 
 class ObjectionEntry(Model):
-    """An objection in the ledger. Code raises some, from a verifier's finding or a dispute; those carry no proof."""
+    """An objection in the ledger. Code raises some, from a finding, a dispute or a weakening; those carry no proof."""
 
     id: str
     role: str
@@ -117,8 +150,19 @@ class ObjectionEntry(Model):
     finding: str | None = None
     """The id of the verifier's finding behind it."""
     dispute: Dispute | None = None
+    weakening: Weakening | None = None
+    """What it objects to. To overrule the objection is to allow this."""
     status: ObjectionStatus = "raised"
     result: ProofResult | None = None
+    """The first check of its proof."""
     response: Response | None = None
+    replay: ProofResult | None = None
+    """The latest check of its proof since it was said to be mended."""
+    ruling: RulingEntry | None = None
+    """The latest ruling on it."""
+    closed_by: Literal["executed", "cited", "ruled"] | None = None
+    """What closed it: something that the verifier ran, a quotation that it looked up, or a model's ruling."""
+    commit: Commit | None = None
+    """The commit on which it got its status."""
     outcome: str = ""
     """Why it has its status."""

@@ -12,7 +12,7 @@ from rebut_schemas.objection import ProofResult
 from rebut_schemas.prior import Prior
 from rebut_schemas.replies import Reply
 from rebut_schemas.run import Hazard, PullRequest, Seat
-from rebut_schemas.workspace import Workspace
+from rebut_schemas.workspace import ChangedFile, Workspace
 
 
 class Replied(Model):
@@ -44,6 +44,10 @@ class RedRan(Model):
     """The new or changed tests that fail, as they should."""
     validations: list[ValidationResult]
     """Here `met` means ready: a `test` exists and fails, a `kept-test` exists and passes, a `check` exists."""
+    altered: list[str] = []
+    """The frozen tests whose text was changed or removed. A file is named where that cannot be told test by test."""
+    failing_on_delivered: list[str] = []
+    """In a follow-up, the validations' tests that fail on the source of the branch's last commit."""
 
 
 class ProofsChecked(Model):
@@ -57,6 +61,8 @@ class ChangeVerified(Model):
     evidence: Evidence
     diff: Blob
     proofs: list[ProofResult] = []
+    since_delivered: list[ChangedFile] | None = None
+    """In a follow-up, what differs from the branch's last commit."""
 
 
 class SnapshotTaken(Model):

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from rebut_schemas.base import Complexity, Document, Model, Name, Phase, Side
+from rebut_schemas.base import Commit, Complexity, Document, Model, Name, Phase, Side
 from rebut_schemas.budget import Allowance
 from rebut_schemas.evidence import Declarations, Evidence, TestFailure, Validation
 from rebut_schemas.issue import Attachment, Issue, Reference
@@ -88,11 +88,18 @@ class RunRed(Request):
     validations: list[Validation]
     adopt: list[TestProof] = []
     """Accepted proofs, to be committed on top of the workspace first."""
+    frozen: Commit | None = None
+    """An ancestor whose tests are frozen."""
+    delivered: Commit | None = None
+    """In a follow-up, the branch's last commit. The tests are run on its source too."""
 
 
 class ProofOf(Model):
     objection: str
     proof: Proof
+    is_replay: bool = False
+    """Whether the objection is said to be mended. A test is then run as it was first written, whatever has become
+    of its file, and a quotation is sought wherever the change may have moved it."""
 
 
 class CheckProofs(Request):
@@ -111,6 +118,8 @@ class VerifyChange(Request):
     """Accepted proofs, to be committed on top of the workspace first."""
     proofs: list[ProofOf] = []
     """Proofs of objections that are said to be mended, to be checked again."""
+    delivered: Commit | None = None
+    """In a follow-up, the branch's last commit."""
 
 
 class TakeSnapshot(Request):

@@ -33,7 +33,9 @@ OBJECTION_NEWS = {
 }
 
 
-def narrate(event: events.Event) -> Iterator[Remark]:
+def narrate(event: events.Event | events.UnknownEvent) -> Iterator[Remark]:
+    if isinstance(event, events.UnknownEvent):
+        return
     yield from _work(event) if isinstance(event, events.WorkFinished) else ()
     yield from _debate(event)
     yield from _course(event)
