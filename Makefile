@@ -39,9 +39,10 @@ lint: $(READY)
 chaos: $(READY)  ## 50 runs through 100 kills, restarts of NATS and MongoDB, and the loss of a NATS node
 	$(BIN)/python -m tests.cluster.chaos --runs 50 --kills 100
 
-schemas: $(READY)  ## Generate the JSON Schemas, the AsyncAPI document and the NATS users
+schemas: $(READY)  ## Generate the JSON Schemas, the AsyncAPI document, the NATS users and the diagrams
 	$(BIN)/python schemas/generate.py
 	$(BIN)/python deploy/nats_users.py
+	$(BIN)/python docs/diagrams.py
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks

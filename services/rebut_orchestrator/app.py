@@ -11,8 +11,8 @@ SWEEP_SECONDS = 10
 
 
 def attach(bus: Bus, settings: OrchestratorSettings, store: Store, owns: Callable[[str], bool] | None = None) -> None:
-    """`owns` limits the sweep, where several processes share a store but not a bus."""
-    shell = Dispatcher(bus, RunLog(store), settings, owns or (lambda run: True))
-    bus.inbox(shell.receive)
-    bus.answer("orchestrator", RunsQuery, shell.answer)
-    bus.every(min(SWEEP_SECONDS, settings.overdue_seconds), shell.sweep)
+    """Connects the dispatcher to the bus. `owns` limits the sweep, where processes share a store but no bus."""
+    dispatcher = Dispatcher(bus, RunLog(store), settings, owns or (lambda run: True))
+    bus.inbox(dispatcher.receive)
+    bus.answer("orchestrator", RunsQuery, dispatcher.answer)
+    bus.every(min(SWEEP_SECONDS, settings.overdue_seconds), dispatcher.sweep)

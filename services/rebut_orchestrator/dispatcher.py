@@ -1,4 +1,4 @@
-"""The thin shell round the machine: load, decide, store one step, publish. A crash at any point is safe."""
+"""The machine's I/O: load, decide, store one step, publish. A crash at any point is safe."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
@@ -74,7 +74,7 @@ class Dispatcher:
         self._swept = swept
 
     async def _publish(self, state: State, events: Sequence[CloudEvent]) -> None:
-        """The card comes first, so that a sweep finds the run whatever happens next; events last, as nobody waits."""
+        """Files the run's card, so that a sweep finds it whatever happens next, and then sends work and events."""
         await self._runs.file(state)
         requested = [event.data.work for event in events if isinstance(event.data, WorkRequested)]
         await self._send(state, (job for job in requested if job in state.pending))

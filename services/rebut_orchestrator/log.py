@@ -69,7 +69,7 @@ class RunLog:
         return self._remember(run, history) if history.state else history
 
     async def append(self, history: History, step: Step) -> History | None:
-        """None if another writer got there first."""
+        """Stores a step and returns the new history, or None if another writer got there first."""
         folded = history.then(step)  # before it is stored: a step that cannot be read back must never be written
         stored = await self._store.append(step.run, step.sequence, step.model_dump_json())
         return self._remember(step.run, folded) if stored else None

@@ -1,13 +1,12 @@
 """The message for each piece of work, made from the state. Steps store only the fact that it was asked for."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from rebut_orchestrator.debate import ledger
+from rebut_orchestrator.debate.asks import KINDS
 from rebut_orchestrator.debate.stages.build import criteria_due
 from rebut_orchestrator.debate.state import State
-from rebut_schemas import results, subjects, work
-from rebut_schemas.base import Service, Side
+from rebut_schemas import subjects, work
 from rebut_schemas.evidence import Declarations, Validation
 from rebut_schemas.issue import Reference
 from rebut_schemas.objection import CommandProof, ObjectionEntry, TestProof
@@ -15,35 +14,6 @@ from rebut_schemas.replies import Task
 from rebut_schemas.run import Work
 
 PRIORS_PER_ROLE = 3
-
-
-@dataclass(frozen=True)
-class Kind:
-    request: type[work.Request]
-    service: Service
-    outcomes: tuple[type, ...]
-
-
-KINDS = {
-    "take-turn": Kind(work.TakeTurn, "specialist", (results.Replied,)),
-    "list-seats": Kind(work.ListSeats, "specialist", (results.SeatsListed,)),
-    "run-baseline": Kind(work.RunBaseline, "verifier", (results.BaselineRan,)),
-    "run-red": Kind(work.RunRed, "verifier", (results.RedRan,)),
-    "check-proofs": Kind(work.CheckProofs, "verifier", (results.ProofsChecked,)),
-    "verify-change": Kind(work.VerifyChange, "verifier", (results.ChangeVerified,)),
-    "take-snapshot": Kind(work.TakeSnapshot, "delivery", (results.SnapshotTaken,)),
-    "deliver": Kind(work.Deliver, "delivery", (results.Delivered, results.DeliveryHeld, results.BranchMoved)),
-    "report-status": Kind(work.ReportStatus, "delivery", (results.Done,)),
-    "resolve-references": Kind(work.ResolveReferences, "context", (results.ReferencesResolved,)),
-    "recall-priors": Kind(work.RecallPriors, "priors", (results.PriorsRecalled,)),
-    "learn-priors": Kind(work.LearnPriors, "priors", (results.Done,)),
-}
-
-
-def side_of(task: Task) -> Side:
-    if task in ("mediate", "judge"):
-        return "orchestrator"
-    return "challenger" if task.startswith(("question-", "challenge-")) else "proposer"
 
 
 def subject(state: State, job: Work) -> str:
@@ -86,7 +56,7 @@ def _fields(state: State, job: Work) -> dict[str, Any]:
 
 
 def brief(state: State, job: Work) -> work.Brief:
-    """Only what is still open, and only what the task needs."""
+    """What a role is told: only what is still open, and only what its task needs."""
     in_spec, task = state.phase == "spec", job.task
     whole = state.issue.whole
     issue = [Reference(id="issue", kind="issue", title="The issue's whole text", content=whole)] if whole else []

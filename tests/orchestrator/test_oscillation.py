@@ -47,4 +47,4 @@ def test_a_signature_keeps_the_values_that_differ():
     ],
 )
 def test_self_fixing_stops_when_it_goes_nowhere(failures, reason):
-    assert dead_end(list(failures), most_fixes=4) == reason
+    assert dead_end(list(failures), max_fixes=4) == reason

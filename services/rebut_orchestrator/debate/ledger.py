@@ -13,8 +13,8 @@ One that is still open when its phase is over either blocks the run or is deferr
 
 from pathlib import PurePosixPath
 
-from rebut_orchestrator.debate.decision import Draft
 from rebut_orchestrator.debate.state import State
+from rebut_orchestrator.debate.step import PendingStep
 from rebut_schemas.events import ObjectionRaised, ObjectionUpdated
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.objection import (
@@ -35,21 +35,21 @@ OPEN = ("raised", "admitted", "contested", "upheld", "mending")
 RULED: dict[str, ObjectionStatus] = {"upheld": "upheld", "overruled": "rejected", "compromised": "compromised"}
 
 
-def move(draft: Draft, entry: ObjectionEntry, status: ObjectionStatus, outcome: str, **changes: object) -> None:
-    draft.emit(ObjectionUpdated(objection=entry.model_copy(update={"status": status, "outcome": outcome, **changes})))
+def move(step: PendingStep, entry: ObjectionEntry, status: ObjectionStatus, outcome: str, **changes: object) -> None:
+    step.emit(ObjectionUpdated(objection=entry.model_copy(update={"status": status, "outcome": outcome, **changes})))
 
 
-def enter(draft: Draft, role: str, **fields: object) -> ObjectionEntry:
-    state = draft.state
+def enter(step: PendingStep, role: str, **fields: object) -> ObjectionEntry:
+    state = step.state
     known = {"id": f"O{len(state.objections) + 1}", "role": role, "phase": state.phase, "round": state.round}
     entry = ObjectionEntry.model_validate(known | fields)
-    draft.emit(ObjectionRaised(objection=entry))
+    step.emit(ObjectionRaised(objection=entry))
     return entry
 
 
-def raise_objection(draft: Draft, role: str, objection: Objection) -> None:
+def raise_objection(step: PendingStep, role: str, objection: Objection) -> None:
     """One whose proof the ledger already holds is dismissed, whatever its wording."""
-    state, proof = draft.state, objection.proof
+    state, proof = step.state, objection.proof
     twin = next((entry for entry in state.objections if _is_twin(state, entry, objection)), None)
     if isinstance(proof, TestProof) and not twin:
         objection = objection.model_copy(update={"proof": _with_own_path(state, proof)})
@@ -57,9 +57,9 @@ def raise_objection(draft: Draft, role: str, objection: Objection) -> None:
         objection = objection.model_copy(update={"target": "tests"})  # there is no code to object to yet
     elif objection.target == "text" and state.phase == "build":
         objection = objection.model_copy(update={"target": "code"})
-    entry = enter(draft, role, **dict(objection))
+    entry = enter(step, role, **dict(objection))
     if twin:
-        move(draft, entry, "dismissed", f"It repeats {twin.id} ({twin.status}) without new proof.")
+        move(step, entry, "dismissed", f"It repeats {twin.id} ({twin.status}) without new proof.")
 
 
 def unchecked(state: State) -> list[ProofOf]:
@@ -69,81 +69,81 @@ def unchecked(state: State) -> list[ProofOf]:
     return [ProofOf(objection=objection, proof=proof) for objection, proof in proofs if proof]
 
 
-def record_proofs(draft: Draft, results: list[ProofResult]) -> None:
+def record_proofs(step: PendingStep, results: list[ProofResult]) -> None:
     by_id = {result.objection: result for result in results}
-    for asked in unchecked(draft.state):
-        entry = next(entry for entry in draft.state.objections if entry.id == asked.objection)
+    for asked in unchecked(step.state):
+        entry = next(entry for entry in step.state.objections if entry.id == asked.objection)
         result = by_id.get(entry.id) or ProofResult(objection=entry.id, reproduced=False, detail="It was not run.")
         if entry.status == "raised" and result.reproduced:
-            move(draft, entry, "admitted", "Its proof reproduced.", result=result)
+            move(step, entry, "admitted", "Its proof reproduced.", result=result)
         elif entry.status == "raised":
-            move(draft, entry, "dismissed", f"Its proof did not reproduce. {result.detail}", result=result)
+            move(step, entry, "dismissed", f"Its proof did not reproduce. {result.detail}", result=result)
         elif result.reproduced:
-            move(draft, entry, "contested", f"The rejection's proof reproduced. {result.detail}")
+            move(step, entry, "contested", f"The rejection's proof reproduced. {result.detail}")
         else:
-            move(draft, entry, "upheld", f"The rejection's proof did not reproduce. {result.detail}")
+            move(step, entry, "upheld", f"The rejection's proof did not reproduce. {result.detail}")
 
 
-def record_responses(draft: Draft, target: str, responses: list[Response], changed: bool) -> None:
+def record_responses(step: PendingStep, target: str, responses: list[Response], changed: bool) -> None:
     """`changed` says whether the Proposer really altered anything in this turn."""
     by_id = {response.objection: response for response in responses}
-    for entry in draft.state.having("admitted", "upheld"):
+    for entry in step.state.having("admitted", "upheld"):
         response = by_id.get(entry.id)
         if entry.target != target or (entry.status == "admitted" and not response):
             continue
         if entry.status == "upheld" or not response or response.stance == "accept":
-            _concede(draft, entry, response, changed)
+            _concede(step, entry, response, changed)
         elif response.stance == "compromise":
             status: ObjectionStatus = "compromised" if entry.severity == "minor" else "contested"
-            move(draft, entry, status, response.reason, response=response)
+            move(step, entry, status, response.reason, response=response)
         elif response.proof:
-            move(draft, entry, "admitted", "It is rejected, with a proof that is yet to be run.", response=response)
+            move(step, entry, "admitted", "It is rejected, with a proof that is yet to be run.", response=response)
         else:
-            move(draft, entry, "upheld", "It was rejected without proof.", response=response)
+            move(step, entry, "upheld", "It was rejected without proof.", response=response)
 
 
-def record_rulings(draft: Draft, rulings: list[Ruling], among: list[ObjectionEntry]) -> None:
+def record_rulings(step: PendingStep, rulings: list[Ruling], among: list[ObjectionEntry]) -> None:
     by_id = {ruling.subject: ruling for ruling in rulings}
     for entry in among:
         if ruling := by_id.get(entry.id):
-            move(draft, entry, RULED[ruling.outcome], ruling.reason)
+            move(step, entry, RULED[ruling.outcome], ruling.reason)
 
 
-def record_evidence(draft: Draft, evidence: Evidence, results: list[ProofResult]) -> None:
+def record_evidence(step: PendingStep, evidence: Evidence, results: list[ProofResult]) -> None:
     """Settles what the verifier has seen mended, and enters its findings that need a ruling."""
     standing = {finding.id: finding for finding in evidence.findings if finding.rulable and not finding.waived}
     passing = {result.criterion for result in evidence.validations if result.met}
     gone = {result.objection for result in results if not result.reproduced}
-    for entry in draft.state.having(*OPEN):
+    for entry in step.state.having(*OPEN):
         if entry.finding and entry.finding not in standing:
-            move(draft, entry, "accepted", "The verifier no longer finds it.")
+            move(step, entry, "accepted", "The verifier no longer finds it.")
         elif entry.status != "mending":
             continue
         elif isinstance(entry.proof, TestProof):
             if entry.id in passing:
-                move(draft, entry, "accepted", "Its test now passes, and has joined the frozen ones.")
+                move(step, entry, "accepted", "Its test now passes, and has joined the frozen ones.")
         elif entry.finding or (isinstance(entry.proof, CommandProof) and entry.id not in gone):
-            move(draft, entry, "upheld", "It still reproduces.")
+            move(step, entry, "upheld", "It still reproduces.")
         else:
-            move(draft, entry, "accepted", "It no longer reproduces." if entry.id in gone else "It was mended.")
-    judged = {entry.finding for entry in draft.state.objections if entry.status != "accepted"}
+            move(step, entry, "accepted", "It no longer reproduces." if entry.id in gone else "It was mended.")
+    judged = {entry.finding for entry in step.state.objections if entry.status != "accepted"}
     for finding in standing.values():
         if finding.id not in judged:
             claim = f"{finding.path}{f':{finding.line}' if finding.line else ''}: {finding.detail}"
-            put_to_mediator(draft, "verifier", claim, finding.kind, target="code", finding=finding.id)
+            put_to_mediator(step, "verifier", claim, finding.kind, target="code", finding=finding.id)
 
 
-def put_to_mediator(draft: Draft, role: str, claim: str, clause: str, **fields: object) -> None:
-    enter(draft, role, claim=claim, clause=clause, severity="major", status="contested", **fields)
+def put_to_mediator(step: PendingStep, role: str, claim: str, clause: str, **fields: object) -> None:
+    enter(step, role, claim=claim, clause=clause, severity="major", status="contested", **fields)
 
 
 def blocking(state: State) -> list[ObjectionEntry]:
     return [entry for entry in state.having(*OPEN) if entry.severity != "minor"]
 
 
-def defer(draft: Draft, entries: list[ObjectionEntry], why: str) -> None:
+def defer(step: PendingStep, entries: list[ObjectionEntry], why: str) -> None:
     for entry in entries:
-        move(draft, entry, "deferred", why)
+        move(step, entry, "deferred", why)
 
 
 def negotiable(state: State) -> list[ObjectionEntry]:
@@ -152,14 +152,14 @@ def negotiable(state: State) -> list[ObjectionEntry]:
     return unruled + [entry for entry in state.having("admitted", "contested", "upheld") if entry.severity == "minor"]
 
 
-def _concede(draft: Draft, entry: ObjectionEntry, response: Response | None, changed: bool) -> None:
+def _concede(step: PendingStep, entry: ObjectionEntry, response: Response | None, changed: bool) -> None:
     response = response or entry.response
     if entry.target == "text":
-        move(draft, entry, "accepted", "The text was revised.", response=response)
+        move(step, entry, "accepted", "The text was revised.", response=response)
     elif changed or isinstance(entry.proof, TestProof | CommandProof):
-        move(draft, entry, "mending", "The Proposer says that it is mended.", response=response)
+        move(step, entry, "mending", "The Proposer says that it is mended.", response=response)
     else:
-        move(draft, entry, "upheld", "It was accepted, but no file changed.", response=response)
+        move(step, entry, "upheld", "It was accepted, but no file changed.", response=response)
 
 
 def _is_twin(state: State, entry: ObjectionEntry, objection: Objection) -> bool:

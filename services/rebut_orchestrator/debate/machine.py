@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from rebut_orchestrator.debate import commands
-from rebut_orchestrator.debate.decision import Ask, Draft
+from rebut_orchestrator.debate.asks import KINDS, Ask, side_of
 from rebut_orchestrator.debate.policy import budget, routing
-from rebut_orchestrator.debate.stages import STAGES
-from rebut_orchestrator.debate.stages.spec import PREPARATION
+from rebut_orchestrator.debate.stages import build, delivery, spec
 from rebut_orchestrator.debate.state import State, start
-from rebut_orchestrator.requests import KINDS, side_of
+from rebut_orchestrator.debate.step import PendingStep
+from rebut_orchestrator.debate.transitions import Stage, check_move
 from rebut_schemas import events, work
 from rebut_schemas.budget import Allowance
 from rebut_schemas.commands import Input, StartRun
@@ -26,12 +26,13 @@ from rebut_schemas.results import Delivered, Failed, Outcome, Replied, Result
 from rebut_schemas.run import Options, Stop, Work
 from rebut_shared.steering import refusal
 
+RULES = spec.RULES | build.RULES | delivery.RULES
 COMMANDERS = ("gateway", "delivery")
 
 
 @dataclass(frozen=True)
 class Arrival:
-    """An input, with what only the shell knows."""
+    """An input, with what only the dispatcher knows."""
 
     input: Input
     sender: str
@@ -41,16 +42,16 @@ class Arrival:
 
 
 def decide(state: State | None, arrival: Arrival) -> list[events.Event]:
-    """No events means that the input does not fit, and is ignored."""
-    draft = _take(state, arrival)
-    if not draft:
+    """The events that an input causes. There are none if it does not fit the run."""
+    step = _take(state, arrival)
+    if not step:
         return []
-    _advance(draft)
-    _send_errands(draft, state)
-    return draft.events
+    _advance(step)
+    _send_errands(step, state)
+    return step.events
 
 
-def _take(state: State | None, arrival: Arrival) -> Draft | None:
+def _take(state: State | None, arrival: Arrival) -> PendingStep | None:
     message = arrival.input
     if isinstance(message, Result):
         return _take_result(state, message, arrival.sender) if state else None
@@ -60,13 +61,13 @@ def _take(state: State | None, arrival: Arrival) -> Draft | None:
         return None if state else _start(message, arrival)
     if not state or refusal(state, message):
         return None
-    draft = Draft(state)
-    if stage := commands.handle(draft, message):
-        _enter(draft, stage)
-    return draft
+    step = PendingStep(state)
+    if stage := commands.handle(step, message):
+        _enter(step, stage)
+    return step
 
 
-def _start(command: StartRun, arrival: Arrival) -> Draft:
+def _start(command: StartRun, arrival: Arrival) -> PendingStep:
     chosen = command.overrides.model_dump(exclude_none=True, by_alias=False)
     chosen["budget"] = arrival.options.budget.model_copy(update=chosen["budget"])
     started = events.RunStarted(
@@ -77,23 +78,23 @@ def _start(command: StartRun, arrival: Arrival) -> Draft:
         links=command.links,
         attachments=command.attachments,
     )
-    draft = Draft(start(command.run, arrival.time, started), [started])
-    _request(draft, Ask(work.RecallPriors), errand=True)
-    _enter(draft, "snapshot")
-    return draft
+    step = PendingStep(start(command.run, arrival.time, started), [started])
+    _request(step, Ask(work.RecallPriors), errand=True)
+    _enter(step, Stage.SNAPSHOT)
+    return step
 
 
-def _take_result(state: State, result: Result, sender: str) -> Draft | None:
+def _take_result(state: State, result: Result, sender: str) -> PendingStep | None:
     job = next((job for job in state.pending if job.id == result.id), None)
     is_own_failure = sender == "orchestrator" and isinstance(result.outcome, Failed)
     if not job or (sender != job.service and not is_own_failure):
         return None
     outcome = result.outcome if _fits(job, result.outcome) else Failed(cause=f"The {sender} answered another question.")
-    draft = Draft(state)
-    draft.emit(events.WorkFinished(work=job, outcome=outcome, seconds=result.seconds))
+    step = PendingStep(state)
+    step.emit(events.WorkFinished(work=job, outcome=outcome, seconds=result.seconds))
     if state.status == "cancelled" and isinstance(outcome, Delivered):  # the push won the race, so it must be shown
-        draft.emit(events.RunDelivered(pull_request=outcome.pull_request))
-    return draft
+        step.emit(events.RunDelivered(pull_request=outcome.pull_request))
+    return step
 
 
 def _fits(job: Work, outcome: Outcome) -> bool:
@@ -102,37 +103,38 @@ def _fits(job: Work, outcome: Outcome) -> bool:
     return isinstance(outcome, (Failed, *KINDS[job.kind].outcomes))
 
 
-def _advance(draft: Draft) -> None:
-    while draft.state.status == "running" and all(job.errand for job in draft.state.pending):
-        state, stage = draft.state, STAGES[draft.state.stage]
+def _advance(step: PendingStep) -> None:
+    while step.state.status == "running" and all(job.errand for job in step.state.pending):
+        state, rule = step.state, RULES[Stage(step.state.stage)]
         if state.failures:
-            _stop_at(draft, min(state.failures, key=lambda failure: (failure.kind != "error", failure.cause)))
-        elif missing := [ask for ask in stage.asks(state) if (ask.role or ask.kind) not in state.outcomes]:
-            _request_all(draft, missing)
+            _stop_at(step, min(state.failures, key=lambda failure: (failure.kind != "error", failure.cause)))
+        elif missing := [ask for ask in rule.asks(state) if (ask.role or ask.kind) not in state.outcomes]:
+            _request_all(step, missing)
         else:
-            following = stage.then(draft)
-            if draft.state.status not in ("delivered", "unchanged"):
-                _enter(draft, following)
+            following = rule.then(step)
+            if step.state.status not in ("delivered", "unchanged"):
+                _enter(step, following)
 
 
-def _enter(draft: Draft, name: str) -> None:
-    stage = STAGES[name]
-    number = routing.rounds_taken(draft.state, stage.phase) + stage.opens_round
-    draft.emit(events.StageEntered(phase=stage.phase, stage=name, round=number))
+def _enter(step: PendingStep, stage: Stage) -> None:
+    check_move(Stage(step.state.stage or stage), stage)
+    rule = RULES[stage]
+    number = routing.rounds_taken(step.state, rule.phase) + rule.opens_round
+    step.emit(events.StageEntered(phase=rule.phase, stage=stage.value, round=number))
 
 
-def _request_all(draft: Draft, asks: list[Ask]) -> None:
-    allowance = budget.allowance(draft.state, len(asks)) if asks[0].role else None
+def _request_all(step: PendingStep, asks: list[Ask]) -> None:
+    allowance = budget.allowance(step.state, len(asks)) if asks[0].role else None
     if isinstance(allowance, Stop):
-        draft.escalate(allowance)
+        step.escalate(allowance)
         return
     for ask in asks:
-        _request(draft, ask, allowance)
+        _request(step, ask, allowance)
 
 
-def _request(draft: Draft, ask: Ask, allowance: Allowance | None = None, errand: bool = False) -> None:
+def _request(step: PendingStep, ask: Ask, allowance: Allowance | None = None, errand: bool = False) -> None:
     job = Work(
-        id=f"{draft.state.run}-{draft.state.requested + 1}",
+        id=f"{step.state.run}-{step.state.requested + 1}",
         service=KINDS[ask.kind].service,
         kind=ask.kind,
         role=ask.role,
@@ -141,31 +143,31 @@ def _request(draft: Draft, ask: Ask, allowance: Allowance | None = None, errand:
         allowance=allowance,
         errand=errand,
     )
-    draft.emit(events.WorkRequested(work=job))
+    step.emit(events.WorkRequested(work=job))
 
 
-def _stop_at(draft: Draft, failure: Failed) -> None:
-    """What else the stage got back is kept, so that resuming repeats only what failed."""
-    state = draft.state
+def _stop_at(step: PendingStep, failure: Failed) -> None:
+    """Stops the run. What else the stage got back is kept, so that resuming repeats only what failed."""
+    state = step.state
     if failure.kind == "budget":
-        draft.escalate(budget.spent(state, failure.cause))
+        step.escalate(budget.spent(state, failure.cause))
     elif failure.kind == "outage":
         next_step = f"{failure.next_step} The work so far is kept: rebut resume {state.run}".strip()
-        draft.escalate(Stop(kind="outage", reason=failure.cause, next_step=next_step))
-    elif state.stage in PREPARATION:
-        draft.end("failed", Stop(kind="could-not-start", reason=failure.cause, next_step=failure.next_step))
+        step.escalate(Stop(kind="outage", reason=failure.cause, next_step=next_step))
+    elif state.stage in (Stage.SNAPSHOT, Stage.BASELINE):
+        step.end("failed", Stop(kind="could-not-start", reason=failure.cause, next_step=failure.next_step))
     else:
-        draft.fail(failure.cause, failure.next_step)
+        step.fail(failure.cause, failure.next_step)
 
 
-def _send_errands(draft: Draft, before: State | None) -> None:
-    state = draft.state
+def _send_errands(step: PendingStep, before: State | None) -> None:
+    state = step.state
     stopped = any(
-        isinstance(event, events.RunEscalated | events.RunEnded | events.RunDelivered) for event in draft.events
+        isinstance(event, events.RunEscalated | events.RunEnded | events.RunDelivered) for event in step.events
     )
     moved = not before or stopped or (state.status, state.phase) != (before.status, before.phase)
     if moved and state.mode == "change":
         if state.source.forge:
-            _request(draft, Ask(work.ReportStatus), errand=True)
+            _request(step, Ask(work.ReportStatus), errand=True)
         if state.status in ("delivered", "unchanged", "failed") and state.spec:
-            _request(draft, Ask(work.LearnPriors), errand=True)
+            _request(step, Ask(work.LearnPriors), errand=True)

@@ -5,11 +5,11 @@ from pathlib import PurePosixPath
 from rebut_schemas.replies import MapNode, ReviewMap
 from rebut_schemas.workspace import ChangedFile
 
-MOST_NODES = 30
+MAX_NODES = 30
 
 
 def checked(drawn: ReviewMap, changes: list[ChangedFile]) -> ReviewMap:
-    """The diff says which files changed, every changed source file has a node, and no edge dangles.
+    """The map, with a node for every changed source file, changes marked as the diff has them, and no dangling edge.
 
     Which of a changed file's nodes changed is the drawing's to say, unless it marks none.
     """
@@ -25,7 +25,7 @@ def checked(drawn: ReviewMap, changes: list[ChangedFile]) -> ReviewMap:
             nodes[change.path] = MapNode(
                 id=change.path, label=PurePosixPath(change.path).name, path=change.path, changed=True
             )
-    kept = sorted(nodes.values(), key=lambda node: not node.changed)[:MOST_NODES]
+    kept = sorted(nodes.values(), key=lambda node: not node.changed)[:MAX_NODES]
     ids = {node.id for node in kept}
     return ReviewMap(
         summary=drawn.summary, nodes=kept, edges=[edge for edge in drawn.edges if {edge.source, edge.target} <= ids]

@@ -1,27 +1,18 @@
 """Merging a side's replies into one turn of the transcript."""
 
-from collections.abc import Mapping
-from typing import Literal, Protocol
+from typing import Literal
 
-from rebut_orchestrator.debate.decision import Draft
+from rebut_orchestrator.debate.step import PendingStep
 from rebut_schemas.base import Side
 from rebut_schemas.events import TurnTaken
-from rebut_schemas.replies import Challenge, Judgement, Questioning
+from rebut_schemas.replies import Challenge, Judgement, Questioning, Reply
+from rebut_schemas.results import Replied
 from rebut_schemas.turn import Payload, SpecialistInput, Turn, TurnKind
 
-Stance = Literal["support", "caution", "oppose"]
 
-
-class Summarised(Protocol):
-    summary: str
-
-
-def record(
-    draft: Draft, kind: TurnKind, side: Side, replies: Mapping[str, Summarised], payload: Payload, rationale: str = ""
-) -> None:
-    inputs = [
-        SpecialistInput(name=role, stance=_stance(reply), opinion=reply.summary) for role, reply in replies.items()
-    ]
+def record(step: PendingStep, kind: TurnKind, side: Side, payload: Payload, rationale: str = "") -> None:
+    replies = {role: each.reply for role, each in sorted(step.state.outcomes.items()) if isinstance(each, Replied)}
+    inputs = [SpecialistInput(name=role, stance=_stance(each), opinion=each.summary) for role, each in replies.items()]
     payload.ready = all(entry.stance == "support" for entry in inputs)
     blocked = payload.decision in ("terminate", "escalate")
     turn = Turn(
@@ -32,17 +23,17 @@ def record(
         decision_rationale=rationale,
         payload=payload,
     )
-    draft.emit(TurnTaken(phase=draft.state.phase, round=draft.state.round, side=side, turn=turn))
+    step.emit(TurnTaken(phase=step.state.phase, round=step.state.round, side=side, turn=turn))
 
 
-def record_judgement(draft: Draft) -> Judgement:
-    judgement = draft.reply(Judgement)
+def record_judgement(step: PendingStep) -> Judgement:
+    judgement = step.reply(Judgement)
     payload = Payload(decision=judgement.decision, rulings=judgement.rulings)
-    record(draft, "decision", "orchestrator", draft.replies(Judgement), payload, judgement.guidance)
+    record(step, "decision", "orchestrator", payload, judgement.guidance)
     return judgement
 
 
-def _stance(reply: Summarised) -> Stance:
+def _stance(reply: Reply) -> Literal["support", "caution", "oppose"]:
     match reply:
         case Challenge(objections=objections) if objections:
             return "caution" if all(objection.severity == "minor" for objection in objections) else "oppose"

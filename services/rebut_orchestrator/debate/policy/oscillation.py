@@ -26,18 +26,18 @@ def problems(evidence: Evidence) -> list[str]:
 
 
 def signature(evidence: Evidence) -> str:
-    """The same for the same failure, whatever its paths, times, addresses and line numbers."""
+    """A digest that is the same for the same failure, whatever its paths, times, addresses and line numbers."""
     failures = {f"{failure.test} {NOISE.sub('', failure.message[:2000])}" for failure in evidence.failures}
     findings = {finding.kind + finding.path for finding in evidence.findings if not finding.waived}
     parts = failures | findings or {NOISE.sub("", reason) for reason in evidence.reasons}
     return hashlib.sha256("\n".join(sorted(parts)).encode()).hexdigest()[:12]
 
 
-def dead_end(signatures: list[str], most_fixes: int) -> Literal["oscillation", "repetition", "limit"] | None:
+def dead_end(signatures: list[str], max_fixes: int) -> Literal["oscillation", "repetition", "limit"] | None:
     """Why to stop after these failures, oldest first. Each but the last was followed by a fix."""
     *earlier, latest = signatures
     if earlier[-2:] == [latest, latest]:
         return "repetition"
     if latest in earlier and earlier[-1] != latest:
         return "oscillation"
-    return "limit" if len(earlier) >= most_fixes else None
+    return "limit" if len(earlier) >= max_fixes else None

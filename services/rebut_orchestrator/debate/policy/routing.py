@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatch
 
-from rebut_orchestrator.debate.decision import Draft
 from rebut_orchestrator.debate.state import State
+from rebut_orchestrator.debate.step import PendingStep
 from rebut_schemas.base import Complexity, Phase
 from rebut_schemas.events import Routed
 from rebut_schemas.run import Seat
@@ -30,38 +30,42 @@ def rank(complexity: Complexity | None) -> int:
     return list(ROUNDS).index(complexity) if complexity else -1
 
 
-def route(draft: Draft, complexity: Complexity, reason: str) -> None:
-    if rank(complexity) > rank(draft.state.complexity):
-        draft.emit(Routed(complexity=complexity, reason=reason))
+def route(step: PendingStep, complexity: Complexity, reason: str) -> None:
+    if rank(complexity) > rank(step.state.complexity):
+        step.emit(Routed(complexity=complexity, reason=reason))
 
 
-def floor_by_paths(draft: Draft, paths: Iterable[str]) -> None:
+def floor_by_paths(step: PendingStep, paths: Iterable[str]) -> None:
     for path in paths:
         words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", path)}
         built_in = words & SENSITIVE and not path.endswith((".md", ".rst", ".txt"))
-        if built_in or any(fnmatch(path, glob) for glob in draft.state.options.sensitive_paths):
-            route(draft, "critical", f"{path} is security-sensitive.")
+        if built_in or any(fnmatch(path, glob) for glob in step.state.options.sensitive_paths):
+            route(step, "critical", f"{path} is security-sensitive.")
 
 
-def floor_by_diff(draft: Draft, changes: list[ChangedFile]) -> None:
-    floor_by_paths(draft, (change.path for change in changes if change.kind != "test"))
+def floor_by_diff(step: PendingStep, changes: list[ChangedFile]) -> None:
+    floor_by_paths(step, (change.path for change in changes if change.kind != "test"))
     source = [change for change in changes if change.kind == "source"]
     lines = sum(change.added + change.removed for change in source)
     for complexity, most_lines, most_files in SIZES:
         if lines > most_lines or len(source) > most_files:
-            route(draft, complexity, f"The change touches {count(lines, 'line')} of source in {count(source, 'file')}.")
+            route(step, complexity, f"The change touches {count(lines, 'line')} of source in {count(source, 'file')}.")
 
 
-def raise_for_more_rounds(draft: Draft, reason: str) -> None:
-    state = draft.state
+def raise_for_more_rounds(step: PendingStep, reason: str) -> None:
+    state = step.state
     if higher := [complexity for complexity, rounds in ROUNDS.items() if rounds > rounds_taken(state, state.phase)]:
-        route(draft, higher[0], reason)
+        route(step, higher[0], reason)
 
 
 def challengers(state: State, phase: Phase) -> list[Seat]:
     if not state.options.debate:
         return []
     return [seat for seat in state.seats if seat.phase == phase and rank(seat.joins) <= rank(state.complexity)]
+
+
+def test_reviewers(state: State) -> list[Seat]:
+    return [seat for seat in challengers(state, "build") if seat.reviews_tests]
 
 
 def rounds_taken(state: State, phase: Phase) -> int:
@@ -73,7 +77,7 @@ def has_round_left(state: State, phase: Phase) -> bool:
 
 
 def wants_round(state: State, phase: Phase) -> bool:
-    """A round that found something calls for another. Critical work gets one more after its first clean round."""
+    """Whether a round is due: the last one found something, or it was the first clean one of critical work."""
     if not challengers(state, phase) or not has_round_left(state, phase):
         return False
     rounds = state.rounds.get(phase, [])

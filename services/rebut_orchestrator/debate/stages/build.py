@@ -4,17 +4,19 @@ from fnmatch import fnmatch
 from glob import escape
 
 from rebut_orchestrator.debate import ledger, turns
-from rebut_orchestrator.debate.decision import Ask, Draft, Stage, turn
+from rebut_orchestrator.debate.asks import Ask, turn
 from rebut_orchestrator.debate.policy import oscillation, routing
 from rebut_orchestrator.debate.stages import objections
 from rebut_orchestrator.debate.stages.spec import stop_for_decisions
 from rebut_orchestrator.debate.state import State
+from rebut_orchestrator.debate.step import PendingStep, StageRule
+from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas import events, work
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.objection import ObjectionEntry, TestProof
 from rebut_schemas.replies import Implementation, TestPlan
 from rebut_schemas.results import ChangeVerified, RedRan, Replied
-from rebut_schemas.run import Milestone, Seat, Stop
+from rebut_schemas.run import Milestone, Stop
 from rebut_schemas.turn import Payload
 from rebut_shared.wording import count
 
@@ -24,29 +26,31 @@ KIND = "spec-kind"
 """The clause of the objection that asks whether a change to source really preserves behaviour."""
 
 
-def next_move(draft: Draft) -> str:
+def next_move(step: PendingStep) -> Stage:
     """The first thing that is still owed. Every rule but the last can fire only a bounded number of times."""
-    state = draft.state
+    state = step.state
     if ledger.unchecked(state):
-        return "check-proofs"
+        return Stage.CHECK_PROOFS
     if state.mode == "review":
-        return _review(draft)
+        return _review(step)
     owed = {
-        "amend-tests": objections.awaits_response(state, "tests"),
-        "fix": objections.awaits_response(state, "code"),
-        "mediate": any((entry.id, "contested") not in state.heard for entry in state.having("contested")),
-        "red": state.tests == "written",
-        "challenge-tests": not state.tests_reviewed and _test_reviewers(state),
+        Stage.AMEND_TESTS: objections.awaits_response(state, "tests"),
+        Stage.FIX: objections.awaits_response(state, "code"),
+        Stage.MEDIATE: any((entry.id, "contested") not in state.heard for entry in state.having("contested")),
+        Stage.RED: state.tests == "written",
+        Stage.CHALLENGE_TESTS: not state.tests_reviewed
+        and state.complexity != "trivial"
+        and routing.test_reviewers(state),
     }
     if stage := next((stage for stage, is_owed in owed.items() if is_owed), None):
         return stage
     if state.tests == "red":
-        draft.emit(events.TestsFrozen(validations=state.validations))
+        step.emit(events.TestsFrozen(validations=state.validations))
     if not state.implemented:
-        return "fix" if state.reopened == "juror" else "implement"
+        return Stage.FIX if state.reopened == "juror" else Stage.IMPLEMENT
     if not state.verified:
-        return "verify"
-    return _end_round(draft) if passes_gate(state) else _self_fix(draft)
+        return Stage.VERIFY
+    return _end_round(step) if passes_gate(state) else _self_fix(step)
 
 
 def passes_gate(state: State) -> bool:
@@ -63,147 +67,137 @@ def criteria_due(state: State) -> list[str]:
     return [item.id for item in state.spec.definition_of_done if item.id in due] if state.spec else []
 
 
-def after_tests(draft: Draft) -> str:
-    plan = draft.reply(TestPlan)
+def after_tests(step: PendingStep) -> Stage:
+    plan = step.reply(TestPlan)
     payload = Payload(validations=plan.validations, responses=plan.responses)
-    turns.record(draft, "tests", "proposer", draft.replies(TestPlan), payload)
-    ledger.record_responses(draft, "tests", plan.responses, changed=True)  # a new validation alone may mend one
-    return next_move(draft)
+    turns.record(step, "tests", "proposer", payload)
+    ledger.record_responses(step, "tests", plan.responses, changed=True)  # a new validation alone may mend one
+    return next_move(step)
 
 
-def after_red(draft: Draft) -> str:
-    state, red = draft.state, draft.outcome(RedRan)
+def after_red(step: PendingStep) -> Stage:
+    state, red = step.state, step.outcome(RedRan)
     holds = red.validations and all(result.before == "passed" for result in red.validations)
     unchecked = [item for item in criteria_due(state) if all(v.criterion != item for v in state.validations)]
     if state.already_holds and holds and not unchecked and not red.failures and not state.milestones:
         passing = ", ".join(dict.fromkeys(result.target for result in red.validations))
         reason = f"The code already does what the issue asks. These checks of it pass on the base: {passing}."
-        draft.end("unchanged", Stop(kind="nothing-to-change", reason=reason))
-        return "red"
+        step.end("unchanged", Stop(kind="nothing-to-change", reason=reason))
+        return Stage.RED
     if problems := _red_problems(state, red, unchecked):
-        draft.emit(events.GateFailed(problems=problems))
+        step.emit(events.GateFailed(problems=problems))
         if sum(not setback.signature for setback in state.setbacks) >= AMENDMENTS:
-            draft.fail(f"The tests do not show what they must. {' '.join(problems)}")
-        return "amend-tests"
+            step.fail(f"The tests do not show what they must. {' '.join(problems)}")
+        return Stage.AMEND_TESTS
     if not state.implemented:
         for entry in state.having("mending"):
             if entry.target == "tests":
-                ledger.move(draft, entry, "accepted", "The tests were amended before they were frozen.")
-    return next_move(draft)
+                ledger.move(step, entry, "accepted", "The tests were amended before they were frozen.")
+    return next_move(step)
 
 
-def after_change(draft: Draft) -> str:
-    change = draft.reply(Implementation)
-    turns.record(draft, "change", "proposer", draft.replies(Implementation), Payload(responses=change.responses))
-    ledger.record_responses(draft, "code", change.responses, changed=draft.outcome(Replied).workspace is not None)
+def after_change(step: PendingStep) -> Stage:
+    change = step.reply(Implementation)
+    turns.record(step, "change", "proposer", Payload(responses=change.responses))
+    ledger.record_responses(step, "code", change.responses, changed=step.outcome(Replied).workspace is not None)
     if dispute := change.dispute:
         claim = f"{', '.join(dispute.tests)}: {dispute.reason}"
-        ledger.put_to_mediator(draft, "implementer", claim, dispute.kind, target="tests", dispute=dispute)
-    return next_move(draft)
+        ledger.put_to_mediator(step, "implementer", claim, dispute.kind, target="tests", dispute=dispute)
+    return next_move(step)
 
 
-def after_verification(draft: Draft) -> str:
-    verified = draft.outcome(ChangeVerified)
-    evidence, spec = verified.evidence, draft.state.spec
-    draft.emit(events.VerdictReached(evidence=evidence))
+def after_verification(step: PendingStep) -> Stage:
+    verified = step.outcome(ChangeVerified)
+    evidence, spec = verified.evidence, step.state.spec
+    step.emit(events.VerdictReached(evidence=evidence))
     if not spec:
-        return next_move(draft)
-    if not evidence.changes and not _unproven_criteria(draft.state, evidence) and not draft.state.milestones:
+        return next_move(step)
+    if not evidence.changes and not _unproven_criteria(step.state, evidence) and not step.state.milestones:
         reason = "The change is empty: every Definition of Done item already holds on the base."
-        draft.end("unchanged", Stop(kind="nothing-to-change", reason=reason))
-        return "verify"
-    routing.floor_by_diff(draft, evidence.changes)
-    ledger.record_evidence(draft, evidence, verified.proofs)
+        step.end("unchanged", Stop(kind="nothing-to-change", reason=reason))
+        return Stage.VERIFY
+    routing.floor_by_diff(step, evidence.changes)
+    ledger.record_evidence(step, evidence, verified.proofs)
     source = ", ".join(change.path for change in evidence.changes if change.kind == "source")
-    if spec.kind == "preserves-behaviour" and source and all(entry.clause != KIND for entry in draft.state.objections):
+    if spec.kind == "preserves-behaviour" and source and all(entry.clause != KIND for entry in step.state.objections):
         claim = f"The spec says that behaviour is preserved, yet source changes ({source}). New behaviour needs tests."
-        ledger.put_to_mediator(draft, "verifier", claim, KIND, target="tests")
-    return next_move(draft)
+        ledger.put_to_mediator(step, "verifier", claim, KIND, target="tests")
+    return next_move(step)
 
 
-def after_challenge(draft: Draft) -> str:
-    objections.record_challenge(draft)
-    return next_move(draft)
-
-
-def after_proofs(draft: Draft) -> str:
-    objections.record_proofs(draft)
-    return next_move(draft)
-
-
-def after_mediation(draft: Draft) -> str:
-    judgement, contested = turns.record_judgement(draft), draft.state.having("contested")
-    ledger.record_rulings(draft, judgement.rulings, contested)
-    for entry in draft.state.having("upheld"):
+def after_mediation(step: PendingStep) -> Stage:
+    judgement, contested = turns.record_judgement(step), step.state.having("contested")
+    ledger.record_rulings(step, judgement.rulings, contested)
+    for entry in step.state.having("upheld"):
         if any(entry.id == before.id for before in contested):
-            _carry_out(draft, entry)
+            _carry_out(step, entry)
     match judgement.decision:
         case "terminate":
-            draft.fail(f"The mediator ended the debate: {judgement.summary}")
-            return "fix" if draft.state.implemented else "amend-tests"
+            step.fail(f"The mediator ended the debate: {judgement.summary}")
+            return Stage.FIX if step.state.implemented else Stage.AMEND_TESTS
         case "escalate":
-            draft.ask_person(judgement.summary, [judgement.guidance or judgement.summary])
-            return "mediate"
+            step.ask_person(judgement.summary, [judgement.guidance or judgement.summary])
+            return Stage.MEDIATE
         case "resolve":
-            ledger.defer(draft, ledger.negotiable(draft.state), "The mediator accepted a partial consensus.")
+            ledger.defer(step, ledger.negotiable(step.state), "The mediator accepted a partial consensus.")
         case _:
-            draft.steer("mediator", judgement.guidance)
-    return next_move(draft)
+            step.steer("mediator", judgement.guidance)
+    return next_move(step)
 
 
-def _carry_out(draft: Draft, entry: ObjectionEntry) -> None:
+def _carry_out(step: PendingStep, entry: ObjectionEntry) -> None:
     """What else follows from upholding an objection that code raised."""
-    spec, dispute = draft.state.spec, entry.dispute
+    spec, dispute = step.state.spec, entry.dispute
     assert spec
     if entry.clause == KIND and not entry.proof:
-        draft.emit(events.SpecRevised(spec=spec.model_copy(update={"kind": "changes-behaviour"}), author="mediator"))
+        step.emit(events.SpecRevised(spec=spec.model_copy(update={"kind": "changes-behaviour"}), author="mediator"))
     elif dispute and dispute.kind == "expectation-must-change":
         expected = [*spec.expected_changes, *(f"*{escape(test)}" for test in dispute.tests)]
-        draft.emit(events.SpecRevised(spec=spec.model_copy(update={"expected_changes": expected}), author="mediator"))
+        step.emit(events.SpecRevised(spec=spec.model_copy(update={"expected_changes": expected}), author="mediator"))
     elif dispute:
-        for other in draft.state.having("mending"):
+        for other in step.state.having("mending"):
             if isinstance(other.proof, TestProof) and any(
                 fnmatch(test, f"*{other.proof.test}*") for test in dispute.tests
             ):
-                ledger.move(draft, other, "rejected", f"Its test was ruled wrong in {entry.id}.")
+                ledger.move(step, other, "rejected", f"Its test was ruled wrong in {entry.id}.")
 
 
-def _self_fix(draft: Draft) -> str:
-    evidence = draft.state.evidence
+def _self_fix(step: PendingStep) -> Stage:
+    evidence = step.state.evidence
     assert evidence
     problems = oscillation.problems(evidence) or [
-        f"{item} is not proven." for item in _unproven_criteria(draft.state, evidence)
+        f"{item} is not proven." for item in _unproven_criteria(step.state, evidence)
     ]
-    draft.emit(events.GateFailed(problems=problems, signature=oscillation.signature(evidence)))
-    state = draft.state
+    step.emit(events.GateFailed(problems=problems, signature=oscillation.signature(evidence)))
+    state = step.state
     failures = [setback for setback in state.setbacks if setback.signature]
     reason = oscillation.dead_end([failure.signature for failure in failures], state.options.self_fixes)
     if not reason:
-        return "fix"
+        return Stage.FIX
     history = ["; ".join(failure.problems[:3]) for failure in failures]
-    draft.emit(events.SelfFixStopped(reason=reason, history=history))
+    step.emit(events.SelfFixStopped(reason=reason, history=history))
     if routing.challengers(state, "build") and (routing.has_round_left(state, "build") or not state.redesigns):
-        return "challenge-code"
-    draft.fail(f"The change is {evidence.verdict}, and fixing it went nowhere ({reason}). {history[-1]}")
-    return "fix"
+        return Stage.CHALLENGE_CODE
+    step.fail(f"The change is {evidence.verdict}, and fixing it went nowhere ({reason}). {history[-1]}")
+    return Stage.FIX
 
 
-def _end_round(draft: Draft) -> str:
-    if blockers := ledger.blocking(draft.state):
+def _end_round(step: PendingStep) -> Stage:
+    if blockers := ledger.blocking(step.state):
         names = ", ".join(entry.id for entry in blockers)
-        if not routing.has_round_left(draft.state, "build"):
-            routing.raise_for_more_rounds(draft, f"{names} still stands after the last round.")
-        if not routing.has_round_left(draft.state, "build"):
-            draft.fail(f"{names} still stands after the last round. {blockers[0].claim}")
-        return "challenge-code"
-    if routing.wants_round(draft.state, "build"):
-        return "challenge-code"
-    ledger.defer(draft, draft.state.having(*ledger.OPEN), "It is minor, and was still open after the last round.")
-    return _reach_milestone(draft)
+        if not routing.has_round_left(step.state, "build"):
+            routing.raise_for_more_rounds(step, f"{names} still stands after the last round.")
+        if not routing.has_round_left(step.state, "build"):
+            step.fail(f"{names} still stands after the last round. {blockers[0].claim}")
+        return Stage.CHALLENGE_CODE
+    if routing.wants_round(step.state, "build"):
+        return Stage.CHALLENGE_CODE
+    ledger.defer(step, step.state.having(*ledger.OPEN), "It is minor, and was still open after the last round.")
+    return _reach_milestone(step)
 
 
-def _reach_milestone(draft: Draft) -> str:
-    state = draft.state
+def _reach_milestone(step: PendingStep) -> Stage:
+    state = step.state
     assert state.workspace
     if state.reopened == "juror":
         title = state.milestones[-1].title
@@ -211,18 +205,18 @@ def _reach_milestone(draft: Draft) -> str:
         title = "Address review feedback"
     else:
         title = state.part.title if state.part else None
-    draft.emit(events.MilestoneReached(milestone=Milestone(title=title or None, workspace=state.workspace)))
-    if not state.pull_request and stop_for_decisions(draft):
-        return "revise-spec"
-    return "write-tests" if draft.state.part else "package"
+    step.emit(events.MilestoneReached(milestone=Milestone(title=title or None, workspace=state.workspace)))
+    if not state.pull_request and stop_for_decisions(step):
+        return Stage.REVISE_SPEC
+    return Stage.WRITE_TESTS if step.state.part else Stage.PACKAGE
 
 
-def _review(draft: Draft) -> str:
-    if not routing.rounds_taken(draft.state, "build"):
-        return "challenge-code"
-    admitted, raised = len(draft.state.having("admitted")), len(draft.state.objections)
-    draft.end("unchanged", Stop(kind="reviewed", reason=f"{admitted} of {count(raised, 'objection')} reproduced."))
-    return "check-proofs"
+def _review(step: PendingStep) -> Stage:
+    if not routing.rounds_taken(step.state, "build"):
+        return Stage.CHALLENGE_CODE
+    admitted, raised = len(step.state.having("admitted")), len(step.state.objections)
+    step.end("unchanged", Stop(kind="reviewed", reason=f"{admitted} of {count(raised, 'objection')} reproduced."))
+    return Stage.CHECK_PROOFS
 
 
 def _red_problems(state: State, red: RedRan, unchecked: list[str]) -> list[str]:
@@ -242,29 +236,16 @@ def _unproven_criteria(state: State, evidence: Evidence) -> list[str]:
     return [item for item in criteria_due(state) if item in unmet or item not in checked]
 
 
-def _test_reviewers(state: State) -> list[Seat]:
-    return [
-        seat for seat in routing.challengers(state, "build") if seat.reviews_tests and state.complexity != "trivial"
-    ]
-
-
-STAGES = {
-    "catch-up": Stage("build", lambda _: [Ask(work.TakeSnapshot)], lambda _: "write-tests"),
-    "write-tests": Stage("build", lambda _: [turn("test-engineer", "write-tests")], after_tests),
-    "amend-tests": Stage("build", lambda _: [turn("test-engineer", "amend-tests")], after_tests),
-    "red": Stage("build", lambda _: [Ask(work.RunRed)], after_red),
-    "challenge-tests": Stage(
-        "build", lambda state: [turn(seat.role, "challenge-tests") for seat in _test_reviewers(state)], after_challenge
-    ),
-    "implement": Stage("build", lambda _: [turn("implementer", "implement")], after_change),
-    "fix": Stage("build", lambda _: [turn("implementer", "fix")], after_change),
-    "verify": Stage("build", lambda _: [Ask(work.VerifyChange)], after_verification),
-    "challenge-code": Stage(
-        "build",
-        lambda state: [turn(seat.role, "challenge-code") for seat in routing.challengers(state, "build")],
-        after_challenge,
-        opens_round=True,
-    ),
-    "check-proofs": Stage("build", lambda _: [Ask(work.CheckProofs)], after_proofs),
-    "mediate": Stage("build", lambda _: [turn("mediator", "mediate")], after_mediation),
+RULES = {
+    Stage.CATCH_UP: StageRule("build", lambda _: [Ask(work.TakeSnapshot)], lambda _: Stage.WRITE_TESTS),
+    Stage.WRITE_TESTS: StageRule("build", lambda _: [turn("test-engineer", "write-tests")], after_tests),
+    Stage.AMEND_TESTS: StageRule("build", lambda _: [turn("test-engineer", "amend-tests")], after_tests),
+    Stage.RED: StageRule("build", lambda _: [Ask(work.RunRed)], after_red),
+    Stage.CHALLENGE_TESTS: objections.challenge_rule("build", "challenge-tests", next_move),
+    Stage.IMPLEMENT: StageRule("build", lambda _: [turn("implementer", "implement")], after_change),
+    Stage.FIX: StageRule("build", lambda _: [turn("implementer", "fix")], after_change),
+    Stage.VERIFY: StageRule("build", lambda _: [Ask(work.VerifyChange)], after_verification),
+    Stage.CHALLENGE_CODE: objections.challenge_rule("build", "challenge-code", next_move),
+    Stage.CHECK_PROOFS: objections.proofs_rule("build", next_move),
+    Stage.MEDIATE: StageRule("build", lambda _: [turn("mediator", "mediate")], after_mediation),
 }

@@ -1,29 +1,50 @@
 """The moves that Build and Delivery share: Challengers object, and the verifier checks the proofs."""
 
+from collections.abc import Callable
+
 from rebut_orchestrator.debate import ledger, turns
-from rebut_orchestrator.debate.decision import Draft
+from rebut_orchestrator.debate.asks import Ask, turn
+from rebut_orchestrator.debate.policy import routing
 from rebut_orchestrator.debate.state import State
-from rebut_schemas.replies import Challenge
+from rebut_orchestrator.debate.step import PendingStep, StageRule
+from rebut_orchestrator.debate.transitions import Stage
+from rebut_schemas.base import Phase
+from rebut_schemas.replies import Challenge, Task
 from rebut_schemas.results import ProofsChecked
 from rebut_schemas.turn import Payload
+from rebut_schemas.work import CheckProofs
 
 
-def record_challenge(draft: Draft) -> None:
-    replies = draft.replies(Challenge)
-    raised = [(role, objection) for role, reply in replies.items() for objection in reply.objections]
-    turns.record(draft, "objections", "challenger", replies, Payload(objections=[objection for _, objection in raised]))
-    for role, objection in raised:
-        ledger.raise_objection(draft, role, objection)
+def challenge_rule(phase: Phase, task: Task, next_move: Callable[[PendingStep], Stage]) -> StageRule:
+    is_round = task != "challenge-tests"
+
+    def asks(state: State) -> list[Ask]:
+        seats = routing.challengers(state, phase) if is_round else routing.test_reviewers(state)
+        return [turn(seat.role, task) for seat in seats]
+
+    def then(step: PendingStep) -> Stage:
+        replies = step.replies(Challenge)
+        raised = [(role, objection) for role, reply in replies.items() for objection in reply.objections]
+        turns.record(step, "objections", "challenger", Payload(objections=[each for _, each in raised]))
+        for role, objection in raised:
+            ledger.raise_objection(step, role, objection)
+        return next_move(step)
+
+    return StageRule(phase, asks, then, opens_round=is_round)
 
 
-def record_proofs(draft: Draft) -> None:
-    ledger.record_proofs(draft, draft.outcome(ProofsChecked).proofs)
+def proofs_rule(phase: Phase, next_move: Callable[[PendingStep], Stage]) -> StageRule:
+    def then(step: PendingStep) -> Stage:
+        ledger.record_proofs(step, step.outcome(ProofsChecked).proofs)
+        return next_move(step)
+
+    return StageRule(phase, lambda _: [Ask(CheckProofs)], then)
 
 
 def awaits_response(state: State, target: str) -> bool:
-    """Each objection is put to a Proposer at most twice in a round: once admitted, and once upheld.
+    """Whether an objection has yet to be put to the target's Proposer in this round.
 
-    A finding is left to the self-fix loop, which has its own bound.
+    Each is put at most twice: once admitted, and once upheld. A finding is left to the self-fix loop.
     """
     return any(
         entry.target == target and not entry.finding and (entry.id, entry.status) not in state.heard

@@ -2,28 +2,28 @@
 assumption, or a person."""
 
 from rebut_orchestrator.debate import turns
-from rebut_orchestrator.debate.decision import Ask, Draft, Stage, turn
+from rebut_orchestrator.debate.asks import Ask, turn
 from rebut_orchestrator.debate.policy import confidence, routing
 from rebut_orchestrator.debate.state import State
+from rebut_orchestrator.debate.step import PendingStep, StageRule
+from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas import events, work
-from rebut_schemas.replies import Questioning, Research, SpecDraft
+from rebut_schemas.replies import Questioning, SpecDraft
 from rebut_schemas.run import Stop
 from rebut_schemas.spec import Answer, Assumption, Interpretation, Question, QuestionEntry, Spec
 from rebut_schemas.turn import Payload
 
 SYNTHESIZER = "requirements-synthesizer"
-PREPARATION = ("snapshot", "baseline")
-"""The stages before any model is paid."""
 
 
-def after_snapshot(draft: Draft) -> str:
-    state = draft.state
+def after_snapshot(step: PendingStep) -> Stage:
+    state = step.state
     if state.mode == "review" and state.workspace and state.workspace.commit == state.workspace.base:
         reason = f"{state.source.head} has no commit that its base lacks, so there is nothing to review."
         next_step = "Commit the change, or give an earlier --base."
-        draft.end("failed", Stop(kind="could-not-start", reason=reason, next_step=next_step))
-        return "snapshot"
-    return "baseline"
+        step.end("failed", Stop(kind="could-not-start", reason=reason, next_step=next_step))
+        return Stage.SNAPSHOT
+    return Stage.BASELINE
 
 
 def ask_for_baseline(state: State) -> list[Ask]:
@@ -31,43 +31,41 @@ def ask_for_baseline(state: State) -> list[Ask]:
     return [Ask(work.RunBaseline), Ask(work.ListSeats), *([Ask(work.ResolveReferences)] if has_context else [])]
 
 
-def after_baseline(draft: Draft) -> str:
-    if draft.state.mode == "review":
-        routing.route(draft, "complex", "A review hears every Challenger.")
-        return "verify"
-    return "draft-spec"
+def after_baseline(step: PendingStep) -> Stage:
+    if step.state.mode == "review":
+        routing.route(step, "complex", "A review hears every Challenger.")
+        return Stage.VERIFY
+    return Stage.DRAFT_SPEC
 
 
-def after_draft(draft: Draft) -> str:
-    state, reply = draft.state, draft.reply(SpecDraft)
+def after_draft(step: PendingStep) -> Stage:
+    state, reply = step.state, step.reply(SpecDraft)
     answered = _answered(state, reply.answers)
     unread = [f"{reference.title}: {reference.problem}" for reference in state.references if reference.problem]
     spec = _with_assumptions(reply.spec, answered).model_copy(update={"unread_references": unread})
 
     payload = Payload(interpretation=Interpretation.model_validate(dict(spec)), answers=reply.answers)
-    turns.record(
-        draft, "answers" if answered else "spec", "proposer", draft.replies(SpecDraft), payload, reply.complexity_reason
-    )
-    draft.emit(events.SpecRevised(spec=spec, author=SYNTHESIZER))
+    turns.record(step, "answers" if answered else "spec", "proposer", payload, reply.complexity_reason)
+    step.emit(events.SpecRevised(spec=spec, author=SYNTHESIZER))
     for question in answered:
-        draft.emit(events.QuestionUpdated(question=question))
-    routing.route(draft, reply.complexity, reply.complexity_reason)
-    routing.floor_by_paths(draft, spec.paths)
+        step.emit(events.QuestionUpdated(question=question))
+    routing.route(step, reply.complexity, reply.complexity_reason)
+    routing.floor_by_paths(step, spec.paths)
 
     if state.research is None and (
-        reply.needs_research or routing.rank(draft.state.complexity) >= routing.rank("complex")
+        reply.needs_research or routing.rank(step.state.complexity) >= routing.rank("complex")
     ):
-        return "research"
-    return next_move(draft.state)
+        return Stage.RESEARCH
+    return next_move(step.state)
 
 
-def after_research(draft: Draft) -> str:
-    turns.record(draft, "research", "proposer", draft.replies(Research), Payload())
-    return "revise-spec"
+def after_research(step: PendingStep) -> Stage:
+    turns.record(step, "research", "proposer", Payload())
+    return Stage.REVISE_SPEC
 
 
-def after_questions(draft: Draft) -> str:
-    state, replies = draft.state, draft.replies(Questioning)
+def after_questions(step: PendingStep) -> Stage:
+    state, replies = step.state, step.replies(Questioning)
     known = {_gist(question) for question in state.questions}
     new: list[QuestionEntry] = []
     for role, reply in replies.items():
@@ -76,69 +74,65 @@ def after_questions(draft: Draft) -> str:
                 known.add(_gist(question))
                 fields = dict(question) | {"id": f"Q{len(state.questions) + len(new) + 1}"}
                 new.append(QuestionEntry(role=role, round=state.round, **fields))
-    turns.record(
-        draft, "questions", "challenger", replies, Payload(questions=[Question(**dict(entry)) for entry in new])
-    )
+    turns.record(step, "questions", "challenger", Payload(questions=[Question(**dict(entry)) for entry in new]))
     for entry in new:
-        draft.emit(events.QuestionAsked(question=entry))
-    return "revise-spec" if new else next_move(draft.state)
+        step.emit(events.QuestionAsked(question=entry))
+    return Stage.REVISE_SPEC if new else next_move(step.state)
 
 
-def after_mediation(draft: Draft) -> str:
-    """A contested question that the mediator does not settle goes to a person: it is never dropped."""
-    judgement = turns.record_judgement(draft)
+def after_mediation(step: PendingStep) -> Stage:
+    """Applies the rulings. A contested question that the mediator does not settle goes to a person."""
+    judgement = turns.record_judgement(step)
     settled = {ruling.subject for ruling in judgement.rulings if ruling.outcome != "upheld"}
-    for question in _having(draft.state, "contested"):
+    for question in _having(step.state, "contested"):
         status = "answered" if question.id in settled and question.answer else "needs-person"
-        draft.emit(events.QuestionUpdated(question=question.model_copy(update={"status": status})))
+        step.emit(events.QuestionUpdated(question=question.model_copy(update={"status": status})))
     match judgement.decision:
         case "terminate":
-            draft.fail(f"The mediator ended the debate: {judgement.summary}")
-            return "revise-spec"
+            step.fail(f"The mediator ended the debate: {judgement.summary}")
+            return Stage.REVISE_SPEC
         case "escalate":
-            draft.ask_person(judgement.summary, [judgement.guidance or judgement.summary, *undecided(draft.state)])
-            return "revise-spec"
+            step.ask_person(judgement.summary, [judgement.guidance or judgement.summary, *undecided(step.state)])
+            return Stage.REVISE_SPEC
         case "steer":
-            draft.steer("mediator", judgement.guidance)
-            return "revise-spec"
+            step.steer("mediator", judgement.guidance)
+            return Stage.REVISE_SPEC
         case "resolve":
-            return "spec-gate"
-    return next_move(draft.state)
+            return Stage.SPEC_GATE
+    return next_move(step.state)
 
 
-def next_move(state: State) -> str:
+def next_move(state: State) -> Stage:
     if _having(state, "contested"):
-        return "mediate-spec"
-    return "question-spec" if routing.wants_round(state, "spec") else "spec-gate"
+        return Stage.MEDIATE_SPEC
+    return Stage.QUESTION_SPEC if routing.wants_round(state, "spec") else Stage.SPEC_GATE
 
 
-def at_gate(draft: Draft) -> str:
-    state, spec = draft.state, draft.state.spec
+def at_gate(step: PendingStep) -> Stage:
+    state, spec = step.state, step.state.spec
     assert spec
     if spec.kind == "exploration":
         reason = "The issue is exploratory, so it ends in findings and questions, not code."
         next_step = f"Read them with `rebut show {state.run}`, then file what should be built."
-        draft.end("unchanged", Stop(kind="explored", reason=reason, next_step=next_step, questions=undecided(state)))
-        return "spec-gate"
-    if stop_for_decisions(draft):
-        return "revise-spec"
-    if state.options.approve_spec and not state.spec_approved and not _waive_approval(draft):
+        step.end("unchanged", Stop(kind="explored", reason=reason, next_step=next_step, questions=undecided(state)))
+        return Stage.SPEC_GATE
+    if stop_for_decisions(step):
+        return Stage.REVISE_SPEC
+    if state.options.approve_spec and not state.spec_approved and not _waive_approval(step):
         next_step = f'rebut approve {state.run}, or say what should change: rebut answer {state.run} "..."'
-        draft.escalate(
-            Stop(kind="spec-approval", reason="Build starts once the spec is approved.", next_step=next_step)
-        )
-        return "spec-gate"
-    return "write-tests" if state.part or not state.milestones else "verify"
+        step.escalate(Stop(kind="spec-approval", reason="Build starts once the spec is approved.", next_step=next_step))
+        return Stage.SPEC_GATE
+    return Stage.WRITE_TESTS if state.part or not state.milestones else Stage.VERIFY
 
 
-def stop_for_decisions(draft: Draft) -> bool:
+def stop_for_decisions(step: PendingStep) -> bool:
     """Asks all open decisions as one question, once no part is left that can be built without them."""
-    state = draft.state
+    state = step.state
     some_wait = state.spec and any(part.awaits_decision for part in state.spec.parts)
     can_go_on = some_wait and state.part and state.part.title and not state.part.awaits_decision
     if can_go_on or not (questions := undecided(state)):
         return False
-    draft.ask_person("A guess here would not be safe.", questions)
+    step.ask_person("A guess here would not be safe.", questions)
     return True
 
 
@@ -147,13 +141,13 @@ def undecided(state: State) -> list[str]:
     return list(dict.fromkeys([*asked, *(state.spec.open_questions if state.spec else [])]))
 
 
-def _waive_approval(draft: Draft) -> bool:
-    if not draft.state.options.auto_approve:
+def _waive_approval(step: PendingStep) -> bool:
+    if not step.state.options.auto_approve:
         return False
-    assessment = confidence.of_spec(draft.state)
-    draft.emit(events.ConfidenceAssessed(confidence=assessment))
+    assessment = confidence.of_spec(step.state)
+    step.emit(events.ConfidenceAssessed(confidence=assessment))
     if assessment.low_risk:
-        draft.emit(events.ApprovalGiven(author="confidence", subject="spec"))
+        step.emit(events.ApprovalGiven(author="confidence", subject="spec"))
     return assessment.low_risk
 
 
@@ -193,18 +187,18 @@ def _gist(question: Question) -> str:
     return "".join(filter(str.isalnum, question.question.casefold()))
 
 
-STAGES = {
-    "snapshot": Stage("spec", lambda _: [Ask(work.TakeSnapshot)], after_snapshot),
-    "baseline": Stage("spec", ask_for_baseline, after_baseline),
-    "draft-spec": Stage("spec", lambda _: [turn(SYNTHESIZER, "draft-spec")], after_draft),
-    "research": Stage("spec", lambda _: [turn("codebase-researcher", "research")], after_research),
-    "question-spec": Stage(
+RULES = {
+    Stage.SNAPSHOT: StageRule("spec", lambda _: [Ask(work.TakeSnapshot)], after_snapshot),
+    Stage.BASELINE: StageRule("spec", ask_for_baseline, after_baseline),
+    Stage.DRAFT_SPEC: StageRule("spec", lambda _: [turn(SYNTHESIZER, "draft-spec")], after_draft),
+    Stage.RESEARCH: StageRule("spec", lambda _: [turn("codebase-researcher", "research")], after_research),
+    Stage.QUESTION_SPEC: StageRule(
         "spec",
         lambda state: [turn(seat.role, "question-spec") for seat in routing.challengers(state, "spec")],
         after_questions,
         opens_round=True,
     ),
-    "revise-spec": Stage("spec", lambda _: [turn(SYNTHESIZER, "revise-spec")], after_draft),
-    "mediate-spec": Stage("spec", lambda _: [turn("mediator", "mediate")], after_mediation),
-    "spec-gate": Stage("spec", lambda _: [], at_gate),
+    Stage.REVISE_SPEC: StageRule("spec", lambda _: [turn(SYNTHESIZER, "revise-spec")], after_draft),
+    Stage.MEDIATE_SPEC: StageRule("spec", lambda _: [turn("mediator", "mediate")], after_mediation),
+    Stage.SPEC_GATE: StageRule("spec", lambda _: [], at_gate),
 }

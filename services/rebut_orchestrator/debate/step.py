@@ -1,39 +1,22 @@
-"""A step in the making, and the shape of a stage."""
+"""A step in the making, and the shape of a stage's rule."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
+from rebut_orchestrator.debate.asks import Ask
 from rebut_orchestrator.debate.state import State, apply
+from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas.base import Phase
 from rebut_schemas.events import Event, GuidanceGiven, RunEnded, RunEscalated
-from rebut_schemas.replies import Task
 from rebut_schemas.results import Replied
 from rebut_schemas.run import Guidance, Stop
-from rebut_schemas.work import Request, TakeTurn
 
 Kind = TypeVar("Kind")
 
 
-@dataclass(frozen=True)
-class Ask:
-    """Something that a stage needs from another service."""
-
-    request: type[Request]
-    role: str | None = None
-    task: Task | None = None
-
-    @property
-    def kind(self) -> str:
-        return str(self.request.model_fields["type"].default)
-
-
-def turn(role: str, task: Task) -> Ask:
-    return Ask(TakeTurn, role, task)
-
-
 @dataclass
-class Draft:
+class PendingStep:
     """The events decided so far, and the state that they lead to."""
 
     state: State
@@ -47,7 +30,7 @@ class Draft:
         return next(outcome for outcome in self.state.outcomes.values() if isinstance(outcome, kind))
 
     def replies(self, kind: type[Kind]) -> dict[str, Kind]:
-        """By role, in an order that does not depend on who finished first."""
+        """The stage's replies by role, in an order that does not depend on who finished first."""
         return {
             role: outcome.reply
             for role, outcome in sorted(self.state.outcomes.items())
@@ -79,10 +62,10 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Stage:
+class StageRule:
     phase: Phase
     asks: Callable[[State], list[Ask]]
     """What must come back before the stage is over. All of it is asked for at once."""
-    then: Callable[[Draft], str]
+    then: Callable[[PendingStep], Stage]
     """Draws the conclusions, and names the next stage. If it stops the run, that is where the run will go on."""
     opens_round: bool = False
