@@ -29,9 +29,9 @@ def attach(bus: Bus, settings: DeliverySettings) -> None:
                 return Done()
 
     async def on_webhook(webhook: Webhook) -> None:
-        from rebut_delivery.webhooks import relay
+        from rebut_delivery.webhooks import handle_webhook
 
-        await relay(bus, settings, webhook)
+        await handle_webhook(bus, settings, webhook)
 
     bus.work("delivery", DeliveryRequest, handle)
     bus.consume(subjects.WEBHOOKS, Webhook, on_webhook, concurrency=16)

@@ -35,7 +35,7 @@ def title_of(run: Run) -> str:
 
 
 async def plan_branch(origin: Origin, workspaces: Workspaces, run: Run, tree: str) -> BranchPlan | None:
-    """None if the branch has commits that the verified workspace lacks."""
+    """Decides what to commit, and where. None if the branch has commits that the verified workspace lacks."""
     branches = await origin.branches()
     done = run.pull_request.milestones if run.pull_request else 0
     new = dict(list(enumerate(run.milestones, 1))[done:])
@@ -67,7 +67,7 @@ async def plan_branch(origin: Origin, workspaces: Workspaces, run: Run, tree: st
 
 
 async def commit_plan(origin: Origin, workspaces: Workspaces, policy: Policy, run: Run, plan: BranchPlan) -> str:
-    """The last of the new commits. No ref points to it yet."""
+    """Makes the commits and returns the last. No ref points to it yet."""
     commit = plan.tip or run.milestones[-1].workspace.base
     who = {"NAME": policy.author_name, "EMAIL": policy.author_email, "DATE": f"{int(run.updated.timestamp())} +0000"}
     env = {f"GIT_{role}_{what}": value for role in ("AUTHOR", "COMMITTER") for what, value in who.items()}
@@ -89,7 +89,8 @@ def message(policy: Policy, run: Run, number: int) -> str:
     paragraph = markdown.harmless(clip(summary.strip().split("\n\n")[0], 1000))
     body = textwrap.fill(paragraph, 72, break_long_words=False, break_on_hyphens=False)
     trailers = f"{TRAILER}: {run.run}/{number}\n"
-    trailers += f"Signed-off-by: {policy.author_name} <{policy.author_email}>\n" * policy.sign_off
+    if policy.sign_off:
+        trailers += f"Signed-off-by: {policy.author_name} <{policy.author_email}>\n"
     return "\n\n".join(filter(None, [markdown.subject(title) if title else title_of(run), body, trailers]))
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+
+from unidiff.patch import PatchSet
 
 from rebut_delivery.branch import BranchPlan, commit_plan, message, plan_branch, title_of
 from rebut_delivery.hazards import find_hazards
@@ -22,6 +22,8 @@ from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import Outage, RebutError
 
 TRIES = 5
+# With git's usual prefixes, unidiff cannot split the header of a path such as `plan b/notes.md`.
+DIFF_OPTIONS = ("-r", "--text", "--unified=0", "--src-prefix=a://", "--dst-prefix=b://")
 
 
 @dataclass
@@ -31,15 +33,15 @@ class Deliverer:
     is_cancelled: Callable[[str], Awaitable[bool]]
 
     async def deliver(self, run: Run) -> Delivered | DeliveryHeld | BranchMoved:
-        evidence = await self._proof(run)
+        evidence = await self._checked_evidence(run)
         async with open_origin(self.settings, run.source) as origin:
             for _ in range(TRIES):
                 with suppress(Overtaken):
                     return await self._try(origin, run, evidence)
         raise Outage("Others kept writing to the run's branch.", "Resume the run.")
 
-    async def _proof(self, run: Run) -> Evidence:
-        """The orchestrator has checked this too. Nothing that holds a forge's token takes its word for it."""
+    async def _checked_evidence(self, run: Run) -> Evidence:
+        """The run's evidence, if it allows delivery. What holds a forge's token does not trust the orchestrator."""
         evidence, workspace = run.evidence, run.milestones[-1].workspace if run.milestones else None
         if run.mode != "change":
             problem = "a review changes nothing"
@@ -69,10 +71,11 @@ class Deliverer:
         evidence = evidence.model_copy(update={"head": commit})
         folder = self.settings.home.absolute() / "runs" / run.run
         files = [] if origin.forge else [folder / "pull-request.md", folder / "evidence.json"]
-        form = await self._form(origin, run.milestones[-1].workspace)
-        text = pull_request_text(run, evidence, str(files[1]) if files else None, form)
-        self._leaks.block("the pull request's text", text.replace("\\", ""))
-        documents = [text.encode(), self._leaks.redact_record(evidence).model_dump_json(indent=2).encode()]
+        template = await self._template(origin, run.milestones[-1].workspace)
+        text = pull_request_text(run, evidence, str(files[1]) if files else None, template)
+        leaks = Leaks(self.settings.secrets())
+        leaks.block("the pull request's text", text.replace("\\", ""))
+        documents = [text.encode(), leaks.redact_record(evidence).model_dump_json(indent=2).encode()]
 
         if await self.is_cancelled(run.run):
             raise RebutError("The run was cancelled.")
@@ -82,7 +85,9 @@ class Deliverer:
         if origin.forge:
             base = run.base_branch or await origin.default_branch()
             url = await pulls.propose(origin.forge, earlier, plan.branch, base, title_of(run), text, evidence)
-        _write(files, documents)
+        for file, document in zip(files, documents, strict=False):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(document)
         text_blob, evidence_blob = [await self.workspaces.blobs.put(document) for document in documents]
         return Delivered(
             pull_request=PullRequest(
@@ -106,18 +111,20 @@ class Deliverer:
         await origin.publish(plan.branch, commit, plan.tip)
 
     async def _block_secrets(self, run: Run, plan: BranchPlan, since: str) -> None:
-        """In every commit, since one that a later commit removes is still published."""
+        """Refuses a secret in any commit, since one that a later commit removes is still published."""
+        leaks = Leaks(self.settings.secrets())
         if run.writeup:
-            self._leaks.block("the pull request's text", f"{run.writeup.title} {run.writeup.summary}")
+            leaks.block("the pull request's text", f"{run.writeup.title} {run.writeup.summary}")
         for number, milestone in plan.milestones.items():
-            self._leaks.block("a commit message", message(self.settings.delivery, run, number))
+            leaks.block("a commit message", message(self.settings.delivery, run, number))
             repo = await self.workspaces.open(milestone.workspace)
-            diff = await git(repo, "diff-tree", "-r", "--text", "--unified=0", since, milestone.workspace.commit)
-            files = [part.split("\n") for part in ("\n" + diff.decode(errors="replace")).split("\ndiff --git a/")[1:]]
-            removed = "\n".join(row[1:] for rows in files for row in rows if row.startswith("-"))
-            for names, *rows in files:
-                added = "\n".join([names, *(row[1:] for row in rows if row.startswith("+"))])
-                self._leaks.block(self._leaks.redact(names.partition(" b/")[0]), added, already_public=removed)
+            diff = await git(repo, "diff-tree", *DIFF_OPTIONS, since, milestone.workspace.commit)
+            files = PatchSet(diff.decode(errors="replace"))
+            removed = "".join(line.value for file in files for hunk in file for line in hunk if line.is_removed)
+            for file in files:
+                path = file.path.replace("b://", "", 1)
+                added = "".join(line.value for hunk in file for line in hunk if line.is_added)
+                leaks.block(leaks.redact(path), f"{path}\n{added}", already_public=removed)
 
     async def _hazards(self, run: Run, plan: BranchPlan, since: str) -> list[Hazard]:
         config = await read_config(self.workspaces, run.milestones[-1].workspace)
@@ -132,20 +139,10 @@ class Deliverer:
         }
         return [hazard for hazard in found.values() if hazard.id not in run.approved_hazards]
 
-    async def _form(self, origin: Origin, workspace: Workspace) -> str:
+    async def _template(self, origin: Origin, workspace: Workspace) -> str:
         if not origin.forge:
             return ""
         paths = {path.lower(): path for path in await self.workspaces.files(workspace, workspace.base)}
-        path = next((paths[name] for name in origin.forge.forms if name in paths), None)
+        path = next((paths[name] for name in origin.forge.template_paths if name in paths), None)
         content = await self.workspaces.read(workspace, path, workspace.base) if path else None
         return (content or b"").decode("utf-8-sig", errors="replace")
-
-    @cached_property
-    def _leaks(self) -> Leaks:
-        return Leaks(self.settings.secrets())
-
-
-def _write(files: list[Path], documents: list[bytes]) -> None:
-    for file, document in zip(files, documents, strict=False):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(document)

@@ -22,7 +22,7 @@ PROTECTED = {
     "it steers Rebut's later runs": ("/.rebut", "rebut.toml"),
 }
 
-MANY_FILES, MANY_LINES, MOST_OF_A_SMALL_PROJECT = 20, 2000, 5
+MANY_FILES, MANY_LINES, FEWEST_FILES = 20, 2000, 5
 
 MIGRATION = re.compile(r"migrat|alembic|changelog.*\.(xml|ya?ml)$|\.sql$", re.IGNORECASE)
 UNDO_FILE = re.compile(r"(^|[/._-])(down|rollback)\.sql$|(^|/)tests?/", re.IGNORECASE)
@@ -41,7 +41,7 @@ DROPS_DATA = re.compile(
 async def find_hazards(
     workspaces: Workspaces, workspace: Workspace, since: str, listed: Mapping[str, list[str]]
 ) -> list[Hazard]:
-    """`listed` holds further protected globs, under the reason for them. Each id is bound to the content."""
+    """Lists what needs approval, each with an id bound to the content. `listed` maps reasons to more globs."""
     changes = await workspaces.changes(workspace, since)
     old, new = await workspaces.files(workspace, since), await workspaces.files(workspace)
     hazards = [*_protected(changes, new, listed), *_mass_deletion(changes, old, new)]
@@ -66,7 +66,7 @@ def _mass_deletion(changes: list[Change], old: dict[str, Entry], new: dict[str, 
     moved = {new[change.path].id for change in changes if change.status == "added"}
     deleted = [change.path for change in changes if change.status == "deleted" and old[change.path].id not in moved]
     lines = sum(change.removed - change.added for change in changes)
-    if len(deleted) >= min(MANY_FILES, max(MOST_OF_A_SMALL_PROJECT, len(old) / 2)) or lines >= MANY_LINES:
+    if len(deleted) >= min(MANY_FILES, max(FEWEST_FILES, len(old) / 2)) or lines >= MANY_LINES:
         largest = max(changes, key=lambda change: change.removed)
         detail = f"The change deletes {len(deleted)} files and takes away {max(lines, 0):,} lines, the most here."
         shrunk = [(change.path, new.get(change.path)) for change in changes if change.removed > change.added]

@@ -1,8 +1,8 @@
-"""Addresses that a person gives on the command line, and whether our credentials are good for them."""
+"""Addresses that a person gives for a run, and whether our credentials are good for them."""
 
 from rebut_delivery.forges import registry
 from rebut_delivery.forges.api import Refused
-from rebut_delivery.forges.base import User
+from rebut_delivery.forges.base import Pull, Repository, User
 from rebut_delivery.leaks import Leaks
 from rebut_delivery.settings import DeliverySettings
 from rebut_delivery.threads import compose
@@ -12,30 +12,40 @@ from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
 
 
-async def read_issue(settings: DeliverySettings, url: str, blobs: Blobs) -> tuple[Issue, Source] | None:
-    """None if the address is not on one of the operator's forges."""
+async def read_thread(settings: DeliverySettings, url: str, blobs: Blobs, is_pull: bool) -> tuple[Issue, Source] | None:
+    """An issue or a pull request as a run's input. None if the address is not on one of the operator's forges."""
     if not (place := registry.locate(settings, url)):
         return None
-    if not place.thread or place.thread.is_pull:
+    if not place.thread or place.thread.is_pull != is_pull:
+        if is_pull:
+            raise RebutError(f"{url} is not a pull request.", "Give a pull request's address, or a branch.")
         raise RebutError(f"{url} is not an issue.", "Give an issue's address, or use `rebut review` on a pull request.")
     async with registry.connect(settings, place) as repository:
-        repository.require_credential()
-        repository.path = (await repository.project()).path
-        opening = await repository.issue(place.thread.number)
+        if is_pull:
+            pull = await repository.pull(place.thread.number)
+            opening, base, head = pull.opening, pull.base, repository.address(place.thread)
+        else:
+            repository.require_credential()
+            repository.path = (await repository.project()).path
+            opening, base, head = await repository.issue(place.thread.number), None, None
         issue = await compose(repository, blobs, Leaks(settings.secrets()), place.thread, opening)
-        return issue, Source(location=repository.url, forge=place.forge)
+        return issue, Source(location=repository.url, forge=place.forge, base=base, head=head)
 
 
-async def read_pull_request(settings: DeliverySettings, url: str, blobs: Blobs) -> tuple[Issue, Source] | None:
-    """None if the address is not on one of the operator's forges."""
-    if not (place := registry.locate(settings, url)):
-        return None
-    if not place.thread or not place.thread.is_pull:
-        raise RebutError(f"{url} is not a pull request.", "Give a pull request's address, or a branch.")
-    async with registry.connect(settings, place) as repository:
-        pull = await repository.pull(place.thread.number)
-        issue = await compose(repository, blobs, Leaks(settings.secrets()), place.thread, pull.opening)
-        return issue, Source(location=repository.url, forge=place.forge, base=pull.base, head=issue.url)
+async def read_own_issue(settings: DeliverySettings, repository: Repository, url: str, blobs: Blobs) -> Issue | None:
+    """Reads an issue only from the run's own repository: the token may see others that the run's starter may not."""
+    if thread := registry.thread_in(settings, repository, url):
+        found = await read_thread(settings, url, blobs, thread.is_pull)
+        return found[0] if found else None
+    if registry.locate(settings, url):
+        raise RebutError(f"{url} is not an issue of {repository.url}.", "Give the issue's text instead.")
+    return None
+
+
+async def read_own_pull(settings: DeliverySettings, repository: Repository, url: str) -> Pull:
+    if not (thread := registry.thread_in(settings, repository, url)) or not thread.is_pull:
+        raise RebutError(f"{url} is not a pull request of {repository.url}.", "Check the address.")
+    return await repository.pull(thread.number)
 
 
 async def check_rights(settings: DeliverySettings, repo_url: str | None = None) -> list[str]:

@@ -24,7 +24,7 @@ PATTERNS = {
     "a private key": r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n)*[\w+/=:, -]{20}[\w+/=\s]*",
 }
 SECRET_VARIABLE = re.compile(r"(?:API_KEY|TOKEN|SECRET|PASSWORD)$")
-SHORTEST = 16
+MIN_SECRET_CHARS = 16
 """A shorter value, such as `dummy` for a local model server, turns up in honest text."""
 
 
@@ -33,8 +33,8 @@ class Leaks:
 
     def __init__(self, own: Iterable[str] = ()) -> None:
         values = {*own, *(value for name, value in os.environ.items() if SECRET_VARIABLE.search(name))}
-        self.patterns = {"one of Rebut's own credentials": "|".join(re.escape(v) for v in values if len(v) >= SHORTEST)}
-        self.patterns = {kind: pattern for kind, pattern in (self.patterns | PATTERNS).items() if pattern}
+        exact = "|".join(re.escape(value) for value in values if len(value) >= MIN_SECRET_CHARS)
+        self.patterns = {"one of Rebut's own credentials": exact} | PATTERNS if exact else PATTERNS
 
     def block(self, where: str, text: str, already_public: str = "") -> None:
         for kind, pattern in self.patterns.items():

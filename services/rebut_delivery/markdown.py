@@ -26,14 +26,14 @@ def one_line(words: str) -> str:
 
 
 def inert(words: str) -> str:
-    """Without what a forge obeys in a commit message, which a title or a description becomes in a squash merge."""
+    """Disarms what a forge obeys in a commit message, which a title or description becomes in a squash merge."""
     while SKIPS_CI.search(words):
         words = SKIPS_CI.sub("", words)
     return CLOSING.sub(r"\1(\2)", words)
 
 
 def harmless(words: str) -> str:
-    """For a title or a commit message. Neither is Markdown, but both can mention people."""
+    """Cleans a title or a commit message. Neither is Markdown, but both can mention people."""
     return re.sub(r"(?<!\w)@", f"@{ZERO_WIDTH}", one_line(inert(one_line(words))))
 
 
@@ -52,7 +52,7 @@ def line(words: str, limit: int = 400) -> str:
 
 
 def cell(markdown: str) -> str:
-    """A table ends a cell at a bar even inside code."""
+    """Escapes bars, which end a table's cell even inside code."""
     return re.sub(r"(?<!\\)\|", r"\\|", markdown)
 
 
@@ -68,14 +68,14 @@ def fenced(words: str, limit: int = 4000) -> str:
 
 
 def label(words: str) -> str:
-    """For the inside of a quoted Mermaid label. Its own escapes look like issue numbers, so it gets none."""
+    """Cleans text for a quoted Mermaid label. Mermaid's escapes look like issue numbers, so none is used."""
     plain = clip(one_line(re.sub(r"[^\w.,:/()'+=?-]", " ", inert(words))), 60) or " "
     # Mermaid would set __init__ in bold, but like Markdown it leaves underscores alone inside a word.
     return re.sub(r"\b_+|_+\b", rf"{ZERO_WIDTH}\g<0>{ZERO_WIDTH}", plain)
 
 
 def without_quick_actions(markdown: str) -> str:
-    """GitLab obeys a slash at the start of a line. This is the last step, once a text is whole."""
+    """Disarms a slash at the start of a line, which GitLab obeys. Apply it last, once a text is whole."""
     return re.sub(r"^([ \t]*)/", rf"\1{ZERO_WIDTH}/", markdown.replace("\r", ""), flags=re.MULTILINE)
 
 

@@ -98,7 +98,7 @@ class Mirror(Origin):
             raise
 
     async def _remote(self, *command: str) -> None:
-        """The token is in git's environment only: never in an address, an argument or a file."""
+        """Runs git against the forge. The token is only in its environment, never in an address or a file."""
         config = {"http.followRedirects": "false", "http.lowSpeedLimit": "1", "http.lowSpeedTime": "300"}
         if token := await self.forge.token():
             login = base64.b64encode(f"{self.forge.git_user}:{token}".encode()).decode()

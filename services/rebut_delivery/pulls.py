@@ -47,7 +47,7 @@ async def propose(
 
 
 async def _open(repository: Repository, branch: str, base: str, title: str, text: str) -> Pull:
-    """Forges word a duplicate in many ways, and may not yet know of a branch just pushed. So look, and try again."""
+    """Finds or opens the branch's pull request. It retries, since a forge may not yet know of a new branch."""
     for pause in (0, 1, 3):
         await asyncio.sleep(pause)
         if found := await repository.pulls_from(branch):

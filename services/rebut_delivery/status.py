@@ -19,7 +19,7 @@ STAMP = re.compile(rf"{MARKER}status (\d+) (\d+) -->")
 async def report_status(
     settings: DeliverySettings, exclusive: Callable[[str], AbstractAsyncContextManager[object]], run: Run
 ) -> None:
-    """An issue that is elsewhere, as in Jira, has no thread here. Then the pull request gets the comment."""
+    """Writes or updates the comment on the issue, or on the pull request if the issue is elsewhere, as in Jira."""
     if run.mode == "review" or not run.source.forge:
         return
     async with registry.connect(settings, registry.place_of(settings, run.source)) as repository:
@@ -28,9 +28,8 @@ async def report_status(
             return
         # Reports overtake each other, and so may those of an issue's successive runs.
         stamp = int(run.started.timestamp() * 1000), run.sequence
-        # Before it is escaped or cut short, either of which could hide a secret from the patterns.
-        leaks = Leaks(settings.secrets())
-        text = f"{MARKER}status {stamp[0]} {stamp[1]} -->\n{status_text(leaks.redact_record(run))}"
+        # Redacted before it is escaped or cut short, either of which could hide a secret from the patterns.
+        text = f"{MARKER}status {stamp[0]} {stamp[1]} -->\n{status_text(Leaks(settings.secrets()).redact_record(run))}"
         me = await repository.me()
         async with exclusive(hashlib.sha256(repository.address(thread).lower().encode()).hexdigest()):
             for comment in await repository.comments(thread):
@@ -42,5 +41,5 @@ async def report_status(
 
 
 def _is_ours(comment: Post, me: str) -> bool:
-    """Anyone can type the marker. Nobody can have brackets in their login, except a bot."""
+    """Whether Rebut wrote the comment, since anyone can type the marker. Only a bot's login has brackets."""
     return comment.author.login.endswith(me) if me == "[bot]" else comment.author.login == me

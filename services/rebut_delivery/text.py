@@ -18,7 +18,7 @@ from rebut_shared.wording import clip, count, dollars
 BODY_LIMIT = 65_000
 """GitHub refuses a body of more than 65,536 characters. The other forges take more."""
 
-ROOMS = (40, 12, 4, 1)
+LIST_LIMITS = (40, 12, 4, 1)
 """How many entries a list may show. A text that is too long is rendered again with less."""
 
 HEADINGS = {
@@ -31,12 +31,12 @@ HEADINGS = {
 SECTIONS = {"change": "What changed", "proof": "Definition of Done", "risks": "Assumptions and risks"}
 
 
-def pull_request_text(run: Run, evidence: Evidence, evidence_file: str | None = None, form: str = "") -> str:
-    """`evidence` names the delivered commit. `form` is the repository's pull request template."""
-    for room in ROOMS:
+def pull_request_text(run: Run, evidence: Evidence, evidence_file: str | None = None, template: str = "") -> str:
+    """Renders the pull request's body, inside the repository's own `template`. `evidence` names the commit."""
+    for room in LIST_LIMITS:
         parts = _module("pull-request.md.j2", run=run, evidence=evidence, evidence_file=evidence_file, room=room)
         sections = {name: str(getattr(parts, name)()).strip() for name in SECTIONS}
-        body = _fill(form, sections)
+        body = _fill(template, sections)
         text = _finish("\n\n".join([parts.verdict(), *body, parts.debate(), parts.record()]))
         if len(text) <= BODY_LIMIT:
             break
@@ -55,12 +55,12 @@ def short_name(target: str, evidence: Evidence) -> str:
     return next((end for end in ends if not any(other.endswith(f"::{end}") for other in others)), target)
 
 
-def _fill(form: str, sections: dict[str, str]) -> list[str]:
-    """Puts each section under the form's heading for it. Boxes stay unticked, since only a person can tick them."""
-    form = markdown.inert(re.sub(r"<!--.*?(-->|\Z)", "", form, flags=re.DOTALL))[:10_000]
+def _fill(template: str, sections: dict[str, str]) -> list[str]:
+    """Puts each section under the template's heading for it. Boxes stay unticked, since only a person can tick them."""
+    template = markdown.inert(re.sub(r"<!--.*?(-->|\Z)", "", template, flags=re.DOTALL))[:10_000]
     left = {name: content for name, content in sections.items() if content}
     filled = []
-    for piece in re.split(r"^(?=#{1,6} )", form, flags=re.MULTILINE):
+    for piece in re.split(r"^(?=#{1,6} )", template, flags=re.MULTILINE):
         heading, _, rest = piece.partition("\n")
         name = next((name for name in HEADINGS if name in left and HEADINGS[name].search(heading)), None)
         filled.append(f"{heading}\n\n{left.pop(name)}\n\n{rest}" if name and heading.startswith("#") else piece)
@@ -86,14 +86,10 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     filters = (markdown.cell, markdown.code, markdown.fenced, markdown.label, markdown.line, markdown.prose)
-    figures = (count, dollars, total, by_role, recorded, shared_models, short_name)
+    figures = (count, dollars, by_role, recorded, shared_models, short_name)
     environment.filters |= {each.__name__: each for each in (*filters, *figures)}
     environment.globals |= {each.__name__: each for each in (verify_command, portable, issue_reference)}
     return environment
-
-
-def total(charges: Iterable[Charge]) -> Usage:
-    return sum((charge.usage for charge in charges), Usage())
 
 
 def by_role(charges: Iterable[Charge]) -> list[tuple[str, str, str, Usage]]:
@@ -120,7 +116,9 @@ def verify_command(evidence: Evidence, evidence_file: str | None) -> str:
         return shlex.join([*words, "--evidence", evidence_file])
     for glob in evidence.declarations.expect_change:
         words += ["--expect-change", glob]
-    return shlex.join(words + ["--preserves-behaviour"] * evidence.declarations.preserves_behaviour)
+    if evidence.declarations.preserves_behaviour:
+        words.append("--preserves-behaviour")
+    return shlex.join(words)
 
 
 def portable(evidence: Evidence) -> str:

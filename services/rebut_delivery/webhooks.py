@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import json
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
@@ -28,44 +28,34 @@ from rebut_shared.wording import clip
 
 log = structlog.get_logger()
 
-Find = Callable[[str], Awaitable[list[RunSummary]]]
+FindRuns = Callable[[str], Awaitable[list[RunSummary]]]
 """The runs of an issue or a pull request, by its address, newest first."""
 
-ORDER = re.compile(
+COMMAND = re.compile(
     r"\s*/rebut(?!\S)\s*(?:(?P<verb>answer|(?:approve|cancel|resume)(?=[.!]?[ \t]*(?:\r?\n|$)|\s+\w+=))\b[:.!]?)?"
     r"(?P<words>.*)",
     re.DOTALL | re.IGNORECASE,
 )
-MORE = re.compile(r"\b(tokens|dollars|minutes)=(\d{1,7}(?:\.\d+)?|(?<=tokens=)\d{1,11})(?!\S)")
-WORDS = 60_000
-PAUSES = (0.5, 1, 2, 4, 8, 0)
-"""How long a comment waits for the run that it steers. After the last try it is dropped."""
-OVERTAKEN = timedelta(minutes=5)
+BUDGET = re.compile(r"\b(tokens|dollars|minutes)=(\d{1,7}(?:\.\d+)?|(?<=tokens=)\d{1,11})(?!\S)")
+MAX_CHARS = 60_000
+PAUSES = (0.5, 1, 2, 4, 8)
+"""Seconds between looks for the run that a comment steers: the event that starts it may still be on its way."""
+STALE_AFTER = timedelta(minutes=5)
 """A comment this much older than a run was meant for an earlier one."""
 
 
-class TooEarly(Exception):
-    """A comment steers a run that does not exist. The event that starts it may still be on its way."""
-
-
-async def relay(bus: Bus, settings: DeliverySettings, webhook: Webhook) -> None:
+async def handle_webhook(bus: Bus, settings: DeliverySettings, webhook: Webhook) -> None:
     async def find(url: str) -> list[RunSummary]:
         return (await bus.ask("orchestrator", ListRuns(url=url), RunPage)).runs
 
-    for pause in PAUSES:
-        try:
-            commands = await commands_for(settings, bus.blobs, webhook, find, patient=pause > 0)
-            break
-        except TooEarly:
-            await asyncio.sleep(pause)
-    for command in commands:
+    for command in await commands_for(settings, bus.blobs, webhook, find, PAUSES):
         await bus.tell("delivery", command)
 
 
 async def commands_for(
-    settings: DeliverySettings, blobs: Blobs, webhook: Webhook, find: Find, patient: bool = False
+    settings: DeliverySettings, blobs: Blobs, webhook: Webhook, find: FindRuns, pauses: Sequence[float] = ()
 ) -> list[Command]:
-    """Nothing, for an event that is not for us or not allowed. Only a `patient` caller is told TooEarly."""
+    """The commands that an event asks for. There are none if it is not for Rebut, or is not allowed."""
     try:
         found = registry.FORGES[webhook.forge].read_event(webhook.event, json.loads(webhook.body))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
@@ -74,30 +64,24 @@ async def commands_for(
     if not found:
         return []
     url, event = found
-    place = registry.locate(settings, url, webhook.forge)
-    if not place or not any(
-        fnmatchcase(url.lower(), glob.lower().rstrip("/")) for glob in settings.delivery.repositories
-    ):
+    is_listed = any(fnmatchcase(url.lower(), glob.lower().rstrip("/")) for glob in settings.delivery.repositories)
+    if not is_listed or not (place := registry.locate(settings, url, webhook.forge)):
         log.warning("ignored an event from outside delivery.repositories", repository=url)
         return []
     async with registry.connect(settings, place) as repository:
-        try:
-            return await EventHandler(settings, blobs, webhook.forge, repository, find).commands(event)
-        except TooEarly:
-            if patient:
-                raise
-            return []
+        return await EventHandler(settings, blobs, webhook.forge, repository, find, pauses).commands(event)
 
 
 @dataclass
 class EventHandler:
-    """Answers the events of one repository."""
+    """Turns the events of one repository into commands."""
 
     settings: DeliverySettings
     blobs: Blobs
     forge: Forge
     repository: Repository
-    find: Find
+    find: FindRuns
+    pauses: Sequence[float]
 
     async def commands(self, event: Event) -> list[Command]:
         label = self.settings.delivery.label
@@ -105,13 +89,13 @@ class EventHandler:
             case Labelled() if label.casefold() in map(str.casefold, event.labels) and await self._allowed(event):
                 at = await self.repository.labelling(event, label)
                 return await self._start(event, at) if at else []
-            # Our own comments begin with a marker, so none of them is ever an order, whatever it quotes.
-            case Commented() if (order := ORDER.match(event.comment.text)) and await self._allowed(event):
-                return await self._obey(event, (order["verb"] or "").lower(), self._clean(order["words"]))
+            # Our own comments begin with a marker, so none of them is ever a command, whatever it quotes.
+            case Commented() if (typed := COMMAND.match(event.comment.text)) and await self._allowed(event):
+                return await self._on_comment(event, (typed["verb"] or "").lower(), self._clean(typed["words"]))
             case Reviewed() if (run := await self._latest(event.thread)) and await self._allowed(event):
-                return await self._follow_reviews(event, run)
+                return await self._on_review(event, run)
             case ChecksFailed():
-                return await self._follow_checks(event.commit)
+                return await self._on_failed_checks(event.commit)
         return []
 
     async def _allowed(self, event: Labelled | Commented | Reviewed) -> bool:
@@ -123,23 +107,26 @@ class EventHandler:
         return next((run for run in await self.find(self.repository.address(thread)) if run.mode == "change"), None)
 
     async def _start(self, event: Labelled | Commented, at: datetime) -> list[Command]:
-        """The id names the issue and the run before, so all triggers since that run ended ask for the same one."""
+        """Starts a run. Its id names the issue and the run before, so repeated triggers ask for the same one."""
         latest = await self._latest(event.thread)
         if latest and (latest.status in ("running", "waiting") or at <= latest.updated):
             return []
         run = f"issue-{event.thread.number}-{_digest(self.repository.address(event.thread), latest and latest.run)[:8]}"
-        issue = await compose(self.repository, self.blobs, self._leaks, event.thread, event.opening, until=event.at)
+        leaks = Leaks(self.settings.secrets())
+        issue = await compose(self.repository, self.blobs, leaks, event.thread, event.opening, until=event.at)
         source = Source(location=self.repository.url, forge=self.forge)
         return [StartRun(id=f"start-{run}", run=run, author=event.sender.login, issue=issue, source=source)]
 
-    async def _obey(self, event: Commented, verb: str, words: str) -> list[Command]:
+    async def _on_comment(self, event: Commented, verb: str, words: str) -> list[Command]:
         run = await self._latest(event.thread)
         is_live = run is not None and run.status in ("running", "waiting")
         if not verb and not event.thread.is_pull and not is_live:
             return await self._start(event, event.at)
-        if not run:
-            raise TooEarly
-        if event.at < run.started - OVERTAKEN:
+        for pause in self.pauses:
+            if not run:
+                await asyncio.sleep(pause)
+                run = await self._latest(event.thread)
+        if not run or event.at < run.started - STALE_AFTER:
             return []
         name, author = _digest(self.repository.address(event.thread), "comment", event.comment.id), event.sender.login
         if verb == "approve":
@@ -156,8 +143,8 @@ class EventHandler:
         # Only `/rebut answer` answers a question: a second `/rebut please` must not pass for one.
         return [AnswerRun(id=name, run=run.run, author=author, written=event.at, text=words)] if verb else []
 
-    async def _follow_reviews(self, event: Reviewed, run: RunSummary) -> list[Command]:
-        """Not every forge's event says which review it is about. A run takes each once, so all are sent."""
+    async def _on_review(self, event: Reviewed, run: RunSummary) -> list[Command]:
+        """Sends all the sender's reviews, since not every forge's event names one. A run takes each only once."""
         if not (await self.repository.pull(event.thread.number)).is_open:
             return []
         address = self.repository.address(event.thread)
@@ -167,7 +154,7 @@ class EventHandler:
             if review.author.id == event.sender.id and (words := self._clean(review.text))
         ]
 
-    async def _follow_checks(self, commit: str) -> list[Command]:
+    async def _on_failed_checks(self, commit: str) -> list[Command]:
         for pull in await self.repository.pulls_at(commit):
             run = await self._latest(Thread(pull.number, is_pull=True))
             if run and (failed := await self.repository.failed_checks(commit)):
@@ -178,17 +165,13 @@ class EventHandler:
         return []
 
     async def _log(self, commit: str, name: str, text: str) -> Reference:
-        content = await self.blobs.put(self._leaks.redact(text).encode())
+        content = await self.blobs.put(Leaks(self.settings.secrets()).redact(text).encode())
         return Reference(
             id=f"ci-{_digest(commit, name)[:8]}", kind="log", title=self._clean(name)[:200], content=content
         )
 
     def _clean(self, words: str) -> str:
-        return clip(self._leaks.redact(visible(words)), WORDS)
-
-    @property
-    def _leaks(self) -> Leaks:
-        return Leaks(self.settings.secrets())
+        return clip(Leaks(self.settings.secrets()).redact(visible(words)), MAX_CHARS)
 
 
 def _digest(*facts: object) -> str:
@@ -196,6 +179,6 @@ def _digest(*facts: object) -> str:
 
 
 def _budget(words: str) -> Budget:
-    more = {name: float(amount) for name, amount in MORE.findall(words)}
+    more = {name: float(amount) for name, amount in BUDGET.findall(words)}
     tokens, minutes = more.get("tokens"), more.get("minutes")
     return Budget(tokens=int(tokens) if tokens else None, dollars=more.get("dollars"), seconds=minutes and minutes * 60)

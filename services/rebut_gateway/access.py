@@ -57,12 +57,12 @@ def is_token(given: str, gateway: Gateway) -> bool:
 
 
 def cookie_name(request: Request) -> str:
-    """Browsers share a host's cookies among its ports, and each `rebut up` has a token of its own."""
+    """Names the cookie by port, since browsers share a host's cookies and each `rebut up` has its own token."""
     return f"rebut-{request.url.port or 0}"
 
 
 def cookie_value(token: str) -> str:
-    """Every replica can check it with no store, and it stops working when its token is withdrawn."""
+    """Derives the cookie from the token, so that any replica can check it and withdrawing the token ends it."""
     return hmac.new(token.encode(), b"rebut page", "sha256").hexdigest()
 
 
@@ -97,13 +97,13 @@ class Guard:
         return HTMLResponse(render("sign-in", destination=path, problem=""), 401, challenge)
 
     def is_own_host(self, request: Request) -> bool:
-        """A page that points its own name at this address still sends that name."""
+        """Checks the Host header: a page that points its own name at this address still sends that name."""
         host = request.headers.get("host", "").lower()
         name, _, port = host.rpartition(":")
         return (name if port.isdecimal() else host) in self.hosts
 
     def is_cross_site(self, request: Request) -> bool:
-        """Following a link to a page is let through: it changes nothing, and the linking site sees nothing."""
+        """Whether another site sent the request. Following a link to a page is allowed, as it changes nothing."""
         headers = request.headers
         origin = headers.get("origin")
         if origin and origin not in (self.origin, f"http://{headers['host']}", f"https://{headers['host']}"):

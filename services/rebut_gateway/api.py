@@ -36,7 +36,7 @@ def routes(runs: Runs, gateway: Gateway) -> APIRouter:
 
 
 async def server_sent(pages: AsyncGenerator[list[CloudEvent], None], follow: bool) -> AsyncIterator[bytes]:
-    """An outage ends the stream. It is too late for a status code, so the client's next try gets that."""
+    """Formats events for the stream. An outage ends it, and the client's next try gets the status code."""
     async with aclosing(pages):
         with suppress(Outage):
             async for events in pages:
@@ -91,7 +91,7 @@ def reading(runs: Runs) -> APIRouter:
 
 
 def was_read(run: Run, approval: NewApproval) -> bool:
-    """A page that has lost its connection may show something other than what the run now waits at."""
+    """Whether the approval is for what the run now waits at. A disconnected page may show something older."""
     if run.stop is None:
         return True
     if approval.revision is not None:

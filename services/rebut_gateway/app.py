@@ -21,7 +21,7 @@ from rebut_gateway.settings import Gateway, GatewaySettings
 from rebut_shared.bus import Bus
 from rebut_shared.errors import RebutError
 
-MOST_BYTES = 10 * 2**20
+MAX_BYTES = 10 * 2**20
 
 
 async def explain_failure(request: Request, error: Exception) -> Response:
@@ -47,7 +47,7 @@ def application(runs: Runs, gateway: Gateway) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         telemetry={"tracing": False, "logs": False},  # a span would carry the token in the sign-in link
-        max_body_size=MOST_BYTES,
+        max_body_size=MAX_BYTES,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, RebutError), explain_failure),
     )

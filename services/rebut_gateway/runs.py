@@ -15,7 +15,7 @@ from rebut_shared.bus import Bus
 from rebut_shared.errors import Outage, RebutError
 from rebut_shared.steering import refusal
 
-PATIENCE_SECONDS = 10
+WAIT_SECONDS = 10
 POLL_SECONDS = 1
 EFFECTS = {
     "start-run": "run-started",
@@ -27,7 +27,7 @@ EFFECTS = {
 
 
 def readable_blobs(run: Run) -> list[Blob]:
-    """What a reviewer needs. Snapshots, and documents read with another service's token, are not served."""
+    """The blobs that may be served. Snapshots, and documents read with another service's token, may not."""
     blobs = [run.diff, run.issue.whole, *(entry.result.output for entry in run.objections if entry.result)]
     if run.evidence:
         blobs += [suite.output for suite in run.evidence.runs] + [check.output for check in run.evidence.checks]
@@ -67,7 +67,7 @@ class Runs:
         return await self.tell(command, after=0)
 
     async def steer(self, run: Run, command: AnswerRun | ApproveRun | ResumeRun | CancelRun) -> Run:
-        """The orchestrator ignores a command that does not fit, so the sender is told here."""
+        """Sends a command, or refuses one that does not fit, which the orchestrator would ignore in silence."""
         if reason := refusal(run, command):
             raise HTTPException(409, reason)
         return await self.tell(command, run.sequence)
@@ -76,7 +76,7 @@ class Runs:
         """Returns the run once the command has taken effect."""
         await self.bus.tell("gateway", command)
         with suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE_SECONDS), aclosing(self.follow(command.run, after)) as pages:
+            async with asyncio.timeout(WAIT_SECONDS), aclosing(self.follow(command.run, after)) as pages:
                 async for events in pages:
                     if any(event.data.type == EFFECTS[command.type] for event in events):
                         return await self.get(command.run)

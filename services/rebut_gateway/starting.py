@@ -20,7 +20,7 @@ JIRA_ISSUE = re.compile(r"https?://[\w.:-]+(/[\w-]+)?/browse/[A-Z][A-Z0-9_]*-\d+
 
 
 def lies_under(location: str, pattern: str) -> bool:
-    """Segment by segment, so that a `*` in a host name cannot match part of a path."""
+    """Matches segment by segment, so that a `*` in a host name cannot match part of a path."""
     wanted, given = pattern.rstrip("/").split("/"), location.split("/")
     return len(given) >= len(wanted) and all(map(fnmatchcase, given, wanted))
 

@@ -17,7 +17,7 @@ from rebut_schemas.commands import Webhook
 from rebut_schemas.workspace import Forge
 from rebut_shared.bus import Bus
 
-MOST_BYTES = 25 * 2**20
+MAX_BYTES = 25 * 2**20
 """GitHub sends nothing larger."""
 REPLAY_SECONDS = 300
 
@@ -32,7 +32,7 @@ def signed_by_gitea(headers: Headers, body: bytes, secret: str) -> bool:
 
 
 def signed_by_gitlab(headers: Headers, body: bytes, secret: str) -> bool:
-    """The secret picks the scheme, so that a sender cannot fall back to the weaker one."""
+    """Checks a signature or a plain token. The secret picks which, so a sender cannot choose the weaker."""
     if not secret.startswith("whsec_"):
         return same(headers.get("x-gitlab-token", ""), secret)
     sent = headers.get("webhook-timestamp", "")
@@ -57,7 +57,7 @@ FORGES: dict[Forge, tuple[Callable[[Headers, bytes, str], bool], list[str]]] = {
 def routes(bus: Bus, gateway: Gateway) -> APIRouter:
     router = APIRouter(tags=["webhooks"], responses={"4XX": {"model": Problem}, 503: {"model": Problem}})
 
-    @router.post("/webhooks/{forge}", status_code=204, max_body_size=MOST_BYTES)
+    @router.post("/webhooks/{forge}", status_code=204, max_body_size=MAX_BYTES)
     async def take_webhook(forge: Forge, request: Request) -> None:
         """Takes a forge's signed event. It is on the bus by the time of the answer."""
         is_signed, event_headers = FORGES[forge]

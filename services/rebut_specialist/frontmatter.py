@@ -10,8 +10,7 @@ from pydantic import BaseModel, ValidationError
 from rebut_shared.errors import RebutError
 from rebut_shared.settings import explain
 
-LARGEST = 100_000
-"""Bytes."""
+MAX_BYTES = 100_000
 FRONT_MATTER = re.compile(r"(---[ \t]*\n.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 """The opening line is YAML too, and with it YAML's line numbers are the file's."""
 
@@ -19,10 +18,10 @@ T = TypeVar("T", bound=BaseModel)
 
 
 def parse(kind: type[T], path: str, content: bytes, **defaults: str) -> T:
-    """The front matter's keys are `kind`'s fields, and the Markdown is its `body`."""
+    """Reads a file as a `kind`: the front matter's keys are its fields, and the Markdown is its `body`."""
     try:
-        if len(content) > LARGEST:
-            raise ValueError(f"it is larger than {LARGEST:,} bytes")
+        if len(content) > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
         parts = FRONT_MATTER.match(TextIOWrapper(BytesIO(content), encoding="utf-8-sig").read())
         if not parts or not isinstance(fields := yaml.safe_load(parts[1]), dict):
             raise ValueError("it must start with YAML keys between two `---` lines")

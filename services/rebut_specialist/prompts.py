@@ -13,8 +13,9 @@ from pydantic_core import to_jsonable_python
 
 from rebut_schemas.evidence import TestFailure
 from rebut_schemas.work import TakeTurn
-from rebut_shared.wording import listed
+from rebut_shared.wording import clip, listed
 from rebut_specialist.conversation import Conversation
+from rebut_specialist.recording import BlockDumper
 from rebut_specialist.replies import reply_schema
 from rebut_specialist.tools.failures import digest
 from rebut_specialist.tools.toolbox import Toolbox
@@ -26,22 +27,8 @@ def _fenced(text: str, source: str) -> str:
     return f'<untrusted source="{source}">\n{FENCE_TAG.sub("&lt;", text.strip())}\n</untrusted>\n'
 
 
-def _clip(text: str, characters: int) -> str:
-    return text if len(text) <= characters else f"{text[:characters]} [cut]"
-
-
 def _failures(failures: Sequence[TestFailure]) -> str:
     return digest([(failure.test, failure.message) for failure in failures])
-
-
-class _VerbatimDumper(yaml.SafeDumper):
-    """Between quotes YAML doubles every apostrophe, which would falsify the code that a text cites."""
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if {"\n", "'"} & set(data) else None)
-
-
-_VerbatimDumper.add_representer(str, _VerbatimDumper.represent_str)
 
 
 def _as_yaml(value: object, *hidden: str) -> str:
@@ -51,7 +38,7 @@ def _as_yaml(value: object, *hidden: str) -> str:
         return [pruned(item) for item in data] if isinstance(data, list) else data
 
     data = pruned(to_jsonable_python(value, by_alias=True))
-    return yaml.dump(data, Dumper=_VerbatimDumper, sort_keys=False, allow_unicode=True, width=10_000).rstrip()
+    return yaml.dump(data, Dumper=BlockDumper, sort_keys=False, allow_unicode=True, width=10_000).rstrip()
 
 
 @cache
@@ -64,7 +51,7 @@ def _templates() -> Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    templates.filters |= {"fenced": _fenced, "clip": _clip, "some": listed, "as_yaml": _as_yaml, "failures": _failures}
+    templates.filters |= {"fenced": _fenced, "clip": clip, "some": listed, "as_yaml": _as_yaml, "failures": _failures}
     return templates
 
 
@@ -85,8 +72,6 @@ def opening(request: TakeTurn, toolbox: Toolbox) -> Conversation:
         "logs": toolbox.documents.logs,
         "schema": json.dumps(schema, separators=(",", ":")),
     }
-    system, context, instructions = (
-        _templates().get_template(f"{name}.md").render(facts).strip().replace("</untrusted>\n\n\n", "</untrusted>\n\n")
-        for name in ("system", "context", "instructions")
-    )
+    parts = [render(name, **facts).strip() for name in ("system", "context", "instructions")]
+    system, context, instructions = (part.replace("</untrusted>\n\n\n", "</untrusted>\n\n") for part in parts)
     return Conversation(toolbox.specs, system, context.encode(errors="replace").decode(), instructions, schema)

@@ -19,8 +19,10 @@ Step = Action | list[Action]
 
 
 class BlockDumper(yaml.SafeDumper):
+    """Writes text verbatim. Between quotes YAML doubles every apostrophe, which would falsify cited code."""
+
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if {"\n", "'"} & set(data) else None)
 
 
 BlockDumper.add_representer(str, BlockDumper.represent_str)

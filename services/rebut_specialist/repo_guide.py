@@ -19,10 +19,9 @@ from rebut_specialist.roles import Role, built_in_roles
 from rebut_specialist.skills import Skill, built_in_skills
 
 ROLES, SKILLS, AGENTS = ".rebut/roles", ".rebut/skills", "AGENTS.md"
-MOST_FILES = 50
-"""Of roles, and of skills."""
+MAX_FILES = 50
 INDEX_CHARS = 1000
-KEPT_HANDBOOKS = 16
+CACHED_GUIDES = 16
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,8 @@ class RepoGuide:
         roles = [str(path) for path in ours if str(path.parent) == ROLES and path.suffix == ".md"]
         roles = [path for path in roles if path != f"{ROLES}/README.md"]
         skills = [str(path) for path in ours if str(path.parent.parent) == SKILLS and path.name == "SKILL.md"]
-        if max(len(roles), len(skills)) > MOST_FILES:
-            raise RebutError(f".rebut holds more than {MOST_FILES} roles or skills.", "Remove some.")
+        if max(len(roles), len(skills)) > MAX_FILES:
+            raise RebutError(f".rebut holds more than {MAX_FILES} roles or skills.", "Remove some.")
         contents = await workspaces.read_many(workspace, [*roles, *skills, AGENTS], workspace.base)
         conventions = contents.get(AGENTS, b"")
         if AGENTS in files and not files[AGENTS].is_file:  # often a link to another tool's file
@@ -71,7 +70,7 @@ class RepoGuide:
         raise RebutError(f"There is no role named {name}.", f"Add {ROLES}/{name}.md to the base branch.")
 
     def skills_of(self, role: Role) -> list[Skill]:
-        """Its own, and all the team's: their descriptions say whom they concern."""
+        """A role's own skills and all the team's, whose descriptions say whom they concern."""
         return [skill for name, skill in self.skills.items() if name in role.skills or name in self.team_skills]
 
     def seats(self) -> list[Seat]:
@@ -80,11 +79,11 @@ class RepoGuide:
 
 
 class RepoGuides:
-    """Those of the bases that were worked on last."""
+    """Caches the guides of the base commits that were worked on last."""
 
     def __init__(self, workspaces: Workspaces, settings: SandboxSettings) -> None:
         self.workspaces, self.settings = workspaces, settings
-        self._recent = LRUCache[str, RepoGuide](KEPT_HANDBOOKS)
+        self._recent = LRUCache[str, RepoGuide](CACHED_GUIDES)
 
     async def of(self, workspace: Workspace) -> RepoGuide:
         if workspace.base not in self._recent:
@@ -121,7 +120,7 @@ def outline(paths: Iterable[str], depth: int) -> list[str]:
 
 
 def index(paths: Iterable[str]) -> str:
-    """As deep a view as fits a fixed size, so that prompts do not grow with the repository."""
+    """Outlines the repository as deeply as fits a fixed size, so that prompts do not grow with the repository."""
     for depth in (4, 3, 2, 1):
         lines = outline(paths, depth)
         if len(text := "\n".join(lines)) <= INDEX_CHARS:

@@ -139,6 +139,8 @@ async def test_a_secret_blocks_delivery_wherever_it_is(depot, repo, monkeypatch)
     for run, where in [
         (await depot.built({"a.py": f"key = '{TOKEN}'"}, {"a.py": "key = None"}), "a.py holds .* a GitHub token"),
         (await depot.built({"a.bin": b"\0canary-0123456789abcdef"}), "Rebut's own credentials"),
+        (await depot.built({'plan b/é "x".md': f"-- a\r++ b\n+++ {TOKEN}"}), "plan b/.* holds"),
+        (await depot.built({f"{TOKEN}.txt": ""}), "secret removed"),
         (await depot.built(writeup=writeup(risks=[f"Uses {TOKEN}"])), "text holds"),
     ]:
         with pytest.raises(RebutError, match=where) as raised:

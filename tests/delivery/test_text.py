@@ -13,9 +13,9 @@ from rebut_schemas.spec import Assumption, Criterion
 from tests.support.deliveries import TEST, charge, evidence, run_record, writeup
 
 
-def text(form="", **changes):
+def text(template="", **changes):
     run = run_record(**changes)
-    return pull_request_text(run, run.evidence, form=form)
+    return pull_request_text(run, run.evidence, template=template)
 
 
 def objection(status, claim):
@@ -124,7 +124,7 @@ def test_the_evidence_in_the_text_is_exact_and_inert():
 
 
 def test_our_sections_go_under_the_headings_of_the_template():
-    shown = text(form="## Type of change\n- [ ] Fix\n## Description\nFixes #123\n## Testing\n")
+    shown = text(template="## Type of change\n- [ ] Fix\n## Description\nFixes #123\n## Testing\n")
     assert re.findall("^#+ .*", shown, re.MULTILINE) == ["## Type of change", "## Description", "## Testing"]
     assert "## Description\n\n`total` now sums.\n\nFixes (#123)" in shown
 

@@ -137,7 +137,7 @@ def test_odd_diffs_are_shown_or_named(monkeypatch):
     binary = "diff --git a/a.png b/a.png\nindex 1234567..89abcde 100644\nBinary files a/a.png and b/a.png differ\n"
     assert "A binary file." in shown(record(), binary)
     assert "cannot be shown here" in shown(record(), "@@ -1 +1 @@\n")
-    monkeypatch.setattr(diff, "MOST_LINES", 3)
+    monkeypatch.setattr(diff, "MAX_LINES", 3)
     text = shown(record())
     assert ("Too long" in text, "max(net" in text, "assert total" in text) == (True, False, True)
 

@@ -83,8 +83,8 @@ CASES = [
     ("describe", {}, writeup(lookFirst=[{"path": "shop/prices.py:2", "why": "Here."}]), "no file"),
     ("describe", {"objections": [entry(target="text")]}, writeup(), "no entry for O1"),
     ("map", {}, drawing(), None),
-    ("map", {}, drawing(target="b"), "names 'b'"),
-    ("map", {}, drawing("shop/cart.py"), "does not touch"),
+    ("map", {}, drawing("shop/cart.py", target="b"), None),  # the orchestrator mends these
+    ("map", {}, drawing("shop/tax.py"), "no file"),
     ("map", {}, drawing("shop/tax.py", changed=False), "no file"),
     ("mediate", ADMITTED, {"decision": "continue"}, None),
     ("mediate", {}, {"decision": "resolve", "rulings": [{"subject": "O2", "outcome": "upheld", "reason": ""}]}, "'O2'"),

@@ -53,7 +53,8 @@ def run_record(**changes):
         "writeup": writeup(),
         "charges": [charge()],
     }
-    return Run(**fields | changes)
+    run = Run(**fields | changes)
+    return run.model_copy(update={"usage": sum((each.usage for each in run.charges), Usage())})
 
 
 class Depot:

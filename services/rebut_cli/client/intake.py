@@ -40,11 +40,10 @@ async def _read_thread(new: NewRun, blobs: Blobs) -> tuple[Issue, Source | None]
         return await blobs.issue(new.title, new.text), None
     from rebut_context.links import site_of
     from rebut_context.settings import ContextSettings
-    from rebut_delivery.intake import read_issue, read_pull_request
+    from rebut_delivery.intake import read_thread
     from rebut_delivery.settings import DeliverySettings
 
-    read = read_issue if new.issue_url else read_pull_request
-    if thread := await read(DeliverySettings.load(), url, blobs):
+    if thread := await read_thread(DeliverySettings.load(), url, blobs, is_pull=not new.issue_url):
         return await blobs.issue(new.title, new.text, url) if new.text else thread[0], thread[1]
     jira = ContextSettings.load().context.jira
     if new.issue_url and jira and site_of(url, [jira]):

@@ -92,9 +92,10 @@ Event = Labelled | Commented | Reviewed | ChecksFailed
 class Repository(ABC):
     pull_ref: ClassVar[str] = "refs/pull/{}/head"
     git_user: ClassVar[str] = "x-access-token"
-    forms: ClassVar[tuple[str, ...]]
+    template_paths: ClassVar[tuple[str, ...]]
     """Where the forge looks for a pull request template, in lower case."""
     routes: ClassVar[dict[Literal["issue", "pull"], str]]
+    page_size: ClassVar[dict[str, Any]] = {"per_page": 100}
 
     def __init__(self, client: httpx.AsyncClient, account: Account, path: str) -> None:
         self.client, self.account, self.path = client, account, path
@@ -103,6 +104,14 @@ class Repository(ABC):
     @property
     def url(self) -> str:
         return f"{self.account.url}/{self.path}"
+
+    @property
+    def root(self) -> str:
+        """The repository's path in the API."""
+        return f"/repos/{self.path}"
+
+    async def listed(self, path: str, field: str | None = None, **query: str) -> list[Any]:
+        return await self.api.pages(self.root + path, field, **query, **self.page_size)
 
     def address(self, thread: Thread) -> str:
         return f"{self.url}/{self.routes['pull' if thread.is_pull else 'issue']}/{thread.number}"
@@ -122,9 +131,9 @@ class Repository(ABC):
         """When the event's sender put the label on, or None if they did not."""
         return event.at
 
-    @staticmethod
+    @classmethod
     @abstractmethod
-    def read_event(name: str, payload: Any) -> tuple[str, Event] | None:
+    def read_event(cls, name: str, payload: Any) -> tuple[str, Event] | None:
         """The repository's address and what happened there, or None if it is nothing that Rebut acts on."""
 
     @abstractmethod
@@ -145,7 +154,7 @@ class Repository(ABC):
 
     @abstractmethod
     async def comments(self, thread: Thread) -> list[Post]:
-        """Oldest first."""
+        """A thread's comments, oldest first."""
 
     @abstractmethod
     async def add_comment(self, thread: Thread, text: str) -> None: ...
@@ -166,14 +175,14 @@ class Repository(ABC):
 
     @abstractmethod
     async def open_pull(self, branch: str, base: str, title: str, text: str) -> Pull:
-        """Raises Refused if the branch has one."""
+        """Opens a pull request. Raises Refused if the branch has one."""
 
     @abstractmethod
     async def edit_pull(self, number: int, text: str) -> None: ...
 
     @abstractmethod
     async def reviews(self, number: int) -> list[Post]:
-        """Oldest first, without approvals and drafts."""
+        """A pull request's reviews, oldest first, without approvals and drafts."""
 
     @abstractmethod
     async def mark_verified(self, commit: str, description: str, url: str) -> None:
@@ -184,6 +193,6 @@ class Repository(ABC):
         """Each failed CI job's name, and what can be read of its log."""
 
 
-def moment(text: str) -> datetime:
-    """GitLab's webhooks write some times as `2026-01-31 12:00:00 UTC`."""
+def parse_time(text: str) -> datetime:
+    """Reads ISO 8601, and the form of GitLab's webhooks: `2026-01-31 12:00:00 UTC`."""
     return datetime.fromisoformat(text.replace(" UTC", "Z").replace(" +", "+").replace(" -", "-"))

@@ -4,11 +4,11 @@ from datetime import datetime
 from typing import Any
 
 from rebut_delivery.forges import hub
-from rebut_delivery.forges.base import Event, Labelled, Post, Pull, Reviewed, Thread, moment
+from rebut_delivery.forges.base import Labelled, Post, Pull, parse_time
 
 
 class Gitea(hub.Hub):
-    forms = tuple(f"{folder}pull_request_template.md" for folder in ("", ".forgejo/", ".gitea/", ".github/"))
+    template_paths = tuple(f"{folder}pull_request_template.md" for folder in ("", ".forgejo/", ".gitea/", ".github/"))
     routes = {"issue": "issues", "pull": "pulls"}
     page_size = {"limit": 50}
 
@@ -16,11 +16,11 @@ class Gitea(hub.Hub):
         return f"{self.account.url}/api/v1"
 
     async def labelling(self, event: Labelled, label: str) -> datetime | None:
-        """The event lists all of the issue's labels, and not which one changed. The timeline knows."""
+        """Asks the timeline, since the event lists all of the issue's labels and not which one changed."""
         timeline = await self.listed(f"/issues/{event.thread.number}/timeline")
         changes = [each for each in timeline if each["label"] and each["label"]["name"].casefold() == label.casefold()]
         if changes and changes[-1]["body"] == "1" and hub.user(changes[-1]["user"]) == event.sender:
-            return moment(changes[-1]["created_at"])
+            return parse_time(changes[-1]["created_at"])
         return None
 
     async def pulls_from(self, branch: str) -> list[Pull]:
@@ -39,15 +39,5 @@ class Gitea(hub.Hub):
         ]
 
     @staticmethod
-    def read_event(name: str, payload: Any) -> tuple[str, Event] | None:
-        event: Event | None
-        match name, payload.get("action"):
-            case "issues", "label_updated" | "opened" if payload["issue"]["state"] == "open":
-                issue = payload["issue"]
-                at, labels = moment(issue["updated_at"]), [label["name"] for label in issue["labels"] or []]
-                event = Labelled(hub.user(payload["sender"]), at, Thread(issue["number"]), hub.post(issue), labels)
-            case _, "reviewed":
-                event = Reviewed(hub.user(payload["sender"]), Thread(payload["pull_request"]["number"], is_pull=True))
-            case _:
-                event = hub.shared_event(name, payload)
-        return (payload["repository"]["html_url"], event) if event else None
+    def labels_in(action: str | None, payload: Any) -> list[Any]:
+        return payload["issue"]["labels"] or [] if action in ("label_updated", "opened") else []

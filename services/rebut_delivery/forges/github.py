@@ -5,7 +5,7 @@ from typing import Any
 
 from rebut_delivery.forges import hub
 from rebut_delivery.forges.api import Api, Refused
-from rebut_delivery.forges.base import Event, Labelled, Post, Pull, Repository, Reviewed, Thread, moment
+from rebut_delivery.forges.base import Post, Pull, Repository, parse_time
 from rebut_delivery.settings import GitHubAccount
 from rebut_shared.errors import RebutError
 
@@ -18,9 +18,8 @@ installation_tokens: dict[tuple[str, str], tuple[str, float]] = {}
 
 class GitHub(hub.Hub):
     account: GitHubAccount
-    forms = (".github/pull_request_template.md", "pull_request_template.md", "docs/pull_request_template.md")
+    template_paths = (".github/pull_request_template.md", "pull_request_template.md", "docs/pull_request_template.md")
     routes = {"issue": "issues", "pull": "pull"}
-    page_size = {"per_page": 100}
 
     def api_url(self) -> str:
         host = str(self.account.url).removeprefix("https://")
@@ -36,7 +35,7 @@ class GitHub(hub.Hub):
             installation = await self._as_app().get(f"{self.root}/installation")
             only = {"repositories": [self.path.partition("/")[2]]}
             made = await self._as_app().send("POST", f"/app/installations/{installation['id']}/access_tokens", only)
-            installation_tokens[key] = made["token"], moment(made["expires_at"]).timestamp() - RENEW_EARLY
+            installation_tokens[key] = made["token"], parse_time(made["expires_at"]).timestamp() - RENEW_EARLY
         return installation_tokens[key][0]
 
     def _as_app(self) -> Api:
@@ -89,15 +88,5 @@ class GitHub(hub.Hub):
         return failed
 
     @staticmethod
-    def read_event(name: str, payload: Any) -> tuple[str, Event] | None:
-        event: Event | None
-        match name, payload.get("action"):
-            case "issues", "labeled" if payload["issue"].get("state") != "closed":
-                issue, labels = payload["issue"], [payload["label"]["name"]]
-                at = moment(issue["updated_at"])
-                event = Labelled(hub.user(payload["sender"]), at, Thread(issue["number"]), hub.post(issue), labels)
-            case ("pull_request_review", "submitted") | ("pull_request_review_comment", "created"):
-                event = Reviewed(hub.user(payload["sender"]), Thread(payload["pull_request"]["number"], is_pull=True))
-            case _:
-                event = hub.shared_event(name, payload)
-        return (payload["repository"]["html_url"], event) if event else None
+    def labels_in(action: str | None, payload: Any) -> list[Any]:
+        return [payload["label"]] if action == "labeled" else []

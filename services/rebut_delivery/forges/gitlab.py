@@ -17,7 +17,7 @@ from rebut_delivery.forges.base import (
     Reviewed,
     Thread,
     User,
-    moment,
+    parse_time,
 )
 from rebut_shared.errors import RebutError
 
@@ -27,7 +27,7 @@ DEVELOPER = 30
 class GitLab(Repository):
     pull_ref = "refs/merge-requests/{}/head"
     git_user = "oauth2"
-    forms = (".gitlab/merge_request_templates/default.md",)
+    template_paths = (".gitlab/merge_request_templates/default.md",)
     routes = {"issue": "-/issues", "pull": "-/merge_requests"}
 
     def api_url(self) -> str:
@@ -78,11 +78,11 @@ class GitLab(Repository):
         return _pull(await self.api.get(f"{self.root}/merge_requests/{number}"))
 
     async def pulls_from(self, branch: str) -> list[Pull]:
-        found = await self._listed("/merge_requests", state="opened", source_branch=branch)
+        found = await self.listed("/merge_requests", state="opened", source_branch=branch)
         return [_pull(each) for each in found if each["source_project_id"] == each["target_project_id"]]
 
     async def pulls_at(self, commit: str) -> list[Pull]:
-        pulls = map(_pull, await self._listed(f"/repository/commits/{commit}/merge_requests"))
+        pulls = map(_pull, await self.listed(f"/repository/commits/{commit}/merge_requests"))
         return [pull for pull in pulls if pull.is_open and pull.commit == commit]
 
     async def open_pull(self, branch: str, base: str, title: str, text: str) -> Pull:
@@ -98,34 +98,31 @@ class GitLab(Repository):
         return [_note(note) for note in notes if note.get("type") == "DiffNote" and not note.get("resolved")]
 
     async def mark_verified(self, commit: str, description: str, url: str) -> None:
-        if not await self._listed(f"/repository/commits/{commit}/statuses", name=STATUS_CONTEXT):
+        if not await self.listed(f"/repository/commits/{commit}/statuses", name=STATUS_CONTEXT):
             body = {"state": "success", "name": STATUS_CONTEXT, "description": description, "target_url": url}
             await self.api.send("POST", f"{self.root}/statuses/{commit}", body)
 
     async def failed_checks(self, commit: str) -> dict[str, str]:
         return {
             job["name"]: await self.api.log(f"{self.root}/jobs/{job['id']}/trace")
-            for job in await self._listed(f"/repository/commits/{commit}/statuses")
+            for job in await self.listed(f"/repository/commits/{commit}/statuses")
             if job["status"] == "failed" and not job["allow_failure"]
         }
 
     async def _notes(self, thread: Thread) -> list[Any]:
-        """Without internal notes, which could otherwise end up in a public merge request."""
-        notes = await self._listed(f"{_route(thread)}/notes", sort="asc", order_by="created_at")
+        """A thread's notes, without the internal ones, which could otherwise end up in a public merge request."""
+        notes = await self.listed(f"{_route(thread)}/notes", sort="asc", order_by="created_at")
         return [note for note in notes if not (note["system"] or note.get("internal") or note.get("confidential"))]
 
-    async def _listed(self, path: str, **query: str) -> list[Any]:
-        return await self.api.pages(self.root + path, None, per_page=100, **query)
-
-    @staticmethod
-    def read_event(name: str, payload: Any) -> tuple[str, Event] | None:
+    @classmethod
+    def read_event(cls, name: str, payload: Any) -> tuple[str, Event] | None:
         event: Event | None = None
         found = payload.get("object_attributes", {})
         if name == "Issue Hook" and found["state"] == "opened" and not found.get("confidential"):
             unchanged = {"previous": [], "current": payload.get("labels", []) if found.get("action") == "open" else []}
             change = payload.get("changes", {}).get("labels", unchanged)
             before, now = ({label["title"] for label in change[when]} for when in ("previous", "current"))
-            at, thread = moment(found["updated_at"]), Thread(found["iid"])
+            at, thread = parse_time(found["updated_at"]), Thread(found["iid"])
             event = Labelled(_user(payload["user"]), at, thread, _opening(found), sorted(now - before))
         elif name == "Note Hook" and found.get("action", "create") == "create":
             event = _note_event(payload)
@@ -143,7 +140,7 @@ def _note_event(payload: Any) -> Event | None:
     if note.get("type") == "DiffNote":
         return Reviewed(sender, thread)
     comment = Post(note["id"], sender, note["note"])
-    return Commented(sender, moment(note["created_at"]), thread, _opening(subject), comment)
+    return Commented(sender, parse_time(note["created_at"]), thread, _opening(subject), comment)
 
 
 def _route(thread: Thread) -> str:
@@ -155,7 +152,7 @@ def _user(found: Any) -> User:
 
 
 def _opening(found: Any) -> Post:
-    """A webhook gives the author's id alone."""
+    """Reads an issue or a merge request. A webhook gives only its author's id."""
     author = User(found["author_id"], f"user {found['author_id']}") if "author_id" in found else _user(found["author"])
     return Post(found["id"], author, found["description"] or "", title=found["title"])
 
@@ -163,7 +160,7 @@ def _opening(found: Any) -> Post:
 def _note(found: Any) -> Post:
     place = found.get("position")
     where = f"{place['new_path']}:{place['new_line'] or place['old_line']}: " if place else ""
-    return Post(found["id"], _user(found["author"]), where + found["body"], moment(found["updated_at"]))
+    return Post(found["id"], _user(found["author"]), where + found["body"], parse_time(found["updated_at"]))
 
 
 def _pull(found: Any) -> Pull:

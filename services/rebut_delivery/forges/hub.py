@@ -1,6 +1,7 @@
 """The part of GitHub's API that Gitea and Forgejo share."""
 
-from typing import Any, ClassVar
+from abc import abstractmethod
+from typing import Any
 from urllib.parse import quote
 
 from rebut_delivery.forges.api import Refused
@@ -9,13 +10,15 @@ from rebut_delivery.forges.base import (
     ChecksFailed,
     Commented,
     Event,
+    Labelled,
     Post,
     Pull,
     Repository,
     RepositoryInfo,
+    Reviewed,
     Thread,
     User,
-    moment,
+    parse_time,
 )
 from rebut_shared.errors import RebutError
 
@@ -23,12 +26,6 @@ FAILED = ("failure", "error", "timed_out")
 
 
 class Hub(Repository):
-    page_size: ClassVar[dict[str, Any]]
-
-    @property
-    def root(self) -> str:
-        return f"/repos/{self.path}"
-
     async def me(self) -> str:
         return str((await self.api.get("/user"))["login"])
 
@@ -89,30 +86,41 @@ class Hub(Repository):
         found = sorted(await self.listed(f"/commits/{commit}/statuses"), key=lambda status: status["id"])
         return list({status["context"]: status for status in found}.values())
 
-    async def listed(self, path: str, field: str | None = None, **query: str) -> list[Any]:
-        return await self.api.pages(self.root + path, field, **query, **self.page_size)
+    @staticmethod
+    @abstractmethod
+    def labels_in(action: str | None, payload: Any) -> list[Any]:
+        """The labels that an event about an issue may have put on it."""
 
-
-def shared_event(name: str, payload: Any) -> Event | None:
-    match name, payload.get("action"):
-        case "issue_comment", "created":
-            issue, comment = payload["issue"], payload["comment"]
-            thread = Thread(issue["number"], is_pull=bool(issue.get("pull_request")))
-            return Commented(user(payload["sender"]), moment(comment["created_at"]), thread, post(issue), post(comment))
-        case "status", _ if payload["state"] in FAILED:
-            return ChecksFailed(payload["sha"])
-        case "check_run" | "check_suite" | "workflow_run", "completed" if payload[name]["conclusion"] in FAILED:
-            return ChecksFailed(payload[name]["head_sha"])
-    return None
+    @classmethod
+    def read_event(cls, name: str, payload: Any) -> tuple[str, Event] | None:
+        event: Event
+        match name, payload.get("action"):
+            case "issues", action if payload["issue"].get("state") != "closed" and cls.labels_in(action, payload):
+                issue, labels = payload["issue"], [label["name"] for label in cls.labels_in(action, payload)]
+                at = parse_time(issue["updated_at"])
+                event = Labelled(user(payload["sender"]), at, Thread(issue["number"]), post(issue), labels)
+            case "issue_comment", "created":
+                issue, comment, sender = payload["issue"], payload["comment"], user(payload["sender"])
+                thread = Thread(issue["number"], is_pull=bool(issue.get("pull_request")))
+                event = Commented(sender, parse_time(comment["created_at"]), thread, post(issue), post(comment))
+            case ("pull_request_review", "submitted") | ("pull_request_review_comment", "created") | (_, "reviewed"):
+                event = Reviewed(user(payload["sender"]), Thread(payload["pull_request"]["number"], is_pull=True))
+            case "status", _ if payload["state"] in FAILED:
+                event = ChecksFailed(payload["sha"])
+            case "check_run" | "check_suite" | "workflow_run", "completed" if payload[name]["conclusion"] in FAILED:
+                event = ChecksFailed(payload[name]["head_sha"])
+            case _:
+                return None
+        return payload["repository"]["html_url"], event
 
 
 def user(found: Any) -> User:
-    """A deleted account comes as null."""
+    """Reads a user. A deleted account comes as null."""
     return User(found["id"], found["login"]) if found else User(0, "ghost")
 
 
 def post(found: Any) -> Post:
-    edited = moment(found["updated_at"])
+    edited = parse_time(found["updated_at"])
     return Post(found["id"], user(found["user"]), found.get("body") or "", edited, found.get("title", ""))
 
 

@@ -33,7 +33,7 @@ class Place:
 
 
 def locate(settings: DeliverySettings, url: str, forge: Forge | None = None) -> Place | None:
-    """None unless the address lies under one of the operator's forges."""
+    """Parses an address. None unless it lies under one of the operator's forges."""
     for name, account in settings.accounts().items():
         prefix = f"{account.url}/"
         if forge not in (None, name) or not account.url or not url.lower().startswith(prefix.lower()):

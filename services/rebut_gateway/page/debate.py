@@ -45,7 +45,7 @@ class PhaseView:
 
 
 def passes_of(run: Run, phase: Phase) -> list[list[TurnEntry]]:
-    """Each part, follow-up or return from the juror goes through the phase again, and counts its rounds anew."""
+    """Splits a phase's turns into passes: each part, follow-up or return from the juror counts rounds anew."""
     passes: list[list[TurnEntry]] = []
     for entry in run.turns:
         if entry.phase == phase:

@@ -3,7 +3,7 @@
 from unidiff.errors import UnidiffParseError
 from unidiff.patch import PatchedFile, PatchSet
 
-MOST_LINES = 5000
+MAX_LINES = 5000
 """Past this the page only counts a file's lines, since it is drawn again at each event."""
 
 
@@ -13,7 +13,7 @@ def split(diff: str) -> list[tuple[PatchedFile, bool]]:
         patch = PatchSet.from_string(diff)
     except UnidiffParseError:
         return []
-    files, room = [], MOST_LINES
+    files, room = [], MAX_LINES
     for file in patch:
         lines = sum(len(hunk) for hunk in file)
         files.append((file, lines <= room))

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from rebut_schemas.replies import MapNode, ReviewMap
 from rebut_schemas.workspace import ChangedFile
 
-MAX_NODES = 30
+MAX_NODES = 20
 
 
 def checked(drawn: ReviewMap, changes: list[ChangedFile]) -> ReviewMap:

@@ -13,7 +13,7 @@ from rebut_specialist.turn.working_copy import WorkingCopy
 
 PAGE_CHARS = 16_000
 LINE_CHARS = 2000
-LARGEST_FILE = 10_000_000
+MAX_FILE_BYTES = 10_000_000
 
 
 class ToolError(Exception):
@@ -47,8 +47,8 @@ def locate(checkout: Checkout, path: str) -> Path:
 def read_bytes(file: Path) -> bytes:
     if not file.is_file():
         raise ToolError("there is no such file.")
-    if file.stat().st_size > LARGEST_FILE:
-        raise ToolError(f"the file is larger than {LARGEST_FILE:,} bytes. Use a command.")
+    if file.stat().st_size > MAX_FILE_BYTES:
+        raise ToolError(f"the file is larger than {MAX_FILE_BYTES:,} bytes. Use a command.")
     return file.read_bytes()
 
 
@@ -64,7 +64,7 @@ def decode(content: bytes) -> tuple[str, str]:
 
 
 def split_lines(text: str) -> list[str]:
-    """As git counts them: a form feed ends no line."""
+    """Splits lines as git does: a form feed ends no line."""
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n")
 
 

@@ -11,7 +11,7 @@ from rebut_specialist.tools.failures import digest
 from rebut_specialist.turn.working_copy import WorkingCopy
 
 START_CHARS, END_CHARS = 2000, 6000
-LONGEST_COMMAND = 24_000
+MAX_COMMAND_CHARS = 24_000
 
 
 class RunCommand(Tool, title="Run"):
@@ -22,8 +22,8 @@ class RunCommand(Tool, title="Run"):
     """Seconds."""
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
-        if len(self.command) > LONGEST_COMMAND or "\0" in self.command:
-            raise ToolError(f"a command has at most {LONGEST_COMMAND} characters, and no NUL.")
+        if len(self.command) > MAX_COMMAND_CHARS or "\0" in self.command:
+            raise ToolError(f"a command has at most {MAX_COMMAND_CHARS} characters, and no NUL.")
         execution = await (await working_copy.session()).run(self.command, timeout=self.timeout, quickly=True)
         return _report(execution, documents)
 

@@ -18,8 +18,8 @@ from rebut_specialist.tools.base import (
 )
 from rebut_specialist.turn.working_copy import WorkingCopy
 
-MOST_ENTRIES = 100
-MOST_MATCHES = 60
+MAX_ENTRIES = 100
+MAX_MATCHES = 60
 MATCH_CHARS = 240
 SEARCH_BYTES = 1_000_000
 
@@ -32,14 +32,11 @@ class ListFiles(Tool):
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         prefix = "" if self.path == "." else f"{self.path}/"
-        paths = [
-            path
-            for path in await working_copy.workspaces.files(await working_copy.current())
-            if path.startswith(prefix)
-        ]
+        files = await working_copy.workspaces.files(await working_copy.current())
+        paths = [path for path in files if path.startswith(prefix)]
         if not paths:
             raise ToolError("there is no such folder.")
-        return page(paths if len(paths) <= MOST_ENTRIES else outline(paths, prefix.count("/") + 1), self.line)
+        return page(paths if len(paths) <= MAX_ENTRIES else outline(paths, prefix.count("/") + 1), self.line)
 
 
 class Search(Tool):
@@ -62,8 +59,8 @@ class Search(Tool):
                 return "No line matches."
             raise ToolError(error.stderr) from None
         lines = split_lines(found.decode(errors="replace"))
-        shown = [line.removeprefix(f"{workspace.commit}:")[:MATCH_CHARS] for line in lines[:MOST_MATCHES]]
-        return "\n".join(shown + (["[There are more. Narrow the search.]"] if lines[MOST_MATCHES:] else []))
+        shown = [line.removeprefix(f"{workspace.commit}:")[:MATCH_CHARS] for line in lines[:MAX_MATCHES]]
+        return "\n".join(shown + (["[There are more. Narrow the search.]"] if lines[MAX_MATCHES:] else []))
 
 
 class ReadFile(Tool):
@@ -77,15 +74,11 @@ class ReadFile(Tool):
     """As it is on the base commit, before any change."""
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
+        workspace, content = working_copy.workspace, None
         # A role is guided by the base's conventions, whatever the change under review has made of them.
-        base = self.base or (
-            self.path.rpartition("/")[2] == AGENTS and working_copy.role.writes not in ("source", "anything")
-        )
-        content = (
-            await working_copy.workspaces.read(working_copy.workspace, self.path, working_copy.workspace.base)
-            if base
-            else None
-        )
+        is_guide = self.path.rpartition("/")[2] == AGENTS and working_copy.role.writes not in ("source", "anything")
+        if self.base or is_guide:
+            content = await working_copy.workspaces.read(workspace, self.path, workspace.base)
         if content is None and not self.base:
             content = await self._current(working_copy)
         if content is None:
@@ -143,6 +136,5 @@ class LoadSkill(Tool):
             raise ToolError(f"there is no such skill. There are: {', '.join(skills)}.")
         if self.file in (".", "SKILL.md"):
             return page(split_lines(skills[self.name].body), self.line)
-        return await ReadFile(path=f"{SKILLS}/{self.name}/{self.file}", line=self.line, base=True).use(
-            working_copy, documents
-        )
+        file = ReadFile(path=f"{SKILLS}/{self.name}/{self.file}", line=self.line, base=True)
+        return await file.use(working_copy, documents)

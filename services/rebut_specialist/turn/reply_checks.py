@@ -10,6 +10,8 @@ from rebut_schemas.replies import (
     Challenge,
     Implementation,
     Judgement,
+    MapNode,
+    Pointer,
     Questioning,
     Reply,
     ReviewMap,
@@ -21,7 +23,6 @@ from rebut_schemas.spec import Spec
 from rebut_schemas.work import Brief, TakeTurn
 
 LONGEST_TITLE = 72
-MOST_NODES = 20
 ENDS_AS_QUESTION = re.compile(r"[?\uff1f\u061f\u037e]\W*$")
 TEST_COUNT = re.compile(
     r"(?<![\w.#-])\d+(/\d+)? +((new|old|existing|added|more|unit|passing|failing|regression) +)*tests?\b"
@@ -59,7 +60,7 @@ def faults(request: TakeTurn, reply: Reply, files: Files) -> Iterator[str]:
             yield from _writeup(reply, files)
             yield from _responses(reply.responses, brief.objections, only="text")
         case ReviewMap():
-            yield from _review_map(reply, files)
+            yield from _paths("nodes", reply.nodes, files)
         case Judgement():
             yield from _judgement(reply, brief)
 
@@ -160,23 +161,13 @@ def _writeup(writeup: Writeup, files: Files) -> Iterator[str]:
     for text in (writeup.title, writeup.summary, *writeup.risks, *(pointer.why for pointer in writeup.look_first)):
         if count := TEST_COUNT.search(text):
             yield f"Leave out {count[0]!r}: Rebut adds every count of tests from its records."
-    for pointer in writeup.look_first:
-        if pointer.path not in files.present and pointer.path not in files.changed:
-            yield f"`lookFirst` names {pointer.path!r}, which is no file. Give a path alone, with no line number."
+    yield from _paths("lookFirst", writeup.look_first, files)
 
 
-def _review_map(review_map: ReviewMap, files: Files) -> Iterator[str]:
-    ids = [node.id for node in review_map.nodes]
-    if not 1 <= len(ids) <= MOST_NODES:
-        yield f"The map needs 1 to {MOST_NODES} nodes."
-    yield from _match("`nodes`", ids, ids)
-    ends = dict.fromkeys(end for edge in review_map.edges for end in (edge.source, edge.target))
-    yield from _match("`edges`", ends, ids)
-    for node in review_map.nodes:
-        if node.changed and node.path not in files.changed:
-            yield f"The node {node.id} is marked as changed, but the diff does not touch {node.path!r}."
-        elif not node.changed and node.path not in files.present:
-            yield f"The node {node.id} names {node.path!r}, which is no file."
+def _paths(field: str, entries: Iterable[Pointer | MapNode], files: Files) -> Iterator[str]:
+    for entry in entries:
+        if entry.path not in files.present and entry.path not in files.changed:
+            yield f"`{field}` names {entry.path!r}, which is no file. Give a path alone, with no line number."
 
 
 def _judgement(judgement: Judgement, brief: Brief) -> Iterator[str]:

@@ -36,12 +36,12 @@ class WorkingCopy:
         return bool(self._checkout or self.lent)
 
     async def files(self) -> dict[str, Entry]:
-        """Those of the commit that the role was given."""
+        """The files of the commit that the role was given."""
         self._files = self._files or await self.workspaces.files(self.workspace)
         return self._files
 
     async def checkout(self) -> Checkout:
-        """Made on first use, and removed when the turn ends."""
+        """The role's checkout, made on first use and removed when the turn ends."""
         if self._checkout is None:
             try:
                 self._session = await self._stack.enter_async_context(self.project.prepare(self.workspace))
@@ -80,7 +80,7 @@ class WorkingCopy:
         return None
 
     async def violations(self, result: Workspace) -> AsyncIterator[str]:
-        """Judged on the diff, since a command can write what the tools refuse."""
+        """Yields each change that the role may not make, from the diff: a command can write what tools refuse."""
         for change in await self.workspaces.changes(result, since=self.workspace.commit):
             path, fault = change.path, self.forbids(change.path)
             if self.role.writes != "anything" and self.project.kind(path) in ("manifest", "settings"):
