@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from rebut_schemas.base import Blob, Document, Model, Name
-from rebut_schemas.budget import Usage
+from rebut_schemas.budget import Budget, Usage
 from rebut_schemas.evidence import Evidence, TestFailure, ValidationResult
 from rebut_schemas.issue import Issue, Reference
 from rebut_schemas.objection import ProofResult
@@ -124,6 +124,10 @@ class Failed(Model):
     next_step: str = ""
     model: str = ""
     usage: Usage = Usage()
+    needed: Budget | None = None
+    """What a turn whose allowance ran out would have needed to make its next call."""
+    in_flight: Budget | None = None
+    """What to charge for the call during which a turn was lost. Empty if there was none, and None if nobody knows."""
 
 
 Outcome = Annotated[

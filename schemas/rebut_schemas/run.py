@@ -25,9 +25,9 @@ class Options(Model):
     approve_spec: bool = False
     auto_approve: bool = False
     """Lets recorded facts waive the spec's approval and mark a pull request as low in risk."""
-    budget: Budget = Budget(tokens=10_000_000, dollars=30, seconds=4 * 3600)
+    budget: Budget = Budget(dollars=30, unpriced_tokens=10_000_000, seconds=4 * 3600)
     phase_budgets: dict[Phase, Budget] = {}
-    turn: Allowance = Allowance(tokens=1_000_000, dollars=3, seconds=1800)
+    turn: Allowance = Allowance(seconds=3600, steps=150)
     self_fixes: int = Field(4, ge=0)
     follow_ups: int = Field(3, ge=0)
     sensitive_paths: list[str] = []
@@ -91,6 +91,8 @@ class Stop(Model):
     next_step: str = ""
     questions: list[str] = []
     hazards: list[Hazard] = []
+    more: Budget | None = None
+    """At a spent budget, a sum with which resuming gets further."""
 
 
 class Guidance(Model):

@@ -13,7 +13,7 @@ from rebut_delivery import markdown
 from rebut_schemas.budget import Charge, Usage
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.run import Run
-from rebut_shared.wording import clip, count, dollars
+from rebut_shared.wording import budget_flags, clip, cost, count, dollars
 
 BODY_LIMIT = 65_000
 """GitHub refuses a body of more than 65,536 characters. The other forges take more."""
@@ -86,7 +86,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     filters = (markdown.cell, markdown.code, markdown.fenced, markdown.label, markdown.line, markdown.prose)
-    figures = (count, dollars, by_role, recorded, shared_models, short_name)
+    figures = (budget_flags, cost, count, dollars, by_role, recorded, shared_models, short_name)
     environment.filters |= {each.__name__: each for each in (*filters, *figures)}
     environment.globals |= {each.__name__: each for each in (verify_command, portable, issue_reference)}
     return environment

@@ -24,7 +24,7 @@ def attach(bus: Bus, settings: SpecialistSettings, roles: Collection[str] | None
         guide = await guides.of(request.workspace)
         if isinstance(request, ListSeats):
             return SeatsListed(seats=guide.seats())
-        return await take_turn(request, guide, workspaces, engines)
+        return await take_turn(request, guide, workspaces, engines, bus.spending_of(request).write)
 
     queues = [*role_names(), subjects.TEAM]
     for role in queues if roles is None else roles:

@@ -1,6 +1,9 @@
 """Figures and lists read the same in the terminal, on the page, in a pull request and in a prompt."""
 
+import math
 from collections.abc import Sequence, Sized
+
+from rebut_schemas.budget import Budget, Measure, Usage
 
 
 def clip(words: str, limit: int) -> str:
@@ -12,10 +15,33 @@ def count(things: Sized | int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+def dollars(figure: float) -> str:
+    """To the cent, or to two digits that matter for less than a cent."""
+    if 0 < figure < 0.01:
+        return f"${figure:.{1 - math.floor(math.log10(figure))}f}".rstrip("0")
+    return f"${figure:,.2f}"
+
+
+def cost(usage: Usage) -> str:
+    """A sum, a lower bound or the word "unknown", as far as the cost is known."""
+    if usage.is_exact:
+        return dollars(usage.known_dollars)
+    return f"at least {dollars(usage.known_dollars)}" if usage.known_dollars else "unknown"
+
+
+def amount(measure: Measure, figure: float) -> str:
+    """A figure of a budget, with its unit."""
+    if measure == "dollars":
+        return dollars(figure)
+    if measure == "seconds":
+        return count(round(figure), "second") if figure < 120 else count(round(figure / 60), "minute")
+    return count(round(figure), measure.replace("_", " ").removesuffix("s"))
+
+
+def budget_flags(budget: Budget) -> dict[str, int]:
+    """A budget in the words that `rebut resume` and `/rebut resume` take, rounded up."""
+    figures = {"tokens": budget.tokens, "dollars": budget.dollars, "minutes": (budget.seconds or 0) / 60}
+    return {name: math.ceil(figure) for name, figure in figures.items() if figure}
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:

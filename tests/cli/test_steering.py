@@ -61,7 +61,8 @@ def test_a_terminal_is_asked_in_place(rebut, repo, background):
 def test_a_spent_budget_parks_the_run_until_it_gets_more(rebut, repo):
     run = rebut.json("run", ISSUE, "--repo", repo, "--tokens", 10, *drafts(rebut, EXPLORED, EXPLORED), exits=3)
     assert run["stop"]["kind"] == "budget"
-    assert rebut.json("resume", run["run"], "--tokens", 1_000_000)["stop"]["kind"] == "explored"
+    advised = run["stop"]["nextStep"].partition("with: rebut ")[2].split()
+    assert rebut.json(*advised)["stop"]["kind"] == "explored"
 
 
 def test_one_run_is_guided_and_cancelled_from_outside_while_another_goes_on(rebut, repo, background):

@@ -39,7 +39,7 @@ def test_an_unknown_price_is_warned_of_once(capsys):
     view.update(record(status="running", usage={"dollars": 0.5}), [])
     assert not capsys.readouterr().out
     for _ in range(2):
-        view.update(record(status="running", usage={"dollars": None}), [])
+        view.update(record(status="running", usage={"calls": 1, "dollars": None}), [])
     assert capsys.readouterr().out.count("cost is unknown") == 1
 
 

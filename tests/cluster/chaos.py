@@ -38,7 +38,7 @@ CALLS_PER_RUN = 9
 CONFIG = {
     "serve": {"heartbeat_seconds": 2},
     "verifier": {"mutation_seconds": 0, "reruns": 1},
-    "run": {"budget": {"tokens": 10**9, "dollars": 10**6, "seconds": 10**7}},  # a lost turn is charged in full
+    "run": {"budget": {"tokens": 10**9, "dollars": 10**6, "seconds": 10**7}},
 }
 
 

@@ -89,7 +89,7 @@ def test_nothing_that_weakens_the_proof_is_left_out():
 def test_cost_is_never_understated():
     critic = charge("security-analyst", "challenger", dollars=None, forfeit=Budget(tokens=5000, dollars=3))
     shown = text(charges=[charge(), charge(), critic])
-    assert "Cost: unknown and 1 lost attempt · 30,000 tokens · one model argued both sides" in shown
+    assert "Cost: at least $0.50 and 1 lost attempt · 30,000 tokens · one model argued both sides" in shown
     assert "| Build | implementer | `openai:small` | 4 | 20,000 | \\$0.50 |" in shown
     assert "| 10,000 | unknown |" in shown
     assert "different models" in text(charges=[charge(), charge("x", "challenger", "anthropic:large")])
@@ -145,3 +145,8 @@ def test_a_waiting_run_says_what_it_needs(kind, expected):
     shown = status_text(run_record(status="waiting", stop=stop))
     assert expected in shown
     assert "\n/" not in shown
+
+
+def test_a_spent_budget_names_the_comment_that_lifts_it():
+    stop = Stop(kind="budget", reason="Spent.", more=Budget(dollars=9, seconds=600))
+    assert "`/rebut resume dollars=9 minutes=10`" in status_text(run_record(status="waiting", stop=stop))

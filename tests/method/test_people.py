@@ -63,7 +63,8 @@ async def test_guidance_reaches_the_next_turn_and_cancelling_stops_the_one_in_fl
         run = await rebut.tell(CancelRun(run="run-1"))
         gates["question-spec"].set()
     assert "Keep the signature." in rebut.prompts("question-spec")[0].prompt
-    assert (run.status, run.pending, run.charges[-1].forfeit is not None) == ("cancelled", [], True)
+    assert (run.status, run.pending, run.charges[-1].forfeit) == ("cancelled", [], None)
+    assert (run.charges[-1].usage.calls, run.charges[-1].usage.estimated) == (1, True)
 
 
 async def test_a_spent_budget_parks_the_run_and_more_resumes_it(rebut):

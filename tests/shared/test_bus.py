@@ -9,7 +9,7 @@ import nats
 import pytest
 
 from rebut_schemas import subjects
-from rebut_schemas.budget import Allowance
+from rebut_schemas.budget import Allowance, Budget, Usage
 from rebut_schemas.events import CloudEvent, GateFailed
 from rebut_schemas.issue import Issue
 from rebut_schemas.queries import GetRun, RunFound
@@ -127,6 +127,47 @@ async def test_a_paid_attempt_that_was_cut_short_comes_back_as_lost(connect, orc
     async with serving(connect(), handler):
         assert (await orchestrator.result()).outcome.kind == "lost"
     assert begun.empty()
+
+
+@pytest.mark.parametrize("end", ["stop", "cancel", "bug"])
+async def test_a_turn_that_ends_early_reports_what_it_had_noted(connect, orchestrator, end):
+    noted, worker = asyncio.Event(), connect()
+    spending = ("openai:m", Usage(calls=2, dollars=0.02), Budget(tokens=900, dollars=0.01))
+
+    async def handler(request):
+        await worker.spending_of(request).write(*spending)
+        noted.set()
+        if end == "bug":
+            raise KeyError("a bug")
+        await asyncio.Event().wait()
+
+    async with serving(worker, handler):
+        await orchestrator.send(subjects.work("specialist", "juror"), TURN)
+        await asyncio.wait_for(noted.wait(), 20)
+        if end == "cancel":
+            await orchestrator.cancel("r")
+        result = None if end == "stop" else await orchestrator.result()
+    async with serving(connect(), handler):
+        outcome = (result or await orchestrator.result()).outcome
+    assert (outcome.model, outcome.usage, outcome.in_flight) == spending
+
+
+async def test_a_turn_that_the_first_release_began_is_lost_with_its_spending_unknown(connect, orchestrator, tmp_path):
+    await FolderBucket(tmp_path / "results-specialist").write(f"{TURN.id}.begun", b"begun")
+
+    async with serving(connect(), None):
+        await orchestrator.send(subjects.work("specialist", "juror"), TURN)
+        outcome = (await orchestrator.result()).outcome
+    assert (outcome.kind, outcome.in_flight) == ("lost", None)
+
+
+async def test_a_turn_that_was_given_up_for_lost_makes_no_further_call(connect, tmp_path):
+    spending = connect().spending_of(TURN)
+    await FolderBucket(tmp_path / "results-specialist").write(TURN.id, b"its result")
+    await asyncio.sleep(0.3)  # more than a heartbeat
+
+    with pytest.raises(RebutError, match="given up"):
+        await spending.write("openai:m", Usage(), Budget(tokens=900))
 
 
 async def test_a_bug_in_a_paid_attempt_is_a_failure_and_not_a_loss(connect, orchestrator):

@@ -43,7 +43,13 @@ answer(summary="Done.", schemaVersion=1, usage={"calls": 3, "inputTokens": 1000,
     request = json.loads(await stage.workspaces.read(outcome.workspace, "request.json"))
     named = ("schemaVersion", "run", "role", "side", "task", "turn", "writes")
     assert [request[name] for name in named] == [1, "run", "implementer", "proposer", "implement", 1, "source"]
-    assert request["allowance"] == {"tokens": 48_900, "steps": 7, "dollars": None, "seconds": None}
+    assert request["allowance"] == {
+        "tokens": 48_900,
+        "steps": 7,
+        "dollars": None,
+        "seconds": None,
+        "unpricedTokens": None,
+    }
     assert "tests/run.sh belongs to the tests" in request["faults"][0]
     assert request["faults"][0] in request["prompt"]
     assert request["brief"]["issue"]["title"] == "Totals"

@@ -13,7 +13,7 @@ from rebut_cli.terminal.output import STATUS_STYLES, grid, line, text
 from rebut_schemas.queries import ListRuns
 from rebut_schemas.run import Run, RunSummary, Status
 from rebut_shared.errors import RebutError
-from rebut_shared.wording import dollars
+from rebut_shared.wording import cost
 
 PAGE = 200
 WIDE = 110
@@ -45,7 +45,7 @@ def list_(
             text(run.run, "bold"),
             text("interrupted", "warn") if abandoned else text(_status(run), STATUS_STYLES[run.status]),
             text(f"{run.started.astimezone():%b %d %H:%M}", "dim"),
-            text(dollars(run.usage.dollars)),
+            text(cost(run.usage)),
             line(run.repo.rpartition("/")[2], "dim", limit=24 if out.width >= WIDE else 10),
             line(run.title, limit=80),
         ]

@@ -111,7 +111,10 @@ async def _alone(task: Task, repo: Path, blobs: Blobs, flags: Flags, budget: Bud
     workspace = await workspaces.snapshot(repo, "HEAD")
     guide = await RepoGuide.read(workspaces, workspace, settings)
     guide.project.require_tests()
-    limits = dict(OrchestratorSettings.load().run.budget) | budget.model_dump(exclude_none=True)
+    budget = OrchestratorSettings.load().run.budget.model_copy(
+        update=budget.model_dump(exclude_none=True, by_alias=False)
+    )
+    limits = dict(budget) | {"unpriced_tokens": budget.limit("unpriced_tokens")}
     issue = await blobs.issue(title_of(task.issue), task.issue)
     request = TakeTurn(
         id="alone-1",

@@ -77,8 +77,8 @@ class LiveView:
 
     def update(self, run: Run, events: list[CloudEvent]) -> None:
         self._seen = {work.id: self._seen.get(work.id, time.monotonic()) for work in run.pending}
-        was_priced, self._run = not self._run or self._run.usage.dollars is not None, run
-        if was_priced and run.usage.dollars is None and run.status == "running":
+        was_priced, self._run = not self._run or not _is_unpriced(self._run), run
+        if was_priced and _is_unpriced(run) and run.status == "running":
             self._tell(run.phase, Remark("!", "warning", UNPRICED, "warn"))
         for event in events:
             # A review reports only what reproduced, and that is not known until it ends.
@@ -142,3 +142,7 @@ def _objections(run: Run) -> list[Text]:
     styles = {"open": "warn", "accepted": "good"}
     parts = [Text(f"{number} {status}", styles.get(status, "dim")) for status, number in tally.items()]
     return [Text.assemble(("  objections: ", "dim"), Text(", ").join(parts))] if parts else []
+
+
+def _is_unpriced(run: Run) -> bool:
+    return run.usage.dollars is None and run.usage.calls > 0

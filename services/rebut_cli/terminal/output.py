@@ -11,7 +11,7 @@ from rich.text import Text
 from rich.theme import Theme
 
 from rebut_schemas.budget import Usage
-from rebut_shared.wording import clip, count, dollars
+from rebut_shared.wording import clip, cost, count
 
 THEME = Theme(
     {
@@ -104,8 +104,8 @@ def grid(rows: Iterable[Iterable[Text]], *headings: str) -> Table:
 
 def spend(usage: Usage) -> str:
     tokens = f"{'about ' if usage.estimated else ''}{count(usage.tokens, 'token')}"
-    cost = "cost unknown" if usage.dollars is None else dollars(usage.dollars)
-    return f"{count(usage.calls, 'call')} · {tokens} · {cost}"
+    paid = cost(usage) if usage.is_exact or usage.known_dollars else "cost unknown"
+    return f"{count(usage.calls, 'call')} · {tokens} · {paid}"
 
 
 def duration(seconds: float) -> str:

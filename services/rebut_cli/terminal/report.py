@@ -13,7 +13,7 @@ from rebut_schemas.budget import Usage
 from rebut_schemas.objection import CommandProof, ObjectionEntry, Proof, QuotationProof
 from rebut_schemas.run import Run
 from rebut_schemas.spec import Spec
-from rebut_shared.wording import count, dollars
+from rebut_shared.wording import cost, count
 
 Shapes = Iterator[RenderableType]
 
@@ -73,7 +73,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
         yield from (("Files" if number == 0 else "", Verbatim(path)) for number, path in enumerate(pull.files))
     if run.evidence:
         yield "Verdict", verdict(run.evidence)
-    if run.usage.calls:
+    if run.usage.calls or not run.usage.is_exact:
         recorded = any(charge.model.startswith("replay:") for charge in run.charges)
         worked = duration(sum(run.seconds.values()))
         yield "Spent", f"{spend(run.usage)} · {worked}{' (recorded replies: nothing was paid)' if recorded else ''}"
@@ -142,13 +142,16 @@ def _charges(run: Run) -> Shapes:
         figures = [
             f"{number:,}" for number in (usage.calls, usage.input_tokens, usage.cached_tokens, usage.output_tokens)
         ]
-        cells = [name.title() if role == "all" else f"  {role}", *figures, dollars(usage.dollars)]
+        cells = [name.title() if role == "all" else f"  {role}", *figures, cost(usage)]
         rows.append([text(cell, "bold" if role == "all" else "") for cell in cells])
     yield Text("\nCost", "bold")
     yield _indent(grid(rows, "", ">calls", ">tokens in", ">cached", ">tokens out", ">cost"))
     if lost := sum(charge.forfeit is not None for charge in run.charges):
         yield _indent(
-            Text(f"Also {count(lost, 'lost attempt')} of unknown cost, charged to the budget in full.", "dim")
+            Text(
+                f"Also {count(lost, 'lost attempt')} of unknown cost, for which the budget was charged an estimate.",
+                "dim",
+            )
         )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rebut_schemas.budget import Charge, Usage
-from rebut_shared.wording import dollars
+from rebut_shared.wording import cost
 
 
 def is_recorded(model: str) -> bool:
@@ -31,7 +31,7 @@ class Spend:
     def cost(self) -> str:
         if self.models and all(map(is_recorded, self.models)):
             return "not billed"
-        return dollars(None if self.lost else self.usage.dollars)
+        return cost(self.usage)
 
     def by_role(self) -> list["Spend"]:
         seats = dict.fromkeys((charge.role, charge.phase) for charge in self.charges)

@@ -1,5 +1,6 @@
 """What people's commands do to a run."""
 
+from rebut_orchestrator.debate.policy import budget
 from rebut_orchestrator.debate.step import PendingStep
 from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas import events
@@ -15,7 +16,10 @@ def handle(step: PendingStep, command: Command) -> Stage | None:
         case ApproveRun():
             _approve(step, command)
         case ResumeRun():
+            still_short = budget.unmet(step.state.stop, command.more)
             step.emit(events.RunResumed(more=command.more))
+            if still_short:
+                step.escalate(still_short)
         case CancelRun():
             step.end("cancelled", Stop(kind="cancelled", reason=f"Cancelled by {command.author}."))
         case FollowUp():

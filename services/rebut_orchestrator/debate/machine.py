@@ -106,7 +106,7 @@ def _fits(job: Work, outcome: Outcome) -> bool:
 def _advance(step: PendingStep) -> None:
     while step.state.status == "running" and all(job.errand for job in step.state.pending):
         state, rule = step.state, RULES[Stage(step.state.stage)]
-        if state.failures:
+        if state.failures and not budget.can_retry(state):
             _stop_at(step, min(state.failures, key=lambda failure: (failure.kind != "error", failure.cause)))
         elif missing := [ask for ask in rule.asks(state) if (ask.role or ask.kind) not in state.outcomes]:
             _request_all(step, missing)

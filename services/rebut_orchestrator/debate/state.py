@@ -210,6 +210,8 @@ def _work(state: State, event: Event) -> None:
     match event:
         case events.WorkRequested(work=work):
             state.pending, state.requested = [*state.pending, work], state.requested + 1
+            if not work.errand:
+                state.failures = []
         case events.WorkFinished(work=work, outcome=outcome):
             state.pending = [other for other in state.pending if other.id != work.id]
             if not work.errand:
@@ -229,17 +231,22 @@ def _spend(state: State, work: Work, outcome: Outcome, seconds: float) -> None:
     state.seconds = state.seconds | {state.phase: round(state.seconds.get(state.phase, 0) + longer, 3)}
     state.stage_seconds += longer
     if work.role and work.side and isinstance(outcome, results.Replied | Failed):
-        lost = (
-            isinstance(outcome, Failed)
-            and not outcome.model
-            and (outcome.kind == "lost" or state.status == "cancelled")
-        )
-        forfeit = Budget.model_validate(dict(work.allowance)) if lost and work.allowance else None
+        forfeit = _forfeit(state, work, outcome) if isinstance(outcome, Failed) else None
         charge = Charge(
             role=work.role, phase=state.phase, side=work.side, model=outcome.model, usage=outcome.usage, forfeit=forfeit
         )
         state.charges = [*state.charges, charge]
         state.usage = sum((charge.usage for charge in state.charges), Usage())
+        if not state.usage.is_exact and not state.usage.known_dollars:
+            state.usage.dollars = state.usage.dollars_at_least = None
+
+
+def _forfeit(state: State, work: Work, failure: Failed) -> Budget | None:
+    """What to charge for spending that nobody saw: the call in flight or, if no calls were noted, the allowance."""
+    if failure.in_flight:
+        return None if failure.in_flight == Budget() else failure.in_flight
+    is_lost = not failure.model and (failure.kind == "lost" or state.status == "cancelled")
+    return Budget.model_validate(dict(work.allowance)) if is_lost and work.allowance else None
 
 
 def _reply(state: State, work: Work, outcome: results.Replied) -> None:

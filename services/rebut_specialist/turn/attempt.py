@@ -75,7 +75,8 @@ class Attempt:
                 reply, workspace = await self._until_valid()
             return Replied(reply=reply, workspace=workspace, model=self.model, usage=meter.usage)
         except TimeoutError:
-            failure = Spent(f"{meter.allowance.seconds or 0:.0f} seconds").as_outcome()
+            seconds = meter.allowance.seconds or 0
+            failure = Spent("seconds", seconds, seconds).as_outcome()
         except RebutError as error:
             failure = error.as_outcome()
         return failure.model_copy(update={"model": self.model, "usage": meter.usage})

@@ -19,14 +19,14 @@ from rebut_schemas.base import Service
 from rebut_schemas.commands import Command, Input
 from rebut_schemas.events import CloudEvent
 from rebut_schemas.results import Failed, Result
-from rebut_schemas.work import Request
+from rebut_schemas.work import Request, TakeTurn
 from rebut_shared.blobs import Blobs, Bucket
 from rebut_shared.bus import topology
 from rebut_shared.bus.queue import Queue
 from rebut_shared.bus.retry import retry_outages
 from rebut_shared.bus.topology import Timing
 from rebut_shared.bus.wire import pack, unpack
-from rebut_shared.bus.worker import Flags, Handler, Leases, result_of
+from rebut_shared.bus.worker import Flags, Handler, Leases, Spending, result_of
 from rebut_shared.errors import Outage
 from rebut_shared.telemetry.observer import Observer
 
@@ -121,12 +121,17 @@ class Bus:
                 await asyncio.sleep(1.5 * self._timing.heartbeat)
             async with self._leases.hold(f"{service}.{request.id}", wait=is_again) as held:
                 if held:
-                    await report(message, await result_of(request, handler, results, self._flags, paid, self._observer))
+                    spending = self.spending_of(request) if paid and isinstance(request, TakeTurn) else None
+                    result = await result_of(request, handler, results, self._flags, spending, self._observer)
+                    await report(message, result)
 
         async def report(_: Msg, result: Result) -> None:
             await self.send(subjects.inbox(service), result)
 
         self._queue(service, subjects.work(service, role), requests, handle, concurrency, report)
+
+    def spending_of(self, turn: TakeTurn) -> Spending:
+        return Spending(self._buckets("results-specialist"), turn, self._timing)
 
     def inbox(self, handler: Callable[[str, Input], Awaitable[None]], concurrency: int = 32) -> None:
         """Serves the orchestrator's inbox. The handler is also told which service wrote."""

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -12,11 +13,13 @@ from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
 from nats.js.kv import KeyValue
+from pydantic import ValidationError
 
+from rebut_schemas.budget import Budget, Usage
 from rebut_schemas.results import Failed, Outcome, Result
-from rebut_schemas.work import Request, TakeTurn
+from rebut_schemas.work import Request
 from rebut_shared.blobs import Bucket
-from rebut_shared.bus.queue import beating
+from rebut_shared.bus.queue import OUTAGE_SECONDS, beating
 from rebut_shared.bus.retry import retry_outages
 from rebut_shared.bus.topology import Timing
 from rebut_shared.errors import RebutError
@@ -109,33 +112,73 @@ class Leases:
         return True
 
 
+class Spending:
+    """What a turn has spent so far, stored as the outcome to report if its process dies."""
+
+    def __init__(self, results: Bucket, request: Request, timing: Timing) -> None:
+        self._results, self._id, self._timing = results, request.id, timing
+        self._checked = time.monotonic()
+
+    async def read(self) -> Failed | None:
+        """None if the turn has not begun."""
+        if (stored := await self._results.read(f"{self._id}.begun")) is None:
+            return None
+        try:
+            return Failed.model_validate_json(stored)
+        except ValidationError:  # format version 1 noted only that it had begun
+            return LOST
+
+    async def write(self, model: str, usage: Usage, in_flight: Budget) -> None:
+        """Before a call, waits out an outage, and raises if the turn has been given up for lost meanwhile."""
+        lost = LOST.model_copy(update={"model": model, "usage": usage, "in_flight": in_flight})
+        store = partial(self._results.write, f"{self._id}.begun", lost.model_dump_json().encode())
+        if in_flight.tokens is None:
+            await store()
+            return
+        await retry_outages(store, OUTAGE_SECONDS)
+        if time.monotonic() - self._checked > self._timing.heartbeat:
+            self._checked = time.monotonic()
+            if await retry_outages(partial(self._results.read, self._id), OUTAGE_SECONDS):
+                raise RebutError("This worker was cut off, and its turn was given up for lost.")
+
+    async def added_to(self, failure: Failed) -> Failed:
+        """A failure that knows nothing of the turn's calls, with what they cost."""
+        noted = await self.read() or Failed(cause="", in_flight=Budget())
+        return failure.model_copy(update={"model": noted.model, "usage": noted.usage, "in_flight": noted.in_flight})
+
+
 async def result_of(
-    request: Request, handler: Handler, results: Bucket, flags: Flags, paid: bool, observer: Observer
+    request: Request, handler: Handler, results: Bucket, flags: Flags, spending: Spending | None, observer: Observer
 ) -> Result:
-    """The stored result if there is one. A paid attempt is never made twice: its allowance covers only one."""
+    """The stored result if there is one, or else a new one.
+
+    An attempt that has `spending` is paid for, and never made twice: its allowance covers only one.
+    """
     if stored := await results.read(request.id):
         return Result.model_validate_json(stored)
 
     async def attempt() -> Outcome:
-        if paid and isinstance(request, TakeTurn):
-            if await results.read(f"{request.id}.begun"):
-                return LOST
-            await results.write(f"{request.id}.begun", b"begun")
+        if spending:
+            if lost := await spending.read():
+                return lost
+            await spending.write("", Usage(), Budget())
         try:
             return await handler(request)
         except RebutError as error:
             return error.as_outcome()
         except Exception as error:
-            if not paid:
+            if not spending:
                 raise
             log.exception("a paid attempt failed")  # on a second try it would pass for lost, and be paid for again
             return Failed(cause=f"Rebut itself failed: {error!r:.300}.", next_step="The log has the traceback.")
 
     start = time.monotonic()
     outcome = await (attempt() if request.outlives_cancel else flags.unless_cancelled(request.run, attempt))
+    if spending and isinstance(outcome, Failed) and not outcome.model:
+        outcome = await spending.added_to(outcome)
     result = Result(id=request.id, run=request.run, outcome=outcome, seconds=round(time.monotonic() - start, 3))
-    observer.finished(request, result)
-    if paid and (stored := await results.read(request.id)):  # this worker was cut off, and was given up for lost
+    if spending and (stored := await results.read(request.id)):  # this worker was cut off, and was given up for lost
         return Result.model_validate_json(stored)
+    observer.finished(request, result)
     await results.write(request.id, result.model_dump_json().encode())
     return result

@@ -85,8 +85,8 @@ class Instruments(Observer):
             for direction, tokens in [("input", outcome.usage.input_tokens), ("output", outcome.usage.output_tokens)]:
                 TOKENS.labels(request.role, outcome.model, direction).inc(tokens)
                 span.set_attribute(f"gen_ai.usage.{direction}_tokens", tokens)
-            if outcome.usage.dollars is not None:
-                DOLLARS.labels(request.role, outcome.model).inc(outcome.usage.dollars)
+            if outcome.usage.dollars is not None or outcome.usage.known_dollars:
+                DOLLARS.labels(request.role, outcome.model).inc(outcome.usage.known_dollars)
 
     def published(self, message: BaseModel) -> None:
         if isinstance(message, CloudEvent):

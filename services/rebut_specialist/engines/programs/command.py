@@ -54,7 +54,7 @@ class Command(Program):
         )
         launch.mounts.append(Mount(self.path))
         usage = Usage(calls=1, input_tokens=estimate_tokens(prompt), dollars=None, estimated=True)
-        await launch.meter.begin(Usage(input_tokens=request.allowance.tokens or 0, dollars=request.allowance.dollars))
+        await launch.meter.begin(usage)
         try:
             output, execution = await launch.run(
                 [str(self.path)], request.model_dump_json() + "\n", self.secrets, self.network or None
