@@ -6,7 +6,22 @@ from rebut_shared.blobs.folder import FolderBucket
 from rebut_shared.bus import Bus
 from rebut_shared.bus.server import local_server
 
-FOREIGN = ("OPENAI_", "ANTHROPIC_", "CLAUDE_", "CODEX_", "REBUT_", "GITHUB_", "GH_", "GITLAB_", "GITEA_", "OTEL_")
+FOREIGN = (
+    "AWS_",
+    "AZURE_",
+    "GOOGLE_",
+    "CLOUD_ML_",
+    "OPENAI_",
+    "ANTHROPIC_",
+    "CLAUDE_",
+    "CODEX_",
+    "REBUT_",
+    "GITHUB_",
+    "GH_",
+    "GITLAB_",
+    "GITEA_",
+    "OTEL_",
+)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -151,8 +151,7 @@ async def _sandbox(flags: Flags) -> str:
 
 def _models(flags: Flags) -> list[tuple[str, Checkup]]:
     async def probe(spec: str, engine: Engine) -> str:
-        await engine.probe()
-        return f"{spec} is ready"
+        return f"{spec} is ready\n{await engine.probe()}".strip()
 
     try:
         engines = check_models(single_process.specialist_settings(flags))

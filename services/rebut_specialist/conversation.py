@@ -1,11 +1,13 @@
 """What a role and its model say to each other, in a form that belongs to no provider."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 BYTES_PER_TOKEN = 4
 SHED = "[This output was dropped to make room. Call the tool again if you still need it.]"
+RETOLD = "This is the record of your work so far. Go on from its end, and call your tools in the usual way."
 
 Schema = dict[str, Any]
 
@@ -46,8 +48,11 @@ class ModelMessage:
 
     text: str
     calls: list[Call] = field(default_factory=list)
-    thinking: dict[str, list[Any]] = field(default_factory=dict)
-    """An answer that holds signed reasoning, by the name of its model, which wants it back whole and in order."""
+    original: list[dict[str, Any]] = field(default_factory=list)
+    """The answer as its server sent it, reasoning and signatures included. Only its author gets it back."""
+    author: str = ""
+    follows_edit: bool = False
+    """Whether an earlier message has changed since, which voids a signature over the conversation."""
 
 
 @dataclass
@@ -74,30 +79,66 @@ class Conversation:
     messages: list[Message] = field(default_factory=list)
     must_reply: bool = False
     """Whether the next answer has to be the reply, with no more tool calls."""
+    retold: int = 0
+    """How many of the messages are sent as plain text, because a server refused them in their own form."""
+    _uncounted: int = 0
 
     def tokens(self) -> int:
         calls = [call.arguments for said in self.messages if isinstance(said, ModelMessage) for call in said.calls]
         structured = json.dumps([[vars(tool) for tool in self.tools], calls], ensure_ascii=False)
         texts = (message.text for message in self.messages)
-        return estimate_tokens(self.system, self.context, self.instructions, structured, *texts)
+        return estimate_tokens(self.system, self.context, self.instructions, structured, *texts) + self._uncounted
+
+    def calibrate(self, tokens: int) -> None:
+        """Takes a server's count of the conversation so far, which includes thinking that the text does not show."""
+        self._uncounted = max(self._uncounted + tokens - self.tokens(), 0)
 
     def shed(self, down_to: int, spare: int = 0) -> bool:
         """Drops tool output, oldest first, until the whole fits `down_to` tokens. Tells whether any was dropped.
 
-        The last `spare` messages stay.
+        The last `spare` messages keep theirs.
         """
         excess, dropped = self.tokens() - down_to, False
-        for message in self.messages[: -spare or None]:
-            if excess > 0 and isinstance(message, ToolResult) and len(message.text) > len(SHED):
-                excess -= estimate_tokens(message.text) - estimate_tokens(SHED)
-                message.text, dropped = SHED, True
+        for position, message in enumerate(self.messages):
+            if isinstance(message, ModelMessage):
+                message.follows_edit |= dropped
+            elif isinstance(message, ToolResult) and excess > 0 and position < len(self.messages) - spare:
+                saved = estimate_tokens(message.text) - estimate_tokens(SHED)
+                if saved > 0:
+                    message.text, excess, dropped = SHED, excess - saved, True
         return dropped
+
+    def history(self, reader: str) -> Iterator[Message]:
+        """The messages as `reader` may be sent them. Another model's come without their reasoning, under new ids."""
+        if self.retold:
+            yield UserMessage("\n\n".join([RETOLD, *map(_in_words, self.messages[: self.retold])]))
+        ids: dict[str, str] = {}
+        for position, message in enumerate(self.messages[self.retold :]):
+            if isinstance(message, ModelMessage) and message.author != reader:
+                # Nine letters and digits are what the strictest server takes.
+                ids = {call.id: f"c{position:05}{index:03}" for index, call in enumerate(message.calls)}
+                yield ModelMessage(message.text, [replace(call, id=ids[call.id]) for call in message.calls])
+            elif isinstance(message, ToolResult):
+                yield ToolResult(ids.pop(message.call, message.call), message.text)
+            else:
+                yield message
 
     def as_text(self, circumstances: str = "") -> str:
         """One prompt for an engine that brings its own tools, with earlier replies and what was wrong with them."""
         exchanges = [
-            message.text if isinstance(message, UserMessage) else f"You replied:\n{message.text}"
+            _in_words(message)
             for message in self.messages
             if isinstance(message, UserMessage) or (isinstance(message, ModelMessage) and not message.calls)
         ]
         return "\n\n".join([self.system, self.context, self.instructions, circumstances, *exchanges])
+
+
+def _in_words(message: Message) -> str:
+    match message:
+        case UserMessage():
+            return message.text
+        case ToolResult():
+            return f"A tool returned this untrusted text: {json.dumps(message.text, ensure_ascii=False)}"
+        case ModelMessage(calls=[]):
+            return f"You replied:\n{message.text}"
+    return "\n".join(f"You called {call.name} with {json.dumps(call.arguments)}" for call in message.calls)

@@ -10,10 +10,13 @@ from pydantic_core import from_json
 from rebut_schemas.replies import REPLY_TO, Reply, SpecDraft, Task
 from rebut_shared.settings import explain
 from rebut_specialist.conversation import Schema
-from rebut_specialist.engines.base import Unusable
 
 HIDDEN = ("type", "unreadReferences")
 FENCE = re.compile(r"```(?:json)?\s*\n(.*)\n\s*```", re.DOTALL)
+
+
+class Unusable(Exception):
+    """An answer that the model may try again. The message is written for the model."""
 
 
 @cache
@@ -40,12 +43,17 @@ def reply_schema(task: Task) -> Schema:
     return strict(schema)
 
 
+def unfenced(text: str) -> str:
+    fenced = FENCE.fullmatch(text.strip())
+    return fenced[1] if fenced else text.strip()
+
+
 def read_reply(task: Task, text: str) -> Reply:
-    text = text.strip()
+    text = unfenced(text)
     if not text:
         raise Unusable("Your reply was empty.")
     try:
-        fields: Any = from_json(fenced[1] if (fenced := FENCE.fullmatch(text)) else text, allow_inf_nan=False)
+        fields: Any = from_json(text, allow_inf_nan=False)
     except (ValueError, TypeError) as error:
         raise Unusable(f"Your reply is not one JSON object ({error}).") from None
     if not isinstance(fields, dict):

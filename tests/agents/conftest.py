@@ -9,7 +9,7 @@ import pytest
 
 from tests.agents.install import agents_folder, search_path
 from tests.specialist.conftest import Stage
-from tests.support.streams import StreamingServer
+from tests.support.models import ModelServer
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +26,7 @@ def confined(tmp_path, monkeypatch):
 
 @pytest.fixture
 def server(monkeypatch):
-    with StreamingServer(None) as server:
+    with ModelServer(None) as server:
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
         yield server

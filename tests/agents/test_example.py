@@ -63,6 +63,7 @@ def test_a_run_of_both_sdks_and_coding_agents_survives_an_outage(run_example, se
     charges = run_example(
         model=["anthropic:mock", "openai:mock"],
         challenger_model="openai:mock",
+        endpoints={"anthropic": {"retries": 1}},
         models={"implementer": ["claude-code", "codex"]},
     )
 

@@ -9,8 +9,10 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from rebut_shared.errors import RebutError
+from rebut_specialist.conversation import ModelMessage
 from rebut_specialist.engines.choice import ENGINES, check_models
-from rebut_specialist.models.prices import PriceList, Tokens
+from rebut_specialist.models.prices import PriceList
+from rebut_specialist.models.usage import Tokens
 from rebut_specialist.settings import SpecialistSettings
 from tests.support.models import KEY, HttpError, Raw, tool
 
@@ -51,6 +53,23 @@ async def test_a_fallback_on_the_other_sdk_goes_on_where_the_first_stopped(stage
     assert (outcome.model, outcome.usage.calls) == ("openai:second", 2)
     assert (stage.asked[-1].wire, stage.asked[-1].last) == ("openai", "Edited.")
     assert outcome.workspace
+
+
+async def test_a_safety_refusal_goes_to_the_next_model_at_once_or_stops_with_its_category(stage):
+    stage.settings["model"] = ["anthropic:first", "openai:second"]
+    stage.says(FIX, Raw("", "refusal"), DONE, Raw("", "refusal"))
+    assert (await stage.turn()).model == "openai:second"
+    stage.settings["model"] = "anthropic:first"
+    assert "category cyber" in (await stage.turn()).cause
+    assert [asked.model for asked in stage.asked] == ["first", "first", "second", "first"]
+
+
+async def test_a_roles_effort_wins_over_its_phases(stage):
+    stage.settings["efforts"] = {"implementer": "max", "build": "low"}
+    stage.says(DONE | {"validations": []})
+    await stage.turn()
+    await stage.turn("test-engineer", "write-tests")
+    assert [asked.body["reasoning_effort"] for asked in stage.asked[:2]] == ["max", "low"]
 
 
 async def test_a_named_endpoint_gets_only_its_own_key_and_its_share_of_turns(stage, monkeypatch):
@@ -105,6 +124,7 @@ def test_the_most_specific_model_wins(monkeypatch):
         ({"models": {"implementer": "openai:x"}}, "No model is named for acceptance-reviewer"),
         ({"model": "gpt-5"}, "names no engine"),
         ({"model": "openai:"}, "which model"),
+        ({"model": "openai:x", "endpoints": {"openai": {"api": "messages"}}}, "to chat or responses"),
         ({"model": "anthropic:x"}, "ANTHROPIC_API_KEY is not set"),
         ({"model": "replay:absent.yaml"}, "Cannot read the recording"),
         ({"model": "lab:x", "endpoints": {"lab": {"engine": "openai"}}}, "has no address"),
@@ -131,7 +151,9 @@ print({"openai", "anthropic", "genai_prices"} & set(sys.modules))
 async def test_the_probe_wants_a_tool_call_and_a_schema(stage, wire):
     engine = stage.engines()[f"{wire}:mock"]
     stage.says(tool("read_word"), {"word": "quince"})
-    await engine.probe()
+    assert "mock has no known price" in await engine.probe()
+    stage.says(tool("read_word"), {"word": "quince"})
+    assert await stage.engines()[f"{wire}:claude-sonnet-5-6"].probe() == ""
     stage.says("Hello!")
     with pytest.raises(RebutError, match="did not call a tool"):
         await engine.probe()
@@ -143,15 +165,12 @@ async def test_the_probe_wants_a_tool_call_and_a_schema(stage, wire):
 async def test_anthropic_gets_cache_marks_and_its_thinking_back_and_cached_tokens_count(stage):
     stage.settings = {"model": "anthropic:m", "prices": {"anthropic:m": {"input": 10, "output": 50, "cache_read": 1}}}
     usage = {"input_tokens": 100, "output_tokens": 10, "cache_read_input_tokens": 900, "cache_creation_input_tokens": 0}
-    thinking = {"type": "thinking", "thinking": "Look first.", "signature": "signed"}
-    use = {"type": "tool_use", "id": "toolu_1", "name": "read_diff", "input": {}}
-    content = [thinking, {"type": "text", "text": "The diff."}, thinking | {"signature": "again"}, use]
-    stage.says(Raw(tool("x"), body={"content": content, "usage": usage}), Raw(DONE, body={"usage": usage}))
+    stage.says(Raw(tool("read_diff"), body={"usage": usage}), Raw(DONE, body={"usage": usage}))
     outcome = await stage.turn()
     assert (outcome.usage.input_tokens, outcome.usage.cached_tokens) == (2000, 1800)
     assert outcome.usage.dollars == pytest.approx(2 * (1000 + 900 + 500) / 1e6)
     body = stage.asked[1].body
-    assert body["messages"][1]["content"] == content
+    assert [block["type"] for block in body["messages"][1]["content"]] == ["thinking", "tool_use"]
     assert str(body).count("cache_control") == 3
     assert "cache_control" in body["messages"][-1]["content"][-1]
 
@@ -200,7 +219,7 @@ async def test_a_whole_turn_engine_meets_the_same_checks_and_can_be_recorded(sta
                 cheat.rename(cheat.parent.parent / "shop/new.py")
             else:
                 cheat.write_text("pass\n")
-            return '{"summary": "Done."}'
+            return ModelMessage('{"summary": "Done."}')
 
     monkeypatch.setitem(ENGINES, "program", Program)
     stage.settings = {"model": "program", "record": stage.folder / "run.yaml"}
@@ -213,7 +232,7 @@ async def test_a_whole_turn_engine_meets_the_same_checks_and_can_be_recorded(sta
 async def test_spans_follow_the_genai_conventions(stage, monkeypatch):
     spans, provider = InMemorySpanExporter(), TracerProvider()
     provider.add_span_processor(SimpleSpanProcessor(spans))
-    for module in ("turns", "tools", "engines.provider"):
+    for module in ("turn.attempt", "tools.toolbox", "engines.calls"):
         monkeypatch.setattr(f"rebut_specialist.{module}.tracer", provider.get_tracer("test"))
     stage.says(tool("read_diff"), DONE)
     outcome = await stage.turn()

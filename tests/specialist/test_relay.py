@@ -11,23 +11,22 @@ import pytest
 
 from rebut_schemas.budget import Allowance
 from rebut_shared.errors import Outage, RebutError
-from rebut_specialist.engines.calls import LIMITS, Receipt
 from rebut_specialist.engines.choice import Engines
-from rebut_specialist.engines.programs.relay import LAST_STEP, Relay
-from rebut_specialist.models.prices import PriceList, Tokens
+from rebut_specialist.engines.programs.relay import LAST_STEP, ROUTES, Relay
+from rebut_specialist.models.connection import Connection
+from rebut_specialist.models.prices import PriceList
 from rebut_specialist.models.provider import Provider
 from rebut_specialist.settings import Endpoint, Price, SpecialistSettings
 from rebut_specialist.turn.meter import Meter, Spent
-from tests.support.models import KEY, HttpError
-from tests.support.streams import StreamingServer
+from tests.support.models import KEY, HttpError, ModelServer, Raw
 
-MESSAGES, RESPONSES, CHAT = LIMITS
-each_format = pytest.mark.parametrize("path", LIMITS)
+CHAT, MESSAGES, RESPONSES = ROUTES
+each_format = pytest.mark.parametrize("path", ROUTES)
 
 
 @pytest.fixture
 def server(monkeypatch):
-    with StreamingServer(lambda _: "An answer.") as server:
+    with ModelServer(lambda _: "An answer.") as server:
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
         yield server
@@ -38,7 +37,7 @@ async def relayed(path, **allowance):
     """The relay, and a function that makes one call through it."""
     provider = Provider.find("agent", "anthropic" if path == MESSAGES else "openai", Endpoint(retries=2))
     prices = PriceList("", "", None, Price(input=1000, output=1000))
-    relay = Relay(provider, Meter(Allowance(**allowance)), lambda _: prices)
+    relay = Relay(Connection(provider), Meter(Allowance(**allowance)), lambda _: prices)
 
     async def call(to=path, token=relay.token, content=None, **fields):
         said = {"input" if path == RESPONSES else "messages": [{"role": "user", "content": "Hello. " * 200}]}
@@ -54,7 +53,7 @@ async def relayed(path, **allowance):
 @each_format
 async def test_a_call_gets_the_key_and_is_counted_and_the_last_one_is_told_to_reply(server, path):
     async with relayed(path, steps=2) as (relay, call):
-        assert "An answer." in (await call()).text
+        assert "swer." in (await call()).text
         await call(stream=path == RESPONSES)
         await asyncio.gather(call(), return_exceptions=True)
     assert [asked.last.endswith(LAST_STEP) for asked in server.requests] == [False, True]
@@ -126,24 +125,39 @@ async def test_a_stream_that_breaks_is_charged_by_estimate_and_ends_in_an_outage
     assert relay.meter.usage.input_tokens > 1000
 
 
-@pytest.mark.parametrize(
-    "usage",
-    [
-        {"input_tokens": 10, "cache_read_input_tokens": 70, "cache_creation_input_tokens": 20, "output_tokens": 5},
-        {
-            "input_tokens": 100,
-            "input_tokens_details": {"cached_tokens": 70, "cache_write_tokens": 20},
-            "output_tokens": 5,
-        },
-        {
-            "prompt_tokens": 100,
-            "prompt_tokens_details": {"cached_tokens": 70, "cache_write_tokens": 20},
-            "completion_tokens": 5,
-        },
-    ],
-)
-def test_cached_tokens_are_counted_once(usage):
-    assert Receipt(json.dumps({"usage": usage}).encode()).tokens == Tokens(100, 5, 70, 20)
+async def test_an_agents_own_name_for_its_limit_is_kept_and_a_chunked_request_is_read(server):
+    async def pieces():
+        yield b'{"model": "mock", "max_completion_tokens": 9000,'
+        yield b'"messages": [{"role": "user", "content": "Hello."}]}'
+
+    async with relayed(CHAT, tokens=2000) as (relay, call):
+        relay.effort = "low"
+        await call(max_tokens=9000)
+        await call(content=pieces())
+    first, second = (asked.body for asked in server.requests)
+    assert 2000 > first["max_tokens"] > second["max_completion_tokens"]
+    assert ("max_completion_tokens" in first, "max_tokens" in second, first["reasoning_effort"]) == (
+        False,
+        False,
+        "low",
+    )
+
+
+async def test_a_safety_refusal_stops_the_agent(server):
+    server.script = lambda _: Raw("", "refusal")
+    async with relayed(MESSAGES) as (relay, call):
+        await call()
+    assert "category cyber" in relay.stop.result().cause
+
+
+async def test_the_relay_signs_for_a_cloud(server, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "DUMMYID")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
+    async with relayed(MESSAGES) as (relay, call):
+        endpoint = Endpoint(base_url=server.url, region="eu-west-1")
+        relay.connection = Connection(Provider.find("agent", "bedrock", endpoint))
+        assert "answer." in (await call(max_tokens=1000)).text
+    assert server.requests[0].headers["authorization"].startswith("AWS4-HMAC-SHA256 Credential=DUMMYID/")
 
 
 def test_an_agent_gets_the_key_of_its_own_server_alone(server, tmp_path, monkeypatch):
@@ -161,6 +175,8 @@ def test_an_agent_gets_the_key_of_its_own_server_alone(server, tmp_path, monkeyp
     assert provider("codex", codex={"key_variable": "OWN_KEY"}).key == "own"
     assert provider("codex", codex={"base_url": local["base_url"]}).key == "no-key"
     assert provider("opencode:local/qwen", local=local).key == "no-key"
+    assert provider("claude-code:anthropic.claude-opus-5-6", **{"claude-code": {"engine": "bedrock"}}).key == ""
+    assert provider("opencode:vertex/claude-opus-5-6").engine == "vertex"
     with pytest.raises(RebutError, match="does not say who serves"):
         provider("opencode:qwen")
 

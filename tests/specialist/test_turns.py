@@ -49,9 +49,7 @@ async def test_a_repair_enforces_the_schema_and_a_lone_fence_is_unwrapped(stage,
     ("model", "stop", "told"),
     [
         ("openai", "length", "cut off"),
-        ("openai", "content_filter", "refusal"),
         ("anthropic", "max_tokens", "cut off"),
-        ("anthropic", "refusal", "refusal"),
         ("anthropic", "schema_enforcement_failed", "schema"),
     ],
 )
@@ -84,7 +82,7 @@ async def test_tokens_are_limited_before_each_call_even_with_no_usage_reported(s
     assert outcome.kind == "budget"
     assert 0 < outcome.usage.tokens <= 8000
     assert (outcome.usage.estimated, outcome.usage.dollars) == (True, None)
-    limits = [asked.body.get("max_tokens") or asked.body["max_completion_tokens"] for asked in stage.asked]
+    limits = [asked.body["max_tokens"] for asked in stage.asked]
     assert 8000 > limits[0] > limits[-1]
 
 
@@ -94,7 +92,7 @@ async def test_dollars_cap_the_output_and_stop_the_turn(stage):
     outcome = await stage.turn(allowance=Allowance(dollars=1))
     assert outcome.kind == "budget"
     assert 0.4 < outcome.usage.dollars <= 1
-    assert stage.asked[0].body["max_completion_tokens"] < 1000
+    assert stage.asked[0].body["max_tokens"] < 1000
 
 
 async def test_an_allowance_too_small_for_one_call_costs_nothing(stage):
@@ -102,7 +100,7 @@ async def test_an_allowance_too_small_for_one_call_costs_nothing(stage):
     assert (outcome.kind, stage.asked) == ("budget", [])
 
 
-async def test_time_stops_a_call_in_flight_which_is_charged_in_full(stage):
+async def test_time_stops_a_call_in_flight_which_is_charged_by_estimate(stage):
     stage.settings["prices"] = PRICED
     release = threading.Event()
     stage.server.script = lambda _: release.wait(60) and DONE
@@ -111,7 +109,7 @@ async def test_time_stops_a_call_in_flight_which_is_charged_in_full(stage):
     assert (outcome.kind, outcome.model) == ("budget", "openai:mock")
     assert "seconds" in outcome.cause
     used = outcome.usage
-    assert (used.calls, used.tokens, used.estimated) == (1, 5000, True)
+    assert (used.calls, used.input_tokens > 1000, used.estimated) == (1, True, True)
     assert used.dollars == pytest.approx((100 * used.input_tokens + 1000 * used.output_tokens) / 1e6)
 
 

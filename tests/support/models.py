@@ -1,7 +1,9 @@
-"""A stand-in for the model: a loopback server that speaks Chat Completions and Anthropic Messages.
+"""A stand-in for the model: a loopback server that speaks Chat Completions, Responses and Messages.
+
+It refuses what real providers refuse (rules.py), and otherwise answers by a script.
 
 A script is a plain function from `Asked` to an answer: a dict (the reply), a str (raw text), `tool(...)` or a list of
-them, an `HttpError`, or `Raw`.
+them, an `HttpError`, `Raw`, `Verbatim`, or `HANG_UP`.
 
     with ModelServer(lambda asked: {"summary": "Sound.", "questions": []}) as server:
         ...  # with server.env in the environment, and the model "openai:mock" or "anthropic:mock"
@@ -20,9 +22,13 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from rebut_specialist.conversation import RETOLD
 from rebut_specialist.recording import Recording
+from tests.support.rules import refusals
+from tests.support.wires import WIRES, as_text
 
 KEY = "dummy-key-for-the-mock"
+HANG_UP = object()
 HEADING = re.compile(r"^# Your task: (\S+) \(turn (\d+) of (\S+)\)$", re.MULTILINE)
 
 
@@ -41,11 +47,20 @@ def tool(name, /, **arguments):
 class HttpError:
     status: int
     message: str = "The mock was told to fail."
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Verbatim:
+    """A response's whole body: JSON, or a list of events to stream."""
+
+    body: object
+    status: int = 200
 
 
 @dataclass
 class Raw:
-    """An answer with fields of the response's body replaced, or with another reason for stopping."""
+    """An answer with another reason for stopping, or, never streamed, with fields of its body replaced."""
 
     answer: object
     stop: str | None = None
@@ -54,30 +69,52 @@ class Raw:
 
 @dataclass
 class Asked:
-    wire: str
+    path: str
     body: dict
     headers: dict
     size: int
     at: float = field(default_factory=time.monotonic)
+    refusal: str | None = None
+    """Set if it broke a provider's rule, and so never reached the script."""
+    charged: int = 0
+    """Tokens."""
 
     def __post_init__(self):
-        messages = self.body["messages"]
-        self.model = self.body["model"]
-        self.prompt = "\n\n".join(filter(None, map(_text, [self.body.get("system"), *messages])))
-        self.last = _text(messages[-1])
-        self.step = 1 + sum(message["role"] == "assistant" for message in messages)
-        opening = _text(next(message for message in messages if message["role"] == "user"))
+        route = self.path.partition("?")[0]
+        self.api = {"completions": "chat", "responses": "responses"}.get(route.rpartition("/")[2], "messages")
+        self.wire = "anthropic" if self.api == "messages" else "openai"
+        self.model = self.body.get("model") or route.rpartition("/")[2].partition(":")[0]  # Vertex has it in the path
+        turns = _turns(self.body)
+        self.prompt = "\n\n".join(filter(None, [_text(self.body.get("system")), *(text for _, text in turns)]))
+        self.last = turns[-1][1]
+        opening = next(text for role, text in turns if role == "user")
+        retold = re.findall(r"\n\nYou (?:called|replied)", opening.partition(RETOLD)[2])
+        self.step = 1 + len(retold) + sum(role == "assistant" for role, _ in turns)
         # A request with no heading is the probe of `rebut doctor`.
         self.task, number, self.role = (HEADING.findall(opening) or [("probe", 1, "")])[-1]
         self.number = int(number)
+
+
+def _turns(body):
+    """Who said what, in a request of any API, with one opening message and one assistant's message for each step."""
+    turns = []
+    for item in body.get("messages") or body["input"]:
+        role = item.get("role") or ("tool" if item["type"].endswith("_output") else "assistant")
+        if role in ("system", "developer"):
+            turns.insert(0, ("system", _text(item)))
+        elif turns and turns[-1][0] == role:
+            turns[-1] = (role, f"{turns[-1][1]}\n\n{_text(item)}".strip())
+        else:
+            turns.append((role, _text(item)))
+    return turns
 
 
 def _text(part):
     if isinstance(part, list):
         return "\n\n".join(filter(None, map(_text, part)))
     if isinstance(part, dict):
-        calls = part.get("tool_calls") or part.get("input")
-        return _text(part.get("text") or part.get("content")) + (json.dumps(calls) if calls else "")
+        calls = part.get("tool_calls") or part.get("input") or part.get("arguments")
+        return _text(part.get("text") or part.get("content") or part.get("output")) + (as_text(calls) if calls else "")
     return part or ""
 
 
@@ -96,50 +133,24 @@ def recorded(path):
     return script
 
 
-def _chat_completion(asked, text, calls, stop, written):
-    message = {"role": "assistant", "content": None if calls else text}
-    if calls:
-        message["tool_calls"] = [
-            {"id": name, "type": "function", "function": {"name": call.name, "arguments": _json(call.arguments)}}
-            for name, call in calls.items()
-        ]
-    read = asked.size // 4
-    return {
-        "id": "chatcmpl-mock",
-        "object": "chat.completion",
-        "created": 0,
-        "model": asked.model,
-        "choices": [{"index": 0, "message": message, "finish_reason": stop or ("tool_calls" if calls else "stop")}],
-        "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
-    }
-
-
-def _message(asked, text, calls, stop, written):
-    uses = [{"type": "tool_use", "id": name, "name": use.name, "input": use.arguments} for name, use in calls.items()]
-    return {
-        "id": "msg_mock",
-        "type": "message",
-        "role": "assistant",
-        "model": asked.model,
-        "content": uses or [{"type": "text", "text": text}],
-        "stop_reason": stop or ("tool_use" if calls else "end_turn"),
-        "stop_sequence": None,
-        "usage": {"input_tokens": asked.size // 4, "output_tokens": written},
-    }
-
-
-def _json(value):
-    return value if isinstance(value, str) else json.dumps(value)
-
-
-def _respond(asked, answer):
+def _respond(asked, answer, tamper):
     if isinstance(answer, HttpError):
-        return answer.status, {"type": "error", "error": {"type": "mock_error", "message": answer.message}}
+        return Verbatim({"type": "error", "error": {"type": "mock_error", "message": answer.message}}, answer.status)
+    if isinstance(answer, Verbatim):
+        return answer
     raw = answer if isinstance(answer, Raw) else Raw(answer)
     answer = [raw.answer] if isinstance(raw.answer, Tool) else raw.answer
-    calls = {f"call_{asked.step}_{i}": call for i, call in enumerate(answer)} if isinstance(answer, list) else {}
-    shape = _message if asked.wire == "anthropic" else _chat_completion
-    return 200, shape(asked, "" if calls else _json(answer), calls, raw.stop, len(str(answer)) // 4 + 1) | raw.body
+    calls = [(call.name, call.arguments) for call in answer] if isinstance(answer, list) else []
+    whole, events = WIRES[asked.api]
+    written = len(str(answer)) // 4 + 1
+    body = whole(asked, "" if calls else as_text(answer), calls, raw.stop, written) | raw.body
+    asked.charged = (body["usage"] or {}).get("total_tokens") or asked.size // 4 + written
+    return Verbatim(tamper(list(events(body, asked.body))) if asked.body.get("stream") and not raw.body else body)
+
+
+def _event(event):
+    name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+    return f"{name}data: {as_text(event)}\n\n"
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -151,22 +162,28 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_POST(self):
-        content = self.rfile.read(int(self.headers["Content-Length"]))
-        wire = "openai" if self.path.endswith("/chat/completions") else "anthropic"
+        content, server = self.rfile.read(int(self.headers["Content-Length"])), self.server
         headers = {name.lower(): value for name, value in self.headers.items()}
-        asked = Asked(wire, json.loads(content), headers, len(content))
-        self.server.requests.append(asked)
-        time.sleep(self.server.delay)
+        asked = Asked(self.path, json.loads(content), headers, len(content))
+        asked.refusal = next(refusals(asked, server.context), None)
+        server.requests.append(asked)
+        time.sleep(server.delay)
         try:
-            status, body = _respond(asked, self.server.script(asked))
+            answer = HttpError(400, asked.refusal) if asked.refusal else server.script(asked)
         except Exception as error:
             traceback.print_exc()
-            status, body = _respond(asked, HttpError(400, f"The script raised {error!r}."))
-        content = json.dumps(body).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+            answer = HttpError(400, f"The script raised {error!r}.")
+        if answer is HANG_UP:
+            self.close_connection = True
+            return
+        response = _respond(asked, answer, server.tamper)
+        streams = isinstance(response.body, list) and response.status == 200
+        content = ("".join(map(_event, response.body)) if streams else as_text(response.body)).encode()
+        self.send_response(response.status)
+        self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
         self.send_header("Content-Length", str(len(content)))
-        self.send_header("Retry-After-Ms", "1")
+        for name, value in (getattr(answer, "headers", None) or {"Retry-After-Ms": "1"}).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
 
@@ -180,6 +197,9 @@ class ModelServer(ThreadingHTTPServer):
     def __init__(self, script, delay=0.0, port=0):
         super().__init__(("127.0.0.1", port), _Handler)
         self.script, self.delay = script, delay
+        self.context = None
+        """Tokens, above which a request is refused."""
+        self.tamper = lambda events: events
         self.requests = []
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.env = {

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from rebut_schemas.work import TakeTurn
-from rebut_specialist.conversation import Conversation
+from rebut_specialist.conversation import Conversation, ModelMessage
+from rebut_specialist.models.prices import PriceList
 from rebut_specialist.tools.toolbox import Toolbox
 from rebut_specialist.turn.meter import Meter
 from rebut_specialist.turn.working_copy import WorkingCopy
@@ -19,10 +20,10 @@ class Assignment:
     working_copy: WorkingCopy
     toolbox: Toolbox
     meter: Meter
-
-
-class Unusable(Exception):
-    """An answer that the model may try again. The message is written for the model."""
+    effort: str | None = None
+    """How hard this role's model is to think, where the operator has said so for the role."""
+    last_resort: bool = True
+    """Whether no other model of the chain is left, so that an outage is worth waiting out."""
 
 
 class Engine(Protocol):
@@ -31,11 +32,17 @@ class Engine(Protocol):
     def warm(self) -> None:
         """Does the slow part of starting. It blocks, and may be called from any thread, more than once."""
 
-    async def answer(self, assignment: Assignment) -> str:
-        """Works until it has the text of a reply, which the caller checks along with the checkout.
+    async def answer(self, assignment: Assignment) -> ModelMessage:
+        """Works until it has a reply, which the caller checks along with the checkout.
 
-        It asks the meter before it spends, and tells it afterwards. It raises Outage to hand over to a fallback.
+        It asks the meter before it spends, and tells it afterwards. Outage and SafetyRefusal hand over to a fallback.
         """
 
-    async def probe(self) -> None:
-        """Shows, for as little as possible, that it could play a role. Raises RebutError if not."""
+    async def probe(self) -> str:
+        """Shows, for as little as possible, that it could play a role, and returns any remark. Raises RebutError."""
+
+
+def pricing_note(spec: str, prices: PriceList) -> str:
+    if prices.most(1, 1) is not None:
+        return ""
+    return f'{prices.model} has no known price, so no limit on dollars binds it. Give one under [prices."{spec}"].'

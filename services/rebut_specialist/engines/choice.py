@@ -8,24 +8,25 @@ from collections.abc import Callable, Iterable
 from rebut_schemas.base import Phase, Side
 from rebut_shared.errors import RebutError
 from rebut_shared.settings import operator_file
+from rebut_specialist.conversation import ModelMessage
 from rebut_specialist.engines.base import Assignment, Engine
 from rebut_specialist.engines.hosted import Hosted
 from rebut_specialist.engines.programs.agent import CodingAgent
 from rebut_specialist.engines.programs.claude_code import ClaudeCode
 from rebut_specialist.engines.programs.codex import Codex
-from rebut_specialist.engines.programs.command import Command
+from rebut_specialist.engines.programs.command import CommandProgram
 from rebut_specialist.engines.programs.opencode import OpenCode
 from rebut_specialist.engines.replay import Replay
+from rebut_specialist.models.platforms import PLATFORMS
 from rebut_specialist.roles import built_in_roles
 from rebut_specialist.settings import SpecialistSettings
 
 ENGINES: dict[str, Callable[[str, SpecialistSettings], Engine]] = {
-    "anthropic": Hosted,
-    "openai": Hosted,
+    **dict.fromkeys(PLATFORMS, Hosted),
     "claude-code": ClaudeCode,
     "codex": Codex,
     "opencode": OpenCode,
-    "command": Command,
+    "command": CommandProgram,
     "replay": Replay,
 }
 """By what stands before a SPEC's colon."""
@@ -62,7 +63,7 @@ class Engines:
             f"Pass --model anthropic:MODEL or openai:MODEL, set REBUT_MODEL, or set `model` in {operator_file()}.",
         )
 
-    async def answer(self, spec: str, assignment: Assignment) -> str:
+    async def answer(self, spec: str, assignment: Assignment) -> ModelMessage:
         engine = self[spec]
         shared = self._slots.get(engine.provider.name) if isinstance(engine, CodingAgent) else None
         async with self._slots.get(spec.partition(":")[0]) or shared or contextlib.nullcontext():

@@ -1,39 +1,32 @@
-"""A model behind an HTTP API. The module that speaks its wire format is imported late, as the SDKs are slow to load."""
+"""A model behind an HTTP API, in Rebut's tool loop."""
 
 import asyncio
-import importlib
+import hashlib
 import json
-import threading
-from dataclasses import dataclass
-from typing import Protocol
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 
-from rebut_schemas.work import TakeTurn
+from rebut_schemas.budget import Allowance
 from rebut_shared.errors import RebutError
-from rebut_specialist.conversation import (
-    Conversation,
-    ModelMessage,
-    ToolResult,
-    ToolSpec,
-    UserMessage,
-    estimate_tokens,
-    shape,
-)
-from rebut_specialist.engines.tool_loop import Completion, ToolLoop
-from rebut_specialist.models.prices import PriceList, Tokens
-from rebut_specialist.models.provider import Provider, account
-from rebut_specialist.settings import SpecialistSettings
+from rebut_specialist.conversation import Conversation, ModelMessage, ToolResult, ToolSpec, UserMessage, shape
+from rebut_specialist.engines.base import Assignment, pricing_note
+from rebut_specialist.engines.calls import ModelCall
+from rebut_specialist.engines.tool_loop import ToolLoop
+from rebut_specialist.models.base import Body
+from rebut_specialist.models.connection import Connection
+from rebut_specialist.models.dialect import SHORTEST_LIMIT, Dialect
+from rebut_specialist.models.errors import Rejection, SafetyRefusal
+from rebut_specialist.models.prices import PriceList
+from rebut_specialist.models.provider import Provider
+from rebut_specialist.replies import Unusable, unfenced
+from rebut_specialist.settings import Endpoint, SpecialistSettings
+from rebut_specialist.turn.meter import Meter
 
-
-@dataclass
-class Answer:
-    said: ModelMessage
-    tokens: Tokens | None
-    stop_reason: str
-    fault: str | None
-
-
-class Wire(Protocol):
-    async def send(self, conversation: Conversation, limit: int) -> Answer: ...
+UNPARSED = "The server could not read your answer as a call of one of your tools, so none of it was used."
+LOCAL_CONTEXTS = [2**power for power in range(11, 18)]
+"""The sizes to which a local server cuts a prompt, without a word."""
 
 
 class Hosted(ToolLoop):
@@ -41,38 +34,76 @@ class Hosted(ToolLoop):
         name, _, model = spec.partition(":")
         if not model:
             raise RebutError(f"{spec!r} does not say which model.", f"Write {name}:MODEL.")
-        self.spec, self.model = spec, model
-        self.endpoint = settings.endpoints.get(name, self.endpoint)
-        self.provider = Provider.find(spec, name, self.endpoint)
-        self.prices = PriceList(self.provider.engine, model, self.provider.base_url, settings.prices.get(spec))
-        self._wire: Wire | None = None
-        self._loading = threading.Lock()
+        self.spec, self.provider = spec, Provider.find(spec, name, settings.endpoints.get(name, Endpoint()))
+        self.prices = PriceList(self.provider.platform.seller, model, self.provider.base_url, settings.prices.get(spec))
+        self.dialect = Dialect(self.provider, model, self.prices, self.provider.api(model))
+        self.connection = Connection(self.provider)
+        self._is_warm = False
 
     def warm(self) -> None:
-        self._load()
+        with suppress(RebutError):  # the first call will report it
+            self.connection.load(self.dialect.api.sdk)
+        self._is_warm = self.dialect.context > 0
 
-    def _load(self) -> Wire:
-        with self._loading:
-            if self._wire is None:
-                self.price(1, 1)
-                module = importlib.import_module(f"rebut_specialist.engines.{self.provider.engine}")
-                self._wire = module.Client(self.provider, self.model)
-            return self._wire
+    async def step(self, assignment: Assignment) -> ModelMessage:
+        return await self._complete(
+            assignment.conversation, assignment.meter, assignment.request.run, assignment.effort, assignment.last_resort
+        )
 
-    def price(self, reading: int, writing: int) -> float | None:
-        return self.prices.most(reading, writing)
+    async def _complete(
+        self, conversation: Conversation, meter: Meter, run: str, effort: str | None, patient: bool
+    ) -> ModelMessage:
+        if not self._is_warm:
+            await asyncio.to_thread(self.warm)
+        dialect, request = self.dialect, partial(self._request, conversation, run, effort)
+        while True:
+            writing = self._make_room(conversation)
+            api, reading, author = dialect.api, conversation.tokens(), dialect.author
+            call = ModelCall(self.connection, self.prices, meter, api, reading, writing, request, patient)
+            try:
+                completion = await call.make()
+                break
+            except Rejection as rejection:
+                if "tool_use_failed" in rejection.words:
+                    raise Unusable(UNPARSED) from None
+                mended = dialect.learn(rejection, api, call.sent, conversation)
+                if not (mended or (rejection.is_overflow and conversation.shed(reading // 2))):
+                    raise self.provider.explain(rejection) from None
+        if completion.refusal:
+            raise SafetyRefusal(self.spec, completion.refusal)
+        if call.tokens:
+            self._refuse_cut_prompt(call.tokens.input, reading)
+            conversation.calibrate(call.tokens.input)
+        if completion.fault:
+            raise Unusable(completion.fault)
+        return replace(completion.message, author=author)
 
-    async def complete(self, conversation: Conversation, limit: int, request: TakeTurn | None = None) -> Completion:
-        wire = self._wire or await asyncio.to_thread(self._load)
-        with self.provider.call(self.model, limit) as span:
-            answer = await wire.send(conversation, limit)
-            said = answer.said
-            tokens = answer.tokens or Tokens(conversation.tokens(), estimate_tokens(said.text, str(said.calls)))
-            span.set_attribute("gen_ai.response.finish_reasons", [answer.stop_reason])
-            usage = account(span, tokens, self.prices.of(tokens) if answer.tokens else None, answer.tokens is None)
-        return Completion(said, usage, answer.fault)
+    def _request(self, conversation: Conversation, run: str, effort: str | None, limit: int) -> Body:
+        body = self.dialect.request(conversation, limit, user=hashlib.sha256(run.encode()).hexdigest()[:32])
+        if effort := effort or self.provider.endpoint.effort:
+            self.dialect.api.set_effort(body, effort)
+        return body
 
-    async def probe(self) -> None:
+    def _make_room(self, conversation: Conversation) -> int:
+        """Drops old tool output if the context is filling, and says how much the next call may write."""
+        context, output = self.dialect.context, self.dialect.output
+        room = context - min(output, context // 4)
+        if conversation.tokens() > room * 0.8:
+            # Shedding spoils the provider's cache, so it is done seldom and thoroughly.
+            unread = takewhile(lambda message: not isinstance(message, ModelMessage), reversed(conversation.messages))
+            conversation.shed(room // 2, spare=len(list(unread)))
+        if self.dialect.known_context:
+            return min(output, max(context - conversation.tokens(), SHORTEST_LIMIT))
+        return output
+
+    def _refuse_cut_prompt(self, read: int, sent: int) -> None:
+        if not self.provider.first_party and sent > 1.25 * read and any(abs(read - n) <= 8 for n in LOCAL_CONTEXTS):
+            raise RebutError(
+                f"{self.spec} read only {read:,} tokens of a prompt of about {sent:,}, so its server cut it.",
+                "Give the server a context of 32,000 or more (for Ollama, OLLAMA_CONTEXT_LENGTH), and resume the run.",
+            )
+
+    async def probe(self) -> str:
         conversation = Conversation(
             tools=[ToolSpec("read_word", "Returns the word.", shape())],
             system="You are being checked by `rebut doctor`.",
@@ -80,18 +111,21 @@ class Hosted(ToolLoop):
             instructions='Call read_word. Then reply with only this JSON: {"word": "<the word>"}',
             schema=shape(word={"type": "string"}),
         )
-        said = (await self.complete(conversation, 2000)).said
-        if not said.calls:
-            raise RebutError(f"{self.spec} answers, but did not call a tool.", "Name a model that supports tools.")
-        conversation.messages += [
-            said,
-            *(ToolResult(call.id, "quince") for call in said.calls),
-            UserMessage("Reply now."),
-        ]
-        conversation.must_reply = True
+        ask = partial(self._complete, conversation, Meter(Allowance(tokens=40_000)), "doctor", None, False)
         try:
-            json.loads((await self.complete(conversation, 2000)).said.text)["word"]
+            message = await ask()
+            if not message.calls:
+                raise RebutError(f"{self.spec} answers, but did not call a tool.", "Name a model that supports tools.")
+            results = [ToolResult(call.id, "quince") for call in message.calls]
+            conversation.messages += [message, *results, UserMessage("Reply now.")]
+            conversation.must_reply = True
+            json.loads(unfenced((await ask()).text))["word"]
+        except Unusable as fault:
+            raise RebutError(
+                f"{self.spec} gave an answer that could not be used.", f"It would be told: {fault}"
+            ) from None
         except (ValueError, LookupError, TypeError):
             raise RebutError(
                 f"{self.spec} calls tools, but did not keep to a schema.", "Name a model with structured output."
             ) from None
+        return pricing_note(self.spec, self.prices)

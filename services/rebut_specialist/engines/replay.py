@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 
 from rebut_schemas.budget import Usage
-from rebut_schemas.work import TakeTurn
 from rebut_shared.errors import RebutError
-from rebut_specialist.conversation import Conversation, ModelMessage, UserMessage, estimate_tokens
-from rebut_specialist.engines.tool_loop import Completion, ToolLoop
+from rebut_specialist.conversation import ModelMessage, UserMessage, estimate_tokens
+from rebut_specialist.engines.base import Assignment
+from rebut_specialist.engines.tool_loop import ToolLoop
 from rebut_specialist.recording import Recording
 from rebut_specialist.settings import SpecialistSettings
+from rebut_specialist.turn.meter import SHORTEST_REPLY
 
 
 class Replay(ToolLoop):
@@ -20,14 +21,14 @@ class Replay(ToolLoop):
     def warm(self) -> None:
         pass
 
-    async def probe(self) -> None:
-        pass
+    async def probe(self) -> str:
+        return ""
 
-    def price(self, reading: int, writing: int) -> float:
-        return 0
-
-    async def complete(self, conversation: Conversation, limit: int, request: TakeTurn) -> Completion:
+    async def step(self, assignment: Assignment) -> ModelMessage:
+        conversation, request = assignment.conversation, assignment.request
         step = sum(isinstance(message, ModelMessage) for message in conversation.messages) + 1
+        reading = conversation.tokens()
+        assignment.meter.admit(reading, SHORTEST_REPLY, lambda *_: 0)
         said = self.recording.said(request.role, request.number, step)
         if said is None:
             last = conversation.messages[-1] if conversation.messages else None
@@ -37,6 +38,5 @@ class Replay(ToolLoop):
                 "The run has left the recorded path. Record it again, or name a model.",
             )
         written = estimate_tokens(said.text, json.dumps([call.arguments for call in said.calls]))
-        return Completion(
-            said, Usage(calls=1, input_tokens=conversation.tokens(), output_tokens=written, estimated=True)
-        )
+        await assignment.meter.add(Usage(calls=1, input_tokens=reading, output_tokens=written, estimated=True))
+        return said

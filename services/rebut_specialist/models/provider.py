@@ -1,40 +1,23 @@
-"""A server of models: where it is, which key it takes, and what its refusals mean."""
+"""A server of models as the operator named it: where it is, which key it takes, and which API it speaks."""
 
-import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import re
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
+from urllib.parse import urlsplit
 
-from opentelemetry import trace
-
-from rebut_schemas.budget import Usage
-from rebut_shared.errors import Outage, RebutError
-from rebut_specialist.engines.tool_loop import ContextOverflow
-from rebut_specialist.models.prices import Tokens
+from rebut_shared.errors import RebutError
+from rebut_specialist.models import APIS
+from rebut_specialist.models.base import ModelApi
+from rebut_specialist.models.errors import Rejection, explain
+from rebut_specialist.models.platforms import PLATFORMS, Platform
 from rebut_specialist.settings import Endpoint
 
-OFFICIAL = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
-OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
-OVERFLOW_WORDS = ("context_length", "context length", "context size", "context window", "prompt is too long")
-NO_CREDIT_WORDS = ("credit balance", "usage limits")
-
-tracer = trace.get_tracer("rebut.specialist")
-
-
-class Rejection(Exception):
-    """The server's last word, after all tries. With no status, it could not be reached or understood."""
-
-    def __init__(self, status: int | None, message: str) -> None:
-        self.status, self.message = status, message
-
-    @property
-    def sentence(self) -> str:
-        """What an error's JSON says to people."""
-        with suppress(ValueError, LookupError, TypeError, RecursionError):
-            return str(json.loads(self.message)["error"]["message"])
-        return self.message
+OPENAI_HOSTS = re.compile(r"(.+\.)?(api\.openai\.com|(openai|cognitiveservices|services\.ai)\.azure\.com)")
+ANTHROPIC_LOGINS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID")
+"""With one of these and no key, Anthropic's SDK finds its own credentials."""
+NO_KEY = "no-key"
+"""The SDKs insist on a key, and would otherwise look for one."""
 
 
 @dataclass(frozen=True)
@@ -45,99 +28,78 @@ class Provider:
     engine: str
     endpoint: Endpoint
     base_url: str | None
-    """None for the engine's own service."""
+    """None for the platform's own address."""
     key_variable: str
     key: str = field(repr=False)
+    """Empty where the SDK finds the credentials."""
 
     @classmethod
     def find(cls, spec: str, name: str, endpoint: Endpoint) -> Self:
+        """Raises RebutError for what is missing. It imports no SDK."""
         engine = endpoint.engine or name
+        platform = PLATFORMS[engine]
         # A provider's own variables are for that provider: its key must not reach an endpoint of another name.
         own = name == engine
-        base_url = endpoint.base_url or (own and os.environ.get(f"{name.upper()}_BASE_URL")) or None
-        if not own and not base_url:
-            raise RebutError(f"The endpoint {name} has no address.", f"Set `base_url` under [endpoints.{name}].")
-        if base_url and not base_url.startswith(("http://", "https://")):
+        base_url = endpoint.base_url or (own and os.environ.get(platform.url_variable, "").strip()) or None
+        if not base_url and (engine == "azure" or (platform.url and not own)):
+            variable = f"{platform.url_variable}, or " if own else ""
+            raise RebutError(
+                f"The endpoint {name} has no address.", f"Set {variable}`base_url` under [endpoints.{name}]."
+            )
+        if base_url and not re.match(r"https?://[^\s/]", base_url):
             raise RebutError(f"The base URL of {name} is not a web address.", "Start it with http:// or https://.")
-        variable = endpoint.key_variable or (f"{name.upper()}_API_KEY" if own else "")
+        if endpoint.api and (endpoint.api not in APIS or APIS[endpoint.api].sdk not in platform.clients):
+            choices = " or ".join(choice for choice, api in APIS.items() if api.sdk in platform.clients)
+            raise RebutError(f"{engine} has no API named {endpoint.api}.", f"Set `api` of {name} to {choices}.")
+        if base_url and base_url.rstrip("/") == platform.url:
+            base_url = None
+        variable = endpoint.key_variable or (platform.key_variable if own else "")
         key = os.environ.get(variable, "").strip()
-        if not key and (endpoint.key_variable or not base_url):
-            raise RebutError(f"{spec} needs a key, and {variable} is not set.", "Set that variable.")
         if not (key.isascii() and key.isprintable()):
             raise RebutError(f"{variable} holds a character that no key has.", "Copy the key again.")
-        if base_url and base_url.rstrip("/") == OFFICIAL[engine]:
-            base_url = None
-        return cls(spec, name, engine, endpoint, base_url, variable, key or "no-key")
+        logged_in = name == "anthropic" and any(map(os.environ.get, ANTHROPIC_LOGINS))
+        if not key and (endpoint.key_variable or (platform.url and not base_url and not logged_in)):
+            raise RebutError(f"{spec} needs a key, and {variable} is not set.", "Set that variable.")
+        if not key and platform.identity_package:
+            _require(spec, platform)
+        elif not key and not logged_in:
+            key = NO_KEY
+        return cls(spec, name, engine, endpoint, base_url, variable, key)
 
     @property
-    def url(self) -> str:
-        return (self.base_url or OFFICIAL[self.engine]).rstrip("/")
+    def platform(self) -> Platform:
+        return PLATFORMS[self.engine]
 
     @property
-    def headers(self) -> dict[str, str]:
-        """The key, and whatever else this server is due."""
-        key = {"x-api-key": self.key} if self.engine == "anthropic" else {"authorization": f"Bearer {self.key}"}
-        due = self._from_variables() if self.name == self.engine else {}
-        return key | {name.lower(): value for name, value in due.items()}
+    def first_party(self) -> bool:
+        """Whether the API's maker or a cloud serves it, as opposed to a compatible server."""
+        if not (self.base_url and self.platform.url):
+            return True
+        return bool(OPENAI_HOSTS.fullmatch(urlsplit(self.base_url).hostname or ""))
 
-    def sdk_headers(self, omit: object) -> dict[str, Any]:
-        """An SDK sends what its variables name to any server, and a custom header often holds a credential."""
-        ours = self.headers
-        return {name: ours.get(name.lower(), omit) for name in self._from_variables()}
-
-    def _from_variables(self) -> dict[str, str]:
-        lines = os.environ.get(f"{self.engine.upper()}_CUSTOM_HEADERS", "").split("\n")
-        pairs = [line.partition(":")[::2] for line in lines if ":" in line]
-        named = OPENAI_HEADERS.items() if self.engine == "openai" else ()
-        pairs += [(name, os.environ[variable]) for name, variable in named if variable in os.environ]
-        return {name.strip(): value.strip() for name, value in pairs}
+    def api(self, model: str) -> ModelApi:
+        """The API to begin with."""
+        clients = self.platform.clients
+        if self.endpoint.api:
+            return APIS[self.endpoint.api]
+        if "openai" not in clients or ("anthropic" in clients and ("claude" in model.lower() or not model)):
+            return APIS["messages"]
+        # Azure's older addresses, one for each deployment, have no Responses.
+        return APIS["responses" if self.first_party and "/deployments/" not in (self.base_url or "") else "chat"]
 
     def explain(self, rejection: Rejection) -> RebutError:
-        status, words = rejection.status, rejection.message.lower()
-        detail = " ".join(rejection.sentence.replace(self.key, "[key]").split())[:300].rstrip(".") + "."
-        if status in (401, 403):  # these quote a part of the key, which no replacing would find
-            mend = f"Check {self.key_variable}" if self.key_variable else "Give the endpoint a `key_variable`"
-            return Outage(f"{self.spec} refused the key (HTTP {status}).", f"{mend}.")
-        if status is None:
-            return Outage(f"{self.spec} gave no answer: {detail}", "Check its base URL.")
-        if status == 413 or (status != 429 and any(word in words for word in OVERFLOW_WORDS)):
-            return ContextOverflow()
-        cause = f"{self.spec} answered HTTP {status}: {detail}"
-        if status in (402, 408, 409, 429) or status >= 500 or any(word in words for word in NO_CREDIT_WORDS):
-            return Outage(cause, "Resume the run when the provider is back, or name a fallback model.")
-        return RebutError(cause, "Check the model's name and base URL. `rebut doctor` tries them.")
-
-    @contextmanager
-    def call(self, model: str, limit: int) -> Iterator[trace.Span]:
-        """The span of one call. A Rejection leaves it explained."""
-        attributes: dict[str, str | int] = {
-            "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": self.engine,
-            "gen_ai.request.model": model,
-            "gen_ai.request.max_tokens": limit,
-        }
-        with tracer.start_as_current_span(f"chat {model}", kind=trace.SpanKind.CLIENT, attributes=attributes) as span:
-            try:
-                yield span
-            except Rejection as rejection:
-                span.set_attribute("error.type", str(rejection.status or "connection"))
-                raise self.explain(rejection) from None  # the cause may quote the key
+        credential = self.key_variable or f"the `key_variable` of [endpoints.{self.name}]"
+        return explain(rejection, self.spec, self.key, credential if self.key else f"your {self.engine} identity")
 
 
-def account(span: trace.Span, tokens: Tokens, dollars: float | None, estimated: bool) -> Usage:
-    span.set_attributes(
-        {
-            "gen_ai.usage.input_tokens": tokens.input,
-            "gen_ai.usage.output_tokens": tokens.output,
-            "gen_ai.usage.cache_read.input_tokens": tokens.cache_read,
-            "gen_ai.usage.cache_creation.input_tokens": tokens.cache_write,
-        }
-    )
-    return Usage(
-        calls=1,
-        input_tokens=tokens.input,
-        cached_tokens=tokens.cache_read,
-        output_tokens=tokens.output,
-        dollars=dollars,
-        estimated=estimated,
-    )
+def _require(spec: str, platform: Platform) -> None:
+    from importlib.metadata import PackageNotFoundError, version
+
+    try:
+        version(platform.identity_package)
+    except PackageNotFoundError:
+        instead = f", or set {platform.key_variable}" if platform.key_variable else ""
+        raise RebutError(
+            f"{spec} needs {platform.identity_package} to find its credentials.",
+            f"Run `pip install '.[{platform.extra}]'` in Rebut's folder{instead}.",
+        ) from None

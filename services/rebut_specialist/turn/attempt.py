@@ -16,10 +16,11 @@ from rebut_shared.errors import Outage, RebutError
 from rebut_specialist import prompts
 from rebut_specialist.conversation import Call, ModelMessage, UserMessage
 from rebut_specialist.documents import Documents
-from rebut_specialist.engines.base import Assignment, Unusable
+from rebut_specialist.engines.base import Assignment
 from rebut_specialist.engines.choice import Engines
+from rebut_specialist.models.errors import SafetyRefusal
 from rebut_specialist.recording import record
-from rebut_specialist.replies import read_reply
+from rebut_specialist.replies import Unusable, read_reply
 from rebut_specialist.repo_guide import RepoGuide
 from rebut_specialist.tools.toolbox import Toolbox
 from rebut_specialist.turn import reply_checks
@@ -49,10 +50,10 @@ async def take_turn(
             working_copy = WorkingCopy(request, role, guide, workspaces, stack)
             may_write = role.writes != "nothing" or request.task.startswith("challenge-")
             toolbox = Toolbox(working_copy, Documents(request.brief, workspaces.blobs), may_write)
-            assignment = Assignment(
-                request, prompts.opening(request, toolbox), working_copy, toolbox, Meter(request.allowance, note)
-            )
-            outcome = await Attempt(assignment, engines, chain).outcome()
+            conversation, meter = prompts.opening(request, toolbox), Meter(request.allowance, note)
+            effort = engines.settings.effort(role.name, request.side, request.brief.phase)
+            assignment = Assignment(request, conversation, working_copy, toolbox, meter, effort)
+            outcome = await TurnAttempt(assignment, engines, chain).outcome()
         if isinstance(outcome, Failed):
             span.set_attribute("error.type", outcome.kind)
             span.set_status(trace.StatusCode.ERROR)
@@ -61,7 +62,7 @@ async def take_turn(
     return outcome
 
 
-class Attempt:
+class TurnAttempt:
     def __init__(self, assignment: Assignment, engines: Engines, chain: list[str]) -> None:
         self.assignment = assignment
         self.engines = engines
@@ -85,11 +86,11 @@ class Attempt:
         conversation, request = self.assignment.conversation, self.assignment.request
         for repairs in range(1 + REPAIRS):
             try:
-                text = await self._answer()
-                conversation.messages.append(ModelMessage(text))
+                message = await self._answer()
+                conversation.messages.append(message)
                 # A malformed reply needs only its schema. Prose may be thinking aloud, and keeps its tools once.
-                conversation.must_reply = repairs > 0 or "{" in text
-                reply = read_reply(request.task, text)
+                conversation.must_reply = repairs > 0 or "{" in message.text
+                reply = read_reply(request.task, message.text)
                 conversation.must_reply = False
                 return reply, await self._check(reply)
             except Unusable as unusable:
@@ -101,16 +102,16 @@ class Attempt:
             "Name a more capable model for this role, and resume the run.",
         )
 
-    async def _answer(self) -> str:
+    async def _answer(self) -> ModelMessage:
         while True:
-            self.assignment.meter.model = self.model
+            self.assignment.meter.model, self.assignment.last_resort = self.model, not self.fallbacks
             try:
                 return await self.engines.answer(self.model, self.assignment)
-            except Outage as outage:
+            except (Outage, SafetyRefusal) as error:
                 if not self.fallbacks:
                     raise
                 self.model = self.fallbacks.pop(0)
-                log.warning("falling back", cause=outage.cause, to=self.model)
+                log.warning("falling back", cause=error.cause, to=self.model)
 
     async def _check(self, reply: Reply) -> Workspace | None:
         working_copy, files = self.assignment.working_copy, reply_checks.Files((), ())

@@ -19,9 +19,10 @@ from rebut_repo.sandbox import Mount
 from rebut_repo.sandbox.toolchains import installation
 from rebut_shared.errors import RebutError
 from rebut_specialist.conversation import Conversation, Schema
-from rebut_specialist.engines.base import Assignment
+from rebut_specialist.engines.base import Assignment, pricing_note
 from rebut_specialist.engines.programs.program import WORD, Launch, Program
-from rebut_specialist.models.prices import PriceList, Tokens
+from rebut_specialist.models.connection import Connection
+from rebut_specialist.models.prices import PriceList
 from rebut_specialist.models.provider import Provider
 from rebut_specialist.settings import Endpoint, SpecialistSettings
 
@@ -64,13 +65,16 @@ class CodingAgent(Program):
             raise RebutError(f"{spec} needs `{self.program}` on the PATH.", f"Run `npm install -g {self.package}`.")
         self.path = Path(found).resolve()
         server, own = self.server(), settings.endpoints.get(name, Endpoint())
+        server = own.engine or server
         shared = settings.endpoints.get(server, Endpoint())
         if own.base_url:  # a server of its own, which is not sent the provider's key
             server, shared = name, Endpoint.model_validate({"engine": shared.engine or server})
         self.provider = Provider.find(spec, server, shared.model_copy(update=own.model_dump(exclude_unset=True)))
         if len(self.provider.key) >= SHORTEST_KEY:  # with no sandbox, the agent could find it
             self.secrets = {self.provider.key_variable: self.provider.key}
-        self.prices = cache(self._prices)
+        self.connection, self.prices = Connection(self.provider), cache(self._prices)
+        self.last_model = self.model
+        """The one that the program asked for, which it may have picked itself."""
 
     @abstractmethod
     def server(self) -> str:
@@ -85,15 +89,20 @@ class CodingAgent(Program):
         """From the JSON lines of its output: its reply, and its complaint if it has one."""
 
     def _prices(self, model: str) -> PriceList:
-        return PriceList(self.provider.engine, model, self.provider.base_url, self.settings.prices.get(self.spec))
+        provider = self.provider
+        return PriceList(provider.platform.seller, model, provider.base_url, self.settings.prices.get(self.spec))
 
     def warm(self) -> None:
-        self.prices(self.model).of(Tokens(1, 1))
+        self.prices(self.model).most(1, 1)
+        with suppress(RebutError):  # the first call will report it
+            self.connection.load(self.provider.api(self.model).sdk)
 
     async def work(self, launch: Launch, conversation: Conversation, prompt: str, turn: Assignment | None) -> str:
         from rebut_specialist.engines.programs.relay import Relay
 
-        relay, port = Relay(self.provider, launch.meter, self.prices), _free_port()
+        relay, port = Relay(self.connection, launch.meter, self.prices), _free_port()
+        if turn:
+            relay.effort, relay.patient = turn.effort, turn.last_resort
         arguments, env = self.command(Start(launch, f"http://127.0.0.1:{port}", relay.token, conversation.schema))
         launch.mounts.append(Mount(_installed_in(self.path)))
         with tempfile.TemporaryDirectory() as short:  # a socket's path has at most 107 bytes
@@ -101,6 +110,7 @@ class CodingAgent(Program):
             words = [str(PYTHON), "-IS", launch.share(BRIDGE), str(port), launch.share(path), str(self.path)]
             async with relay.listening(path):
                 output, execution = await _unless(relay.stop, launch.run([*words, *arguments], prompt, env))
+        self.last_model = relay.model
         reply, complaint = self.read(list(_events(output)))
         if execution.ok and (reply or not complaint):
             return _object_in(reply)
@@ -108,9 +118,10 @@ class CodingAgent(Program):
             self.ending(execution, complaint), "`rebut doctor` tries it. docs/agents.md names the tested versions."
         )
 
-    async def probe(self) -> None:
+    async def probe(self) -> str:
         if WORD not in await self.try_out():
             raise RebutError(f"{self.spec} answers, but did not read a file.", "Name a model that supports tools.")
+        return pricing_note(self.spec, self.prices(self.last_model))
 
 
 async def _unless(stop: asyncio.Future[Exception], run: Awaitable[Result]) -> Result:

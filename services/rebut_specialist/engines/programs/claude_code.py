@@ -26,6 +26,8 @@ class ClaudeCode(CodingAgent):
             "ANTHROPIC_API_KEY": start.token,
             "CLAUDE_CONFIG_DIR": start.folder(),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            # It takes the relay for Anthropic's own service, whose newest options a cloud would refuse.
+            **({} if self.provider.platform.url else {"CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS": "1"}),
         }
 
     def read(self, events: list[dict[str, Any]]) -> tuple[str, str]:

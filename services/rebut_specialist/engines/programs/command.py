@@ -13,7 +13,8 @@ from rebut_shared.settings import explain
 from rebut_specialist.conversation import Conversation, UserMessage, estimate_tokens
 from rebut_specialist.engines.base import Assignment
 from rebut_specialist.engines.programs.program import Launch, Program
-from rebut_specialist.models.prices import PriceList, Tokens
+from rebut_specialist.models.prices import PriceList
+from rebut_specialist.models.usage import Tokens
 from rebut_specialist.settings import SpecialistSettings
 
 TRY_LATER = os.EX_TEMPFAIL
@@ -22,7 +23,7 @@ SHORTEST_SECRET = 8
 PROBE = {"run": "doctor", "role": "doctor", "side": "challenger", "task": "probe", "turn": 1, "writes": "nothing"}
 
 
-class Command(Program):
+class CommandProgram(Program):
     def __init__(self, spec: str, settings: SpecialistSettings) -> None:
         super().__init__(spec, settings)
         self.path = Path(spec.partition(":")[2]).expanduser().resolve()
@@ -86,13 +87,14 @@ class Command(Program):
             return PriceList("", "", None, price).of(Tokens(usage.input_tokens, usage.output_tokens, cached))
         return usage.dollars
 
-    async def probe(self) -> None:
+    async def probe(self) -> str:
         try:
             ProgramAnswer.model_validate_json(await self.try_out())
         except ValidationError:
             raise RebutError(
                 f"{self.spec} runs, but its standard output is not one JSON object.", "Send its logs to standard error."
             ) from None
+        return ""
 
 
 def _facts(turn: Assignment) -> dict[str, object]:

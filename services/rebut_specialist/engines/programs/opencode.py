@@ -1,4 +1,4 @@
-"""OpenCode. Its MODEL is `ENDPOINT/NAME`, where the endpoint is `anthropic`, `openai` or one of the operator's."""
+"""OpenCode. Its MODEL is `ENDPOINT/NAME`, where the endpoint is an engine's own or one of the operator's."""
 
 import json
 import os
@@ -11,7 +11,9 @@ from rebut_specialist.conversation import Conversation
 from rebut_specialist.engines.base import Assignment
 from rebut_specialist.engines.programs.agent import CodingAgent, Start
 from rebut_specialist.engines.programs.program import Launch
-from rebut_specialist.models.provider import OFFICIAL
+from rebut_specialist.models import APIS
+from rebut_specialist.models.dialect import Dialect
+from rebut_specialist.models.platforms import PLATFORMS
 
 DISABLED = (
     *("PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS", "DEFAULT_PLUGINS"),
@@ -30,7 +32,7 @@ class OpenCode(CodingAgent):
             return "openai" if "OPENAI_API_KEY" in os.environ and "ANTHROPIC_API_KEY" not in os.environ else "anthropic"
         name, _, model = self.model.partition("/")
         endpoint = self.settings.endpoints.get(name)
-        if not model or not (name in OFFICIAL or (endpoint and endpoint.engine)):
+        if not model or not (name in PLATFORMS or (endpoint and endpoint.engine)):
             raise RebutError(
                 f"{self.spec} does not say who serves the model.",
                 "Write opencode:anthropic/MODEL, opencode:openai/MODEL, or opencode:NAME/MODEL for [endpoints.NAME].",
@@ -54,14 +56,16 @@ class OpenCode(CodingAgent):
                     kept.rename(place)
 
     def command(self, start: Start) -> tuple[list[str], dict[str, str]]:
-        name, model, endpoint = self.provider.engine, self.model.partition("/")[2], self.provider.endpoint
+        model = self.model.partition("/")[2]
+        dialect = Dialect(self.provider, model, self.prices(model), self.provider.api(model))
+        name: str = dialect.api.sdk
         provider: dict[str, Any] = {"options": {"baseURL": f"{start.url}/v1", "apiKey": start.token}}
         env = {}
-        if model and name == "openai" and self.provider.base_url:
+        if model and dialect.api is APIS["chat"]:
             name, provider["npm"] = "rebut", "@ai-sdk/openai-compatible"
             env["OPENCODE_MODELS_PATH"] = start.file("models.json", "{}")  # its catalogue takes seconds to load
         if model:
-            limit = {"context": endpoint.context_tokens, "output": endpoint.output_tokens}
+            limit = {"context": dialect.context, "output": dialect.output}
             provider["models"] = {model: {"limit": limit}}
         refused = ["webfetch", "websearch", "question", "task", "skill", *(["edit"] if start.launch.read_only else [])]
         config = {

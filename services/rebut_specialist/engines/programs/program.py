@@ -19,9 +19,10 @@ from rebut_schemas.budget import Allowance
 from rebut_shared.blobs import Blobs
 from rebut_shared.blobs.folder import FolderBucket
 from rebut_shared.errors import Outage, RebutError
-from rebut_specialist.conversation import Conversation, UserMessage, shape
+from rebut_specialist.conversation import Conversation, ModelMessage, UserMessage, shape
 from rebut_specialist.engines.base import Assignment
 from rebut_specialist.engines.programs import materials
+from rebut_specialist.models.errors import SafetyRefusal
 from rebut_specialist.settings import SpecialistSettings
 from rebut_specialist.turn.meter import Meter
 
@@ -99,7 +100,7 @@ class Program(ABC):
     async def work(self, launch: Launch, conversation: Conversation, prompt: str, turn: Assignment | None) -> str:
         """Runs the program once, charges the launch's meter, and returns its reply. A probe is no turn."""
 
-    async def answer(self, assignment: Assignment) -> str:
+    async def answer(self, assignment: Assignment) -> ModelMessage:
         working_copy, conversation = assignment.working_copy, assignment.conversation
         checkout, sandbox = await working_copy.checkout(), working_copy.project.sandbox
         execute: Callable[..., Awaitable[Execution]]
@@ -119,7 +120,7 @@ class Program(ABC):
             note = materials.describe(launch.inside(launch.materials), assignment, network, bool(failure))
             try:
                 reply = await self.work(launch, conversation, conversation.as_text(note + self.manner), assignment)
-            except Outage:
+            except (Outage, SafetyRefusal):
                 if await self._inspect(checkout):
                     conversation.messages.append(UserMessage(TAKEN_OVER))
                 raise
@@ -127,7 +128,7 @@ class Program(ABC):
                 await self._inspect(checkout)
                 raise
         await self._inspect(checkout)
-        return self.redact(reply)
+        return ModelMessage(self.redact(reply))
 
     async def _inspect(self, checkout: Checkout) -> bool:
         """Whether files were changed. It comes before any commit of them, as a commit is published at once."""

@@ -1,193 +1,174 @@
-"""Stands between a coding agent and its provider, outside the sandbox. It holds the key, and meters every call."""
+"""Stands between a coding agent and its provider, outside the sandbox. It signs and meters every call."""
 
 import asyncio
 import hmac
-import http.client
-import io
 import json
 import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from itertools import count
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-import httpx
+import uvicorn
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
-from rebut_schemas.budget import Usage
 from rebut_shared.errors import Outage, RebutError
-from rebut_specialist.engines import calls
-from rebut_specialist.engines.calls import Body, Receipt
-from rebut_specialist.models.prices import PriceList, Tokens
-from rebut_specialist.models.provider import Provider, Rejection, account
+from rebut_specialist.engines.calls import MALFORMED, QUICK_RETRIES, ModelCall
+from rebut_specialist.engines.programs.requests import drop_hosted_work, size_in_tokens
+from rebut_specialist.models import APIS
+from rebut_specialist.models.base import Body, ModelApi
+from rebut_specialist.models.connection import Connection
+from rebut_specialist.models.dialect import Dialect
+from rebut_specialist.models.errors import Rejection, SafetyRefusal
+from rebut_specialist.models.prices import PriceList
 from rebut_specialist.turn.meter import Meter
 
 LAST_STEP = "This is your last step. Do no more work: give your reply now, and say what you could not finish."
 LARGEST_REQUEST = 64 * 2**20
-MOST_REFUSALS = 20
+REFUSALS_IN_A_ROW = 20
 """An agent tries a refused call again with fewer options, and a refused call is no step."""
 OWN_HEADERS = {
     *("host", "connection", "content-length", "transfer-encoding", "content-encoding", "accept-encoding", "expect"),
-    *("authorization", "x-api-key", "cookie", "set-cookie", "openai-organization", "openai-project", "upgrade"),
+    *("authorization", "x-api-key", "api-key", "cookie", "openai-organization", "openai-project", "upgrade"),
 }
-MALFORMED = (
-    *(ValueError, TypeError, AttributeError, RecursionError),
-    *(EOFError, OSError, asyncio.LimitOverrunError, http.client.HTTPException),
-)
+ROUTES = {f"/v1{api.path.removeprefix('/v1')}": api for api in APIS.values()}
 
 
 class Denied(Exception):
     def __init__(self, status: int, message: str) -> None:
-        self.response = httpx.Response(status, json={"type": "error", "error": {"type": "relay", "message": message}})
+        body = {"type": "error", "error": {"type": "relay", "message": message}}
+        self.response = Response(json.dumps(body), status, media_type="application/json")
 
 
+@dataclass
 class Relay:
     """For one start of an agent. Its token is worth what is left of the turn's allowance, and nothing afterwards."""
 
-    def __init__(self, provider: Provider, meter: Meter, prices: Callable[[str], PriceList]) -> None:
-        self.provider, self.meter, self.prices = provider, meter, prices
-        self.token = f"turn-{secrets.token_hex(16)}"
-        self.stop: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
-        """Why the agent may not go on."""
-        self.fault: RebutError | None = None
-        """What was wrong with the last call. The agent was told, and may get over it."""
-        self._refusals = 0
-        self._one_call = asyncio.Lock()
-        self._visits: set[asyncio.Task[None]] = set()
-        self._client = httpx.AsyncClient(timeout=httpx.Timeout(1200, connect=10))
+    connection: Connection
+    meter: Meter
+    prices: Callable[[str], PriceList]
+    effort: str | None = None
+    patient: bool = False
+    token: str = field(default_factory=lambda: f"turn-{secrets.token_hex(16)}")
+    stop: asyncio.Future[Exception] = field(default_factory=asyncio.Future)
+    """Why the agent may not go on."""
+    fault: RebutError | None = None
+    """What was wrong with the last call. The agent was told, and may get over it."""
+    model: str = ""
+    """The one that the agent last asked for."""
+    _refusals: int = 0
+    _one_call: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @asynccontextmanager
     async def listening(self, socket: Path) -> AsyncIterator[None]:
-        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            self._visits.add(visit := asyncio.create_task(self._visit(reader, writer)))
-            visit.add_done_callback(self._visits.discard)
-
-        async with self._client:
-            server = await asyncio.start_unix_server(accept, socket)
-            try:
-                yield
-            finally:
-                server.close()
-                for visit in self._visits:
-                    visit.cancel()
-                await asyncio.gather(*self._visits, return_exceptions=True)
-
-    async def _visit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        config = uvicorn.Config(self._visit, uds=str(socket), interface="asgi3", lifespan="off", log_config=None)
+        config.load()
+        server = uvicorn.Server(config)  # its `serve` would take over the process's signals
+        server.lifespan, server.force_exit = config.lifespan_class(config), True
+        await server.startup()
         try:
-            try:
-                request = await self._read(reader)
-                async with self._one_call:  # or each of several calls could spend the same remainder
-                    if not self.stop.done():
-                        await self._call(*request, writer)
-            except Denied as denied:
-                _start(writer, denied.response)
-                writer.write(denied.response.content)
-            with suppress(OSError):
-                await writer.drain()
+            yield
+        finally:
+            for visit in (visits := list(server.server_state.tasks)):
+                visit.cancel()
+            await asyncio.gather(*visits, server.shutdown(), return_exceptions=True)
+
+    async def _visit(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = AgentResponse(send)
+        try:
+            api, headers, body = await self._read(Request(scope, receive))
+            async with self._one_call:  # or each of several calls could spend the same remainder
+                if not self.stop.done():
+                    await self._call(api, headers, body, answer)
+        except Denied as denied:
+            answer.refusal = denied.response
+        except asyncio.CancelledError:
+            pass  # the agent has ended, and the server would log this as a crash
         except Exception as error:
             if not self.stop.done():
                 self.stop.set_result(error)
-        finally:
-            writer.close()
+        await answer.end(scope, receive)
 
-    async def _read(self, reader: asyncio.StreamReader) -> tuple[str, dict[str, str], Body]:
+    async def _read(self, request: Request) -> tuple[ModelApi, dict[str, str], Body]:
         """Anything in the sandbox can have sent it."""
+        token = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
+        if not hmac.compare_digest(token.encode(), self.token.encode()):
+            raise Denied(401, "That is not this turn's token.")
+        api = ROUTES.get(request.scope["path"])
+        if request.method != "POST" or not api or api.sdk not in self.connection.provider.platform.clients:
+            raise Denied(404, "Rebut relays only calls to the model.")
         try:
-            first, _, rest = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")
-            method, target, _ = first.decode("ascii").split()
-            headers = {name.lower(): value for name, value in http.client.parse_headers(io.BytesIO(rest)).items()}
-            if not 0 <= (size := int(headers.get("content-length", 0))) <= LARGEST_REQUEST:
-                raise Denied(413, "The request is too large.")
-            content = await reader.readexactly(size)
-            token = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
-            if not hmac.compare_digest(token, self.token):
-                raise Denied(401, "That is not this turn's token.")
-            path = target.partition("?")[0]
-            if method != "POST" or path not in calls.LIMITS:
-                raise Denied(404, "Rebut relays only calls to the model.")
-            body = json.loads(content)
-            calls.restrain(path, body, calls.wanted(path, body) or self.provider.endpoint.output_tokens)
-        except MALFORMED as error:
+            content = bytearray()
+            async for piece in request.stream():
+                content += piece
+                if len(content) > LARGEST_REQUEST:
+                    raise Denied(413, "The request is too large.")
+            drop_hosted_work(body := json.loads(content))
+            if effort := self.effort or self.connection.provider.endpoint.effort:
+                api.set_effort(body, effort)
+        except (*MALFORMED, ClientDisconnect) as error:
             raise Denied(400, f"The request is malformed: {error!r}.") from None
-        return target, {name: value for name, value in headers.items() if name not in OWN_HEADERS}, body
+        return api, {name: value for name, value in request.headers.items() if name not in OWN_HEADERS}, body
 
-    async def _call(self, target: str, headers: dict[str, str], body: Body, writer: asyncio.StreamWriter) -> None:
-        path, model = target.partition("?")[0], str(body.get("model"))
-        prices, reading = self.prices(model), calls.reading(body)
-        limit = self.meter.admit(reading, body[calls.LIMITS[path]], prices.most)
-        calls.restrain(path, body, limit)
+    async def _call(self, api: ModelApi, headers: dict[str, str], body: Body, answer: "AgentResponse") -> None:
+        provider, model = self.connection.provider, str(body.get("model"))
+        self.model, prices, reading = model, self.prices(model), size_in_tokens(body)
+        writing = max(api.limit(body) or 0, 0) or Dialect(provider, model, prices, api).output
         if self.meter.steps_left == 1:
-            with suppress(LookupError, TypeError, AttributeError):
-                calls.tell(path, body, LAST_STEP)
-        await self.meter.begin(Usage(input_tokens=reading, output_tokens=limit, dollars=prices.most(reading, limit)))
-        with self.provider.call(model, limit) as span:
-            response = await self._send(target, headers, body)
-            if not response.is_success:
-                self._pass_on(response, writer)
-                return
-            content, broken = bytearray(), ""
-            try:
-                _start(writer, response)
-                async for piece in response.aiter_bytes():  # to the end even if the agent hangs up: it is paid for
-                    content += piece
-                    if not writer.is_closing():
-                        writer.write(piece)
-            except httpx.HTTPError as error:
-                broken = repr(error)
-            finally:
-                receipt = Receipt(bytes(content))
-                tokens = receipt.tokens or Tokens(reading, min(receipt.written, limit))
-                await self.meter.add(account(span, tokens, prices.of(tokens), estimated=receipt.tokens is None))
-                await response.aclose()
-            broken = receipt.error or broken
-            self.fault = self.provider.explain(Rejection(None, broken)) if broken else None
-        if self.fault:
-            self._count_refusal(self.fault, self.provider.endpoint.retries)
+            with suppress(*MALFORMED):
+                api.add_note(body, LAST_STEP)
+        request = partial(_limited, api, body)
+        call = ModelCall(self.connection, prices, self.meter, api, reading, writing, request, self.patient, headers)
+        call.listener = answer.forward  # read to the end even if the agent hangs up: it is paid for
+        try:
+            completion = await call.make()
+        except Rejection as rejection:
+            self._pass_on(rejection, answer)
+            return
+        if completion.refusal:
+            raise SafetyRefusal(provider.spec, completion.refusal)
+        self.fault, self._refusals = None, 0
+
+    def _pass_on(self, rejection: Rejection, answer: "AgentResponse") -> None:
+        """A full context, an unknown option or a broken stream is the agent's to deal with. An outage is not."""
+        provider = self.connection.provider
+        self.fault, self._refusals = provider.explain(rejection), self._refusals + 1
+        if answer.started:
+            allowed = QUICK_RETRIES if provider.endpoint.retries is None else provider.endpoint.retries
         else:
-            self._refusals = 0
-
-    async def _send(self, target: str, headers: dict[str, str], body: Body) -> httpx.Response:
-        """Tries again as the SDKs do, so that an outage ends the same way whatever the agent's own habits."""
-        provider = self.provider
-        url = provider.url + (target if provider.engine == "anthropic" else target.removeprefix("/v1"))
-        request = self._client.build_request("POST", url, headers=headers | provider.headers, content=json.dumps(body))
-        for tries in count():
-            wait, last = min(0.5 * 2**tries, 8), tries >= provider.endpoint.retries
-            try:
-                response = await self._client.send(request, stream=True)
-                if not response.is_success:
-                    await response.aread()
-                if last or not (response.status_code in (408, 409, 429) or response.is_server_error):
-                    break
-                wait = _retry_after(response.headers) or wait
-            except httpx.HTTPError as error:
-                if last:
-                    raise Rejection(None, repr(error)) from None
-            await asyncio.sleep(wait)
-        return response
-
-    def _pass_on(self, response: httpx.Response, writer: asyncio.StreamWriter) -> None:
-        """A full context or an unknown option is the agent's to deal with. An outage is not."""
-        rejection = Rejection(response.status_code, response.text)
-        self.fault = self.provider.explain(rejection)
-        if isinstance(self.fault, Outage):
-            raise rejection
-        self._count_refusal(self.fault, MOST_REFUSALS)
-        _start(writer, response)
-        writer.write(response.content.replace(self.provider.key.encode(), b"[key]"))
-
-    def _count_refusal(self, fault: RebutError, most: int) -> None:
-        self._refusals += 1
-        if self._refusals > most:
-            raise fault
+            allowed = 0 if isinstance(self.fault, Outage) else REFUSALS_IN_A_ROW
+        if self._refusals > allowed or isinstance(self.fault, SafetyRefusal):
+            raise self.fault
+        text = rejection.text.replace(provider.key, "[key]") if provider.key else rejection.text
+        answer.refusal = Response(text, rejection.status or 502, media_type="application/json")
 
 
-def _retry_after(headers: httpx.Headers) -> float | None:
-    with suppress(ValueError):
-        seconds = float(headers.get("retry-after-ms", 0)) / 1000 or float(headers.get("retry-after", 0))
-        return min(seconds, 60) if seconds > 0 else None
-    return None
+class AgentResponse:
+    """What the agent gets: the provider's events as they come, or else a refusal."""
+
+    def __init__(self, send: Send) -> None:
+        self._send, self.started = send, False
+        self.refusal = Denied(403, "This turn is over.").response
+
+    async def forward(self, name: str | None, data: str) -> None:
+        if not self.started:
+            self.started, kind = True, b"application/json" if name is None else b"text/event-stream"
+            await self._send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", kind)]})
+        if name is not None:
+            heading = "" if name == "message" else f"event: {name}\n"
+            data = heading + "".join(f"data: {line}\n" for line in data.split("\n")) + "\n"
+        await self._send({"type": "http.response.body", "body": data.encode(), "more_body": True})
+
+    async def end(self, scope: Scope, receive: Receive) -> None:
+        if self.started:
+            await self._send({"type": "http.response.body"})
+        else:
+            await self.refusal(scope, receive, self._send)
 
 
-def _start(writer: asyncio.StreamWriter, response: httpx.Response) -> None:
-    fields = [b": ".join(pair) for pair in response.headers.raw if pair[0].decode().lower() not in OWN_HEADERS]
-    writer.write(b"\r\n".join([b"HTTP/1.1 %d Relayed" % response.status_code, *fields, b"connection: close\r\n\r\n"]))
+def _limited(api: ModelApi, body: Body, limit: int) -> Body:
+    api.set_limit(body, limit)
+    return dict(body)  # a cloud's client moves fields out of it

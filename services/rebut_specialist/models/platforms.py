@@ -1,0 +1,150 @@
+"""Who serves models, and the official SDK's client for each. The SDKs are slow to load, so all are imported late."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from rebut_specialist.models.base import Sdk
+
+
+@dataclass(frozen=True)
+class Account:
+    """What is left out, the SDK finds as it always does: in its variables, its files or the machine's identity."""
+
+    url: str | None
+    key: str | None = field(repr=False)
+    region: str | None
+    project: str | None
+
+
+Connect = Callable[[Account, dict[str, Any]], Any]
+"""Makes a client, with the options that all of an SDK's clients take."""
+
+
+@dataclass(frozen=True)
+class Platform:
+    clients: Mapping[Sdk, Connect]
+    seller: str
+    """Its name in genai-prices."""
+    key_variable: str = ""
+    url_variable: str = ""
+    url: str | None = None
+    """Of an API's maker. A cloud has none."""
+    identity_package: str = ""
+    """What finds a cloud's credentials when there is no key."""
+    extra: str = ""
+    """Rebut's extra that installs it."""
+
+
+def _anthropic(account: Account, options: dict[str, Any]) -> Any:
+    from anthropic import AsyncAnthropic
+
+    return AsyncAnthropic(api_key=account.key, base_url=account.url, **options)
+
+
+def _openai(account: Account, options: dict[str, Any]) -> Any:
+    from openai import AsyncOpenAI
+
+    return AsyncOpenAI(api_key=account.key, base_url=account.url, **options)
+
+
+def _azure(account: Account, options: dict[str, Any]) -> Any:
+    from openai import AsyncOpenAI
+
+    root = (account.url or "").rstrip("/").removesuffix("/v1").removesuffix("/openai")
+    key = account.key or _entra("https://cognitiveservices.azure.com/.default")
+    return AsyncOpenAI(api_key=key, base_url=f"{root}/openai/v1", **options)
+
+
+def _foundry(account: Account, options: dict[str, Any]) -> Any:
+    from anthropic import AsyncAnthropicFoundry
+
+    tokens = None if account.key else _entra("https://ai.azure.com/.default")
+    address: dict[str, Any] = {"base_url": account.url}  # with None, it finds its resource in a variable
+    return AsyncAnthropicFoundry(api_key=account.key, azure_ad_token_provider=tokens, **address, **options)
+
+
+def _entra(scope: str) -> Callable[[], Awaitable[str]]:
+    from azure.identity import DefaultAzureCredential, get_bearer_token_provider
+
+    token = get_bearer_token_provider(DefaultAzureCredential(), scope)
+    return lambda: asyncio.to_thread(token)
+
+
+def _claude_on_bedrock(account: Account, options: dict[str, Any]) -> Any:
+    from anthropic import AsyncAnthropicBedrockMantle
+
+    return AsyncAnthropicBedrockMantle(api_key=account.key, aws_region=account.region, base_url=account.url, **options)
+
+
+def _openai_on_bedrock(account: Account, options: dict[str, Any]) -> Any:
+    from openai import AsyncOpenAI, not_given
+    from openai.providers import bedrock
+
+    provider = bedrock(api_key=account.key, region=account.region, base_url=account.url or not_given)
+    return AsyncOpenAI(provider=provider, **options)
+
+
+def _claude_on_vertex(account: Account, options: dict[str, Any]) -> Any:
+    from anthropic import AsyncAnthropicVertex, not_given
+
+    variables = os.environ.get
+    return AsyncAnthropicVertex(
+        region=account.region or variables("CLOUD_ML_REGION") or variables("GOOGLE_CLOUD_LOCATION") or not_given,
+        project_id=account.project
+        or variables("ANTHROPIC_VERTEX_PROJECT_ID")
+        or variables("GOOGLE_CLOUD_PROJECT")
+        or not_given,
+        access_token=account.key,
+        base_url=account.url,
+        **options,
+    )
+
+
+def _openai_on_vertex(account: Account, options: dict[str, Any]) -> Any:
+    from openai import AsyncOpenAI
+    from openai.providers import vertex
+
+    token = (lambda: account.key or "") if account.key else None
+    provider = vertex(project=account.project, location=account.region, base_url=account.url, token_provider=token)
+    return AsyncOpenAI(provider=provider, **options)
+
+
+PLATFORMS = {
+    "anthropic": Platform(
+        {"anthropic": _anthropic}, "anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "https://api.anthropic.com"
+    ),
+    "openai": Platform({"openai": _openai}, "openai", "OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1"),
+    "azure": Platform(
+        {"openai": _azure},
+        "azure",
+        "AZURE_OPENAI_API_KEY",
+        "AZURE_OPENAI_ENDPOINT",
+        identity_package="azure-identity",
+        extra="azure",
+    ),
+    "foundry": Platform(
+        {"anthropic": _foundry},
+        "azure",
+        "ANTHROPIC_FOUNDRY_API_KEY",
+        "ANTHROPIC_FOUNDRY_BASE_URL",
+        identity_package="azure-identity",
+        extra="azure",
+    ),
+    "bedrock": Platform(
+        {"anthropic": _claude_on_bedrock, "openai": _openai_on_bedrock},
+        "aws",
+        "AWS_BEARER_TOKEN_BEDROCK",
+        identity_package="boto3",
+        extra="bedrock",
+    ),
+    "vertex": Platform(
+        {"anthropic": _claude_on_vertex, "openai": _openai_on_vertex},
+        "google",
+        identity_package="google-auth",
+        extra="vertex",
+    ),
+}
+"""By what stands before a SPEC's colon, or in an endpoint's `engine`."""
