@@ -30,6 +30,8 @@ class Workspace(Model):
     """A git pack of what leads from the base to `commit`."""
     tag: str | None = None
     """The base's nearest tag, for builds that read their version from git."""
+    repository: str | None = None
+    """Tells the repository from all others. No environment is shared between two."""
 
 
 class ChangedFile(Model):

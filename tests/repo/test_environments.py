@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from rebut_repo.project import SetupFailed
+from rebut_repo.project import SetupFailed, inputs
 from tests.support.repos import load_project, write_files
 
 INSTALL = "mkdir node_modules && cp requirements.txt node_modules/dep && echo $RANDOM$RANDOM > node_modules/id"
@@ -29,6 +29,41 @@ async def test_set_up_runs_once_until_the_dependencies_change(tmp_path):
         assert await session.checkout.changed() == []
         write_files(session.path, {"requirements.txt": "two"})
         assert (await session.run("cat node_modules/dep node_modules/id")).output.decode() == "two" + ids[2]
+
+
+async def test_an_environment_lasts_exactly_until_what_its_set_up_used_changes(tmp_path):
+    script = "cat conf/base.in patches/*.js $(ls extra.js) > node_modules/seen; ln -s ../app.c node_modules/app"
+    files = {"install.sh": f"git status; {script}", "conf/base.in": "a", "patches/1.js": "b", "lib/a.js": "", "caf\udce9": ""}
+    project, base = await load_project(tmp_path / "repo", project_files(f"{INSTALL}; sh install.sh", **files))
+
+    async def seen(change):
+        workspace = await project.workspaces.commit(base, change)
+        return tuple((await output(project, workspace, "cat node_modules/id node_modules/seen")).split())
+
+    first, _ = await seen({})
+    ordinary = {"app.c": b"new", "lib/a.js": None, "lib/b.js": b"", "tests/test_a.py": b"", "docs/a.md": b""}
+    assert await seen(ordinary) == (first, "ab")
+    edited = await seen({"conf/base.in": b"A"})
+    assert edited[1] == "Ab"
+    assert await seen({"conf/base.in": b"A", **ordinary}) == edited
+    assert (await seen({"patches/2.js": b"c"}))[1] == "abc"
+    assert (await seen({"extra.js": b"d"}))[1] == "abd"
+    assert (await seen({"hooks/first.patch": b""}))[0] != first
+    async with project.prepare(base) as session:
+        write_files(session.path, {"conf/base.in": "z"})
+        assert (await session.run("cat node_modules/seen")).output == b"zb"
+
+
+async def test_without_access_times_every_file_counts_as_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(inputs, "times", lambda file: (0, 0))
+    files = project_files(f"{INSTALL} && cp app.c node_modules")
+    project, head = await load_project(tmp_path / "repo", files, {"app.c": "new"})
+    assert await output(project, head, "cat node_modules/app.c") == "new"
+
+
+async def test_two_repositories_never_share_an_environment(tmp_path):
+    loaded = [await load_project(tmp_path / name, project_files(INSTALL)) for name in ("one", "two")]
+    assert len({await output(*each, "cat node_modules/id") for each in loaded}) == 2
 
 
 async def test_neither_a_test_nor_a_change_can_poison_what_another_run_uses(tmp_path):

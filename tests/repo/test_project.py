@@ -6,7 +6,7 @@ import pytest
 from rebut_repo.project.config import Config, grants_in_effect, parse_config
 from rebut_repo.project.detection import make_plan
 from rebut_repo.project.file_kinds import Layout, called_files
-from rebut_repo.project.manifests import blend, dependencies
+from rebut_repo.project.manifests import blend
 from rebut_repo.project.runners.runner import Survey
 from rebut_repo.sandbox import Grants
 from rebut_shared.errors import RebutError
@@ -70,6 +70,7 @@ async def plan(files, **config):
         (package(test="eslint . && npm run unit -- --ci", unit="jest"), NPM, "jest --ci"),
         (package(pretest="tsc", test="c8 mocha dist && tsd"), NPM, "tsc && c8 mocha dist"),
         ({**package(test="vitest"), "pnpm-lock.yaml": ""}, "npx --yes pnpm install", "vitest"),
+        ({**PLAIN, "pyproject.toml": "[project]\ndependencies = 1"}, f"{PIP} pytest", "python3 -m pytest"),
         ({"README.md": ""}, "", ""),
         (package(test="ava"), "", ""),
     ],
@@ -106,6 +107,7 @@ def test_a_config_saved_on_windows_reads_the_same():
         (b"model = 'openai:x'", "model: Extra inputs"),
         (b"sandbox = 'none'", "sandbox: Extra inputs"),
         (b"test_timeout = -1", "test_timeout"),
+        (b"test_timeout = inf", "test_timeout"),
         (b"directory = '../x'", "inside the repository"),
         (b"test_paths = ['!']", "test_paths"),
     ],
@@ -150,7 +152,7 @@ def test_a_manifests_dependencies_follow_the_source_and_its_runner_settings_the_
         "project": {"dependencies": ["six"]},
         "tool": {"pytest": {"ini_options": {"addopts": "-q"}}},
     }
-    assert dependencies("pyproject.toml", blend("pyproject.toml", old, new)) == dependencies("pyproject.toml", old)
+    assert tomllib.loads(blend("pyproject.toml", old, new).decode())["project"] == {"dependencies": []}
     assert json.loads(blend("package.json", b'{"name": "a", "jest": {}}', None)) == {"name": "a"}
     assert b"addopts" in blend("setup.cfg", None, b"[tool:pytest]\naddopts = -q")
     assert blend("go.mod", b"new", b"old") == b"new"

@@ -101,7 +101,7 @@ async def test_what_is_unsupported_is_refused_by_name(tmp_path, workspaces, monk
 async def test_capture_keeps_exact_bytes_and_modes_and_no_litter(tmp_path, workspaces, elsewhere):
     files = {".gitignore": "*.mo", "fr.mo": "1", "old.pyc": "1", "run": "#!/bin/sh", "dir/x": "1", "file": "1"}
     workspace = await workspaces.snapshot(make_repo(tmp_path / "repo", files), "main")
-    workspace = await workspaces.commit(workspace, {".gitattributes": b"* text eol=lf ident", "dos": LATIN})
+    workspace = await workspaces.commit(workspace, {"dos": LATIN})
     async with workspaces.checkout(workspace) as checkout:
         assert (checkout.path / "dos").read_bytes() == LATIN
         shutil.rmtree(checkout.path / "dir")
@@ -120,6 +120,50 @@ async def test_capture_keeps_exact_bytes_and_modes_and_no_litter(tmp_path, works
     modes = {path: entry.mode for path, entry in (await elsewhere.files(captured)).items()}
     assert (modes["run"], modes["new"], modes["dir"]) == ("100755", "100755", "120000")
     assert [change.path for change in await elsewhere.changes(part, workspace.commit)] == ["new"]
+
+
+async def test_a_checkout_and_its_commit_are_those_that_git_would_make(tmp_path, workspaces):
+    rules = "* text=auto\n*.bat eol=crlf\n*.c ident\n*.rc text working-tree-encoding=UTF-16\n*.lf text\n*.x filter=x\n"
+    repo = make_repo(tmp_path / "repo", {"legacy": "a\r\n", "untouched.lf": "a\r\n"})
+    write_files(repo, {".gitattributes": rules, "a.bat": "a\r\n", "a.c": "$Id$\n", "a.rc": "é\n".encode("utf-16")})
+    run_git(repo, "add", ".gitattributes", "a.*")
+    run_git(repo, "commit", "-m", "Add attributes")
+    run_git(tmp_path, "clone", "repo", "clone")
+    clone, workspace = tmp_path / "clone", await workspaces.snapshot(repo, "main")
+    edits = {name: (clone / name).read_bytes() * 2 for name in ("a.bat", "a.c", "legacy")}
+    edits |= {"a.rc": "ü\n".encode("utf-16"), "new.bat": "a\r\n", "new.txt": "a\r\n", "new.x": "a"}
+    async with workspaces.checkout(workspace) as checkout:
+        for name in await checkout.files():
+            assert (checkout.path / name).read_bytes() == (clone / name).read_bytes()
+        assert await checkout.changed() == await checkout.strays() == []
+        assert [await checkout.encoding(name) for name in ("new.rc", "a.c")] == ["utf-16", None]
+        write_files(checkout.path, edits)
+        captured = await checkout.capture()
+    write_files(clone, edits)
+    run_git(clone, "add", *edits)
+    assert await workspaces.tree(captured) == run_git(clone, "write-tree")
+
+
+async def test_files_that_would_not_ship_are_named(tmp_path, workspaces):
+    repo = make_repo(tmp_path / "repo", {".gitignore": "build/", "build/old.md": ""})
+    written = ["build/old.md", "docs/build/new.md", "docs/new.md", "htmlcov/a.html"]
+    async with workspaces.checkout(await workspaces.snapshot(repo, "main")) as checkout:
+        write_files(checkout.path, dict.fromkeys(written, "text"))
+        assert await checkout.ignored(written) == ["docs/build/new.md", "htmlcov/a.html"]
+        assert await checkout.ignored() == ["docs/build/new.md"]
+
+
+@pytest.mark.parametrize("name", ["head:lib/b", "head:lib", "head~:lib/b", "main:a", "main^{tree}", "head"])
+@pytest.mark.parametrize("damage", [None, b"garbage"])
+async def test_a_damaged_clone_ends_in_a_sentence(tmp_path, workspaces, name, damage):
+    repo = make_repo(tmp_path / "repo", {"a": "1"}, {"lib/b": "2"})
+    run_git(repo, "switch", "head")
+    commit_files(repo, {"lib/b": "3"})
+    found = run_git(repo, "rev-parse", name)
+    for content in (None, damage) if damage else (None,):
+        write_files(repo, {f".git/objects/{found[:2]}/{found[2:]}": content})
+    with pytest.raises(RebutError):
+        await workspaces.snapshot(repo, "main", "head")
 
 
 async def test_the_checkouts_own_git_folder_is_never_trusted(tmp_path, workspaces):

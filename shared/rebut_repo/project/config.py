@@ -2,22 +2,24 @@
 
 import tomllib
 from pathlib import PurePosixPath
+from typing import Annotated
 
 from pathspec import GitIgnoreSpec
-from pydantic import PositiveFloat, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator
 
 from rebut_repo.sandbox import Grants
 from rebut_shared.errors import RebutError
 from rebut_shared.settings import Section, explain
 
 CONFIG_FILE = "rebut.toml"
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Config(Section):
     setup: str | None = None
     test: str | None = None
-    setup_timeout: PositiveFloat = 1800
-    test_timeout: PositiveFloat = 600
+    setup_timeout: Seconds = 1800
+    test_timeout: Seconds = 600
     directory: str = "."
     """Where the commands run, in a monorepo."""
     checks: dict[str, str] = {}

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from rebut_repo.project.file_kinds import is_manifest, names
+from rebut_repo.project.inputs import Inputs
 from rebut_repo.project.installs import link_copies
 from rebut_repo.sandbox import Mount, Sandbox
 from rebut_repo.workspaces import Checkout
@@ -27,8 +28,7 @@ class Environment(BaseModel):
 
     mounted: list[str] = []
     copied: list[str] = []
-    source: str | None = None
-    """Where set-up made something from the source, a digest of that source. The environment fits no other."""
+    inputs: Inputs = Inputs()
 
     @property
     def products(self) -> set[str]:
@@ -43,8 +43,10 @@ class Environment(BaseModel):
         return [checkout.folder / folder for folder in (*bins, Path("home/.local/bin"), Path("home/go/bin"))]
 
     @classmethod
-    async def survey(cls, checkout: Checkout, sandbox: Sandbox, tracked: Collection[str], source: str) -> "Environment":
-        """Takes stock of a checkout in which set-up has just run."""
+    async def survey(
+        cls, checkout: Checkout, sandbox: Sandbox, tracked: Collection[str], command: str, read: set[str]
+    ) -> "Environment":
+        """Takes stock of a checkout in which set-up has just run, and has read those of the tracked files."""
         made = [path for path in await checkout.strays() if not DISCARDED.match(posixpath.basename(path))]
         made = [path for path in made if is_direct((checkout.path / path).parent)]
         mounted = [path for path in made if holds_dependencies(checkout.path / path)]
@@ -53,12 +55,12 @@ class Environment(BaseModel):
         leavings = [path for path in made if any(checkout.path.joinpath(path).glob("bdist.*"))]
         generated = set(made).difference(mounted, inert, leavings)
         sites = [checkout.home, *(checkout.path / path for path in mounted)]
-        only_copies = link_copies(sites, checkout.path, sandbox.inside(checkout, checkout.path), tracked)
+        linked = link_copies(sites, checkout.path, sandbox.inside(checkout, checkout.path), tracked)
         large = [name for name in LARGE_IN_HOME if is_direct(checkout.home / name) and (checkout.home / name).is_dir()]
         return cls(
             mounted=[*(f"files/{path}" for path in mounted), *(f"home/{name}" for name in large)],
             copied=[f"files/{path}" for path in sorted(generated.union(set(inert).difference(tracked)))],
-            source=source if generated or not only_copies else None,
+            inputs=Inputs.of(command, checkout.path, read - linked, tracked, generates=bool(generated)),
         )
 
     def keep(self, checkout: Checkout, store: Path) -> None:

@@ -55,7 +55,15 @@ CALLED = re.compile(
     r"(?:(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?:\S*(?:sh|python[\d.]*|node|tsx|perl|ruby)\s+(?:-[eux]+\s+)?)?"
     r"|\s(?:-c|-r|--config[\w-]*|--require|--import|--file|--rcfile)[=\s])([\w./@+-]+)"
 )
+CODE = (
+    *(".py", ".pyi", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".go"),
+    *(".rs", ".java", ".kt", ".rb", ".php", ".cs", ".c", ".cpp", ".h", ".vue", ".svelte"),
+)
 TASK_FILES = {"make": ("Makefile", "GNUmakefile", "makefile"), "just": ("justfile", "Justfile")}
+
+
+def is_code(path: str) -> bool:
+    return path.endswith(CODE)
 
 
 def is_manifest(path: str) -> bool:

@@ -3,7 +3,9 @@
 import csv
 import filecmp
 import os
+import re
 from collections.abc import Collection, Iterator
+from glob import escape
 from pathlib import Path
 
 from rebut_repo.workspaces.folders import is_plain
@@ -11,9 +13,9 @@ from rebut_repo.workspaces.folders import is_plain
 SITES = ("lib/python*/site-packages", "*/lib/python*/site-packages", ".cache/*/virtualenvs/*/lib/python*/site-packages")
 
 
-def link_copies(folders: list[Path], root: Path, inner_root: Path, paths: Collection[str]) -> bool:
-    """Swaps each installed copy of the checkout for a path to it. False if one is more than a copy."""
-    linked = True
+def link_copies(folders: list[Path], root: Path, inner_root: Path, paths: Collection[str]) -> set[str]:
+    """Swaps each install that only copied the checkout for a path to it. Returns the files that may now change."""
+    linked = set()
     for record in installed_from(folders, inner_root):
         site = record.parent.parent
         rows = csv.reader(record.read_text(errors="replace").splitlines())
@@ -22,9 +24,14 @@ def link_copies(folders: list[Path], root: Path, inner_root: Path, paths: Collec
         tops = [path.removesuffix(names[0]) for path in paths if f"/{path}".endswith(f"/{names[0]}")] if names else []
         top = next((top for top in tops if all(is_copy(site / name, root / top / name) for name in names)), None)
         if top is None:
-            linked = False
             continue
+        # The build did more than copy a file if it imported it, or took the version from it.
+        version = re.compile(rb"[\"']%b[\"']" % re.escape(record.parent.stem.rpartition("-")[2].encode()))
         for name in names:
+            original = root / top / name
+            is_imported = any(original.parent.glob(f"__pycache__/{escape(original.stem)}.*"))
+            if not is_imported and not version.search(original.read_bytes()):
+                linked.add(top + name)
             (site / name).unlink()
         link = site / f"{record.parent.stem}.pth"
         link.unlink(missing_ok=True)

@@ -69,6 +69,11 @@ def dig(table: Table, *keys: str) -> Table:
     return table
 
 
+def strings(table: Table, key: str) -> list[str]:
+    found = table.get(key)
+    return [each for each in found if isinstance(each, str)] if isinstance(found, list) else []
+
+
 def split(path: str, content: bytes | None) -> tuple[Table, dict[Keys, Any]]:
     """The manifest without its runner settings, and those."""
     table = parse(path, content)
@@ -86,13 +91,6 @@ def take_settings(table: Table, places: list[Keys]) -> Iterator[tuple[Keys, Any]
 
 def runner_settings(path: str, content: bytes | None) -> dict[str, Any]:
     return {".".join(keys): value for keys, value in split(path, content)[1].items()}
-
-
-def dependencies(path: str, content: bytes) -> bytes:
-    """Equal for two versions of a manifest that set-up cannot tell apart."""
-    if PurePosixPath(path).name not in FORMATS or not parse(path, content):
-        return content
-    return json.dumps(split(path, content)[0], sort_keys=True, default=str).encode()
 
 
 def blend(path: str, source: bytes | None, tests: bytes | None) -> bytes | None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from rebut_repo.project.environment import Environment
-from rebut_repo.project.file_kinds import named_files
+from rebut_repo.project.file_kinds import is_manifest, named_files
 from rebut_repo.project.results import TestReport, TestResult, read_report
 from rebut_repo.project.runners.runner import JUNIT, Job
 from rebut_repo.sandbox import Execution, Mount, Shell
@@ -34,16 +34,22 @@ class Session:
         self.shell = Shell()
         self._environment = Environment()
         self._mounts: Sequence[Mount] = []
-        self._fitted: str | None = None
+        self._watched = set(filter(is_manifest, project.files))
         self._stamps: list[object] = []
-        self._inputs = [self.path / path for path in project.files if project.setups.is_input(path)]
 
     async def sync(self, workspace: Workspace) -> None:
-        if workspace.commit != self._fitted:
+        """Gives the checkout the environment of the workspace, unless the one that it has still fits."""
+        inputs, files = self._environment.inputs, await self.project.workspaces.files(workspace)
+        if not inputs.state or inputs.differences(files, self.project.kind):
             await self.shell.close()  # its mounts are about to be replaced
             self._environment, self._mounts = await self.project.setups.provide(workspace, self.checkout)
             self.checkout.products |= self._environment.products
-        self._fitted, self._stamps = workspace.commit, self._stamp()
+            # A set-up that is repeated in place may skip files that it has already built from.
+            renewed = self._environment.inputs
+            renewed.read |= inputs.read
+            renewed.state = renewed.state_of(files, self.project.kind) if inputs.read else renewed.state
+        self._watched |= self._environment.inputs.read
+        self._stamps = self._stamp()
 
     async def run(
         self,
@@ -59,11 +65,11 @@ class Session:
     ) -> Execution:
         """Runs in the project's directory, with its .venv and node_modules first on the PATH.
 
-        Set-up is repeated first if a manifest was edited, or source that set-up builds from. A command that runs
+        Set-up is repeated first if a manifest was edited, or another file that set-up read. A command that runs
         `quickly` shares its sandbox with earlier ones, so its result is no evidence.
         """
-        if self._environment.source or self._stamps != self._stamp():
-            await self.sync(await self.checkout.capture(lambda path: self.project.kind(path) != "test"))
+        if self._environment.inputs.generates or self._stamps != self._stamp():
+            await self.sync(await self.checkout.capture(self._may_be_input))
         return await self.project.sandbox.run(
             command,
             self.checkout,
@@ -142,5 +148,10 @@ class Session:
         file = self.path / path
         return file.read_text(encoding="utf-8-sig", errors="replace") if is_plain(file) else ""
 
+    def _may_be_input(self, path: str) -> bool:
+        """New tests are left out: one is planted in every verification."""
+        return path in self._watched or self.project.kind(path) != "test"
+
     def _stamp(self) -> list[object]:
-        return [os.path.lexists(file) and file.lstat().st_mtime_ns for file in self._inputs]
+        files = (self.path / path for path in self._watched)
+        return [os.path.lexists(file) and file.lstat().st_mtime_ns for file in files]

@@ -6,12 +6,13 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from rebut_repo.project.environment import Environment
-from rebut_repo.project.file_kinds import is_manifest, named_files
-from rebut_repo.project.manifests import dependencies
+from rebut_repo.project.file_kinds import is_manifest
+from rebut_repo.project.inputs import Watch
 from rebut_repo.sandbox import Execution, Mount
-from rebut_repo.workspaces import Checkout
+from rebut_repo.workspaces import Checkout, Entry
 from rebut_repo.workspaces.folders import prune
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
@@ -19,8 +20,6 @@ from rebut_shared.locks import locked
 
 if TYPE_CHECKING:
     from rebut_repo.project import Project
-
-WARM_UP_SECONDS = 120
 
 
 class SetupFailed(RebutError):
@@ -41,88 +40,91 @@ class Setups:
     def __init__(self, project: "Project") -> None:
         self.project = project
         self.workspaces = project.workspaces
-        scripts = named_files([project.setup], project.directory, project.files)
-        self.scripts = {path for path in scripts if not is_manifest(path)}
-
-    def is_input(self, path: str) -> bool:
-        return is_manifest(path) or path in self.scripts
 
     async def provide(self, workspace: Workspace, checkout: Checkout) -> tuple[Environment, Sequence[Mount]]:
         """Gives a checkout, which holds the workspace's files, what their set-up makes."""
-        sandbox = self.project.sandbox
-        # Others will use the environment, so it is made from the base, with nothing of the change but its manifests.
-        shared = await self.workspaces.compose(workspace, workspace.base, workspace.commit, self.is_input)
-        command = await self.project.setup_for(shared)
+        project, sandbox = self.project, self.project.sandbox
+        manifests = await self.workspaces.compose(workspace, workspace.base, workspace.commit, is_manifest)
+        command = await project.setup_for(manifests)
         if not command:
             return Environment(), []
         if sandbox.name == "none":
             # With no mounts, checkouts lie at different paths, and an environment cannot be moved between them.
             return await self._run(command, workspace, checkout), []
-        key = await self._key(command, shared)
-        try:
-            store, environment = await self._cached(key, command, shared)
-            fits = environment.source is None or environment.source == await self._source(workspace)
-        except SetupFailed:
-            if await self._source(shared) == await self._source(workspace):
-                raise
-            fits = False
-        if not fits:
-            source = await self._source(workspace)
-            own = await self.workspaces.compose(workspace, workspace.base, workspace.commit, self._is_built)
-            store, environment = await self._cached(digest(key, source), command, own)
-            environment.source = source
+        files = await self.workspaces.files(workspace)
+        repository = workspace.repository or workspace.base
+        declared = [(path, entry) for path, entry in files.items() if is_manifest(path)]
+        key = digest(repository, command, project.directory, project.machine, workspace.tag, declared)
+        shelf = self.workspaces.cache / "environments" / key
+        found, _ = self._find(shelf, files)
+        if not found:
+            async with locked(shelf):
+                found = await self._find_or_make(shelf, command, workspace)
+        store, environment = found
+        store.touch()
         return environment, await asyncio.to_thread(environment.attach, store, checkout, sandbox)
 
-    async def _cached(self, key: str, command: str, workspace: Workspace) -> tuple[Path, Environment]:
-        store = self.workspaces.cache / "environments" / key
-        record = store / "environment.json"
-        if not record.exists():
-            async with locked(store):
-                if not record.exists():
-                    await prune(store.parent)
-                    async with self.workspaces.checkout(workspace) as checkout:
-                        environment = await self._run(command, workspace, checkout)
-                        await asyncio.to_thread(environment.keep, checkout, store)
-                    (store / "draft").write_text(environment.model_dump_json())
-                    (store / "draft").replace(record)
-        store.touch()
-        return store.resolve(), Environment.model_validate_json(record.read_bytes())
+    def _find(self, shelf: Path, files: dict[str, Entry]) -> tuple[tuple[Path, Environment] | None, set[str]]:
+        """A kept environment that fits the files, or else the paths that the others do not fit."""
+        misfits: set[str] = set()
+        for record in shelf.parent.glob(f"{shelf.name}-*-kept/environment.json"):
+            environment = Environment.model_validate(json.loads(record.read_bytes()))
+            differences = environment.inputs.differences(files, self.project.kind)
+            if not differences:
+                return (record.parent.resolve(), environment), set()
+            misfits |= differences
+        return None, misfits
+
+    async def _find_or_make(self, shelf: Path, command: str, workspace: Workspace) -> tuple[Path, Environment]:
+        """Others will use the environment, so it is made from the base with only as much of the change as it needs."""
+        files = await self.workspaces.files(workspace)
+        changed = {change.path for change in await self.workspaces.changes(workspace)}
+        taken = set(filter(is_manifest, changed))
+        while True:
+            found, misfits = self._find(shelf, files)
+            if found:
+                return found
+            taken |= misfits & changed
+            needed = await self.workspaces.compose(workspace, workspace.base, workspace.commit, taken.__contains__)
+            try:
+                await self._keep(shelf.with_name(f"{shelf.name}-{uuid4().hex}-kept"), command, needed)
+            except SetupFailed:
+                if taken == changed:
+                    raise
+                taken = changed
+
+    async def _keep(self, store: Path, command: str, workspace: Workspace) -> None:
+        await prune(store.parent)
+        async with self.workspaces.checkout(workspace) as checkout:
+            environment = await self._run(command, workspace, checkout)
+            await self._warm_up(environment, checkout)
+            await asyncio.to_thread(environment.keep, checkout, store)
+        # Pydantic's own JSON has no place for a file name that is not UTF-8.
+        (store / "draft").write_text(json.dumps(environment.model_dump(), default=list))
+        (store / "draft").replace(store / "environment.json")
 
     async def _run(self, command: str, workspace: Workspace, checkout: Checkout) -> Environment:
         project = self.project
         before = set(await checkout.changed())
+        files = await self.workspaces.files(workspace)
+        watch = await asyncio.to_thread(Watch, checkout, files)
         timeout = project.config.setup_timeout
         done = await project.sandbox.run(
             command, checkout, timeout=timeout, network=True, installing=True, directory=project.directory
         )
         if not done.ok:
             raise SetupFailed(command, done)
-        await self._warm_up(checkout)
-        tracked = await self.workspaces.files(workspace)
-        environment = await Environment.survey(checkout, project.sandbox, tracked, await self._source(workspace))
+        environment = await Environment.survey(checkout, project.sandbox, files, command, watch.touched())
         environment.copied = [name for name in environment.copied if not is_among(name.removeprefix("files/"), before)]
+        environment.inputs.state = environment.inputs.state_of(files, project.kind)
         return environment
 
-    async def _warm_up(self, checkout: Checkout) -> None:
-        project = self.project
-        programs = [file.with_name("bin") for file in (checkout.path / project.directory).glob("*/pyvenv.cfg")]
-        if programs and project.runner.warm_up and project.sandbox.name != "none":
-            await project.sandbox.run(project.runner.warm_up, checkout, timeout=WARM_UP_SECONDS, programs=programs)
-
-    async def _key(self, command: str, workspace: Workspace) -> str:
-        paths = list(await self.workspaces.files(workspace))
-        inputs = await self.workspaces.read_many(workspace, list(filter(self.is_input, paths)))
-        # An editable install remembers the packages that it found.
-        packages = [path for path in paths if path.endswith("/__init__.py") and path.count("/") <= 2] if inputs else []
-        contents = {path: hashlib.sha256(dependencies(path, content)).hexdigest() for path, content in inputs.items()}
-        return digest(command, self.project.directory, self.project.machine, workspace.tag, packages, contents)
-
-    def _is_built(self, path: str) -> bool:
-        return self.is_input(path) or self.project.kind(path) in ("source", "docs")
-
-    async def _source(self, workspace: Workspace) -> str:
-        files = await self.workspaces.files(workspace)
-        return digest({path: entry for path, entry in files.items() if self.project.kind(path) in ("source", "docs")})
+    async def _warm_up(self, environment: Environment, checkout: Checkout) -> None:
+        """Fills caches that tell by themselves when they are stale, so what it reads is no input."""
+        project, directory = self.project, self.project.directory
+        if command := project.runner.warm_up:
+            programs, timeout = environment.programs(checkout, directory), project.config.setup_timeout
+            await project.sandbox.run(command, checkout, timeout=timeout, programs=programs, directory=directory)
 
 
 def is_among(product: str, paths: set[str]) -> bool:

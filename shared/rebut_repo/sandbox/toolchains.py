@@ -40,7 +40,7 @@ class Toolchains:
 
 @cache
 def find_toolchains(search_path: str, home: Path, granted: tuple[Path, ...]) -> Toolchains:
-    folders = [Path(name) for name in search_path.split(os.pathsep) if Path(name).is_absolute()]
+    folders = [Path(name).resolve() for name in search_path.split(os.pathsep) if Path(name).is_absolute()]
     # An active virtual environment is the operator's or Rebut's own, and not the project's.
     folders = [real for folder in folders if not (folder.parent / "pyvenv.cfg").exists() for real in unshim(folder)]
     folders += [Path(sys.base_prefix, "bin"), Path("/usr/bin"), Path("/bin")]

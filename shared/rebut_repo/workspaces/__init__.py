@@ -46,16 +46,17 @@ class Workspaces:
         commit = await resolve(repo, head) if head else base
         for each in {base, commit}:
             await packs.refuse_unsupported(repo, each)
-        snapshot, tag = await asyncio.gather(
+        snapshot, tag, repository = await asyncio.gather(
             packs.publish_base(repo, base, self.blobs, self.cache / "snapshots" / f"{base}.json"),
             packs.nearest_tag(repo, base),
+            packs.identify(repo),
         )
         change = await packs.publish_change(repo, base, commit, self.blobs)
-        return Workspace(commit=commit, base=base, snapshot=snapshot, change=change, tag=tag)
+        return Workspace(commit=commit, base=base, snapshot=snapshot, change=change, tag=tag, repository=repository)
 
     async def open(self, workspace: Workspace) -> Path:
         """The bare repository that holds the workspace. No sandbox can write to it."""
-        repo = self.cache / "snapshots" / f"{workspace.base}.git"
+        repo = self.cache / "snapshots" / workspace.base
         if not packs.holds(repo, workspace.commit):
             async with locked(repo):
                 await packs.receive(repo, workspace, self.blobs)

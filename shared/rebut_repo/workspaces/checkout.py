@@ -1,15 +1,17 @@
 """A workspace's files on disk, and the way back from them to a commit."""
 
+import codecs
+import hashlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rebut_repo.git import git, git_names
-from rebut_repo.workspaces.folders import is_direct
+from rebut_repo.workspaces.folders import is_direct, is_plain
 from rebut_repo.workspaces.packs import lay_out
-from rebut_repo.workspaces.trees import Entry, check_path
+from rebut_repo.workspaces.trees import FILE, PROGRAM, Entry, check_path
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
 
@@ -65,14 +67,33 @@ class Checkout:
 
     async def changed(self) -> list[str]:
         """The files that were added, changed or deleted, but for new ones that are ignored, litter or products."""
-        return await self._list("--modified")
+        return await self._altered(await self._list("--modified"))
 
     async def files(self) -> list[str]:
         """The commit's files, and those that were added."""
         return await self._list("--cached")
 
-    async def _list(self, which: str) -> list[str]:
-        options = (which, "--others", "--exclude-per-directory=.gitignore", *(f"-x{name}" for name in LITTER))
+    async def ignored(self, paths: Collection[str] | None = None) -> list[str]:
+        """Those of the files that `capture` leaves out. By default, all that only a .gitignore keeps out."""
+        if paths is None:
+            new = await self._list(ignoring=False)
+        else:
+            committed = await self.workspaces.files(self.workspace)
+            new = [path for path in paths if path not in committed or self._is_product(path)]
+        return sorted(set(new).difference(await self._list())) if new else []
+
+    async def encoding(self, path: str) -> str | None:
+        """The codec that .gitattributes gives a file on disk. In a commit, such a file is in UTF-8."""
+        *_, name = await git_names(self.path, "check-attr", "-z", "working-tree-encoding", "--", path, env=self._git)
+        try:
+            return codecs.lookup(name.upper().replace("LE-BOM", "")).name
+        except LookupError:
+            return None
+
+    async def _list(self, *which: str, ignoring: bool = True) -> list[str]:
+        options = [*which, "--others", *(f"-x{name}" for name in LITTER)]
+        if ignoring:
+            options.append("--exclude-per-directory=.gitignore")
         paths = await git_names(self.path, "ls-files", "-z", *options, env=self._git)
         # A name that ends in a slash is a repository that a command made inside this one.
         return sorted({path for path in paths if not path.endswith("/") and not self._is_product(path)})
@@ -80,7 +101,7 @@ class Checkout:
     async def strays(self) -> list[str]:
         """All that differs from the commit, ignored or not. A wholly new folder stands for what is in it."""
         paths = await git_names(self.path, "ls-files", "-z", "--modified", "--others", "--directory", env=self._git)
-        return sorted({path.rstrip("/") for path in paths})
+        return await self._altered(sorted({path.rstrip("/") for path in paths}))
 
     async def capture(self, only: Callable[[str], bool] | None = None, message: str = "Change") -> Workspace:
         """What has changed, or the part that `only` accepts, as one commit on top of the workspace."""
@@ -89,13 +110,19 @@ class Checkout:
             return self.workspace
         present = b"".join(os.fsencode(path) + b"\0" for path in paths if self._holds(path))
         index = self.folder / "captured"
-        index.unlink(missing_ok=True)
+        # Under `text=auto`, git looks in the index for the line endings that a file had.
+        shutil.copy2(self.folder / "index", index)
         env = {**self._git, "GIT_INDEX_FILE": str(index)}
-        await git(self.path, "update-index", "--add", "-z", "--stdin", stdin=present, env=env)
+        await git(self.path, "update-index", "--add", "--replace", "-z", "--stdin", stdin=present, env=env)
         rows = (row.split("\t", 1) for row in await git_names(self.path, "ls-files", "--stage", "-z", env=env))
         entries = {path: Entry(*about.split()[:2]) for about, path in rows}
-        files = {path: entries.get(path) for path in paths}
+        files = {path: entries[path] if self._holds(path) else None for path in paths}
         return await self.workspaces.publish(await self.workspaces.commit(self.workspace, files, message))
+
+    async def _altered(self, paths: list[str]) -> list[str]:
+        """Leaves out the untouched files that git calls modified because they were committed against its attributes."""
+        entries = await self.workspaces.files(self.workspace) if paths else {}
+        return [path for path in paths if path not in entries or not is_exactly(self.path / path, entries[path])]
 
     def _is_product(self, path: str) -> bool:
         return path in self.products or any(path.startswith(f"{product}/") for product in self.products)
@@ -103,3 +130,11 @@ class Checkout:
     def _holds(self, path: str) -> bool:
         file = self.path / path
         return is_direct(file.parent) and (file.is_symlink() or file.is_file())
+
+
+def is_exactly(file: Path, entry: Entry) -> bool:
+    if not is_plain(file):
+        return False
+    content = file.read_bytes()
+    blob = hashlib.new("sha1" if len(entry.id) == 40 else "sha256", b"blob %d\0%b" % (len(content), content))
+    return entry == (PROGRAM if file.stat().st_mode & 0o100 else FILE, blob.hexdigest())

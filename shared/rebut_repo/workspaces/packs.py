@@ -1,8 +1,10 @@
 """Moves commits between a repository and the blobs, as git packs without deep history."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -21,7 +23,8 @@ PIECE_BYTES = 16 * MIB
 SNAPSHOT_BYTES = 2048 * MIB
 CHANGE_BYTES = 256 * MIB
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-EXACT_BYTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
+# Line endings, idents and encodings are converted as the project asks. Filters are programs, and never run.
+ATTRIBUTES = "* -filter !diff\n"
 
 
 async def refuse_unsupported(repo: Path, commit: str) -> None:
@@ -31,6 +34,11 @@ async def refuse_unsupported(repo: Path, commit: str) -> None:
         raise RebutError(
             f"Git submodules are not supported, and {commit[:12]} has {', '.join(submodules[:5])}.",
             "Work on a branch that holds their files, or on the submodule's own repository.",
+        )
+    if missing := [row[-1] for row in rows if not row[3].isdigit()]:
+        raise RebutError(
+            f"{repo} lacks the content of {', '.join(missing[:5])} in commit {commit[:12]}.",
+            "The clone is damaged or partial: run `git fetch --refetch`, or clone it again.",
         )
     if (size := sum(int(row[3]) for row in rows)) > SNAPSHOT_BYTES:
         raise RebutError(
@@ -46,6 +54,12 @@ async def refuse_unsupported(repo: Path, commit: str) -> None:
                     f"Git LFS is not supported, and {row[-1]} is stored there.",
                     "Work on a branch that holds the files themselves (`git lfs migrate export`), or none of them.",
                 )
+
+
+async def identify(repo: Path) -> str:
+    """Tells a repository from all others, even those that a CI machine clones to the same place."""
+    origin = await git_text(repo, "config", "--default=", "--get", "remote.origin.url")
+    return sha256(os.fsencode(f"{repo.resolve()} {origin.rpartition('@')[2]}")).hexdigest()[:32]
 
 
 async def nearest_tag(repo: Path, commit: str) -> str | None:
@@ -155,9 +169,10 @@ def lay_out(folder: Path, head: str, *, bare: bool) -> None:
     """An empty repository, as `git init` would make it but without a process or a template."""
     for name in ("objects/info", "objects/pack", "refs/tags", "info"):
         (folder / name).mkdir(parents=True)
-    config = f"[core]\nbare = {bare}\n"
+    # Watching a set-up alters the change times in its checkout, and git would reread every file.
+    config = f"[core]\nbare = {bare}\ntrustctime = {bare}\n"
     if len(head) == 64:
         config += "repositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256\n"
     (folder / "config").write_text(config)
     (folder / "HEAD").write_text(f"{head}\n")
-    (folder / "info" / "attributes").write_text(EXACT_BYTES)
+    (folder / "info" / "attributes").write_text(ATTRIBUTES)

@@ -33,11 +33,11 @@ class GoEvent(Model):
 class Go(Runner):
     name = "go test"
     pattern = r"\bgo test\b"
+    # Building the tests without running them fills the cache that every checkout starts from.
+    warm_up = "go test -exec true ./..."
 
     async def detect(self, survey: Survey) -> Commands | None:
-        # Building the tests without running them fills the cache that every checkout starts from.
-        setup = "go mod download && (go test -exec true ./... || true)"
-        return Commands(setup, "go test ./...", "go.mod") if "go.mod" in survey.paths else None
+        return Commands("go mod download", "go test ./...", "go.mod") if "go.mod" in survey.paths else None
 
     def collects(self, path: str) -> bool:
         return path.endswith("_test.go")

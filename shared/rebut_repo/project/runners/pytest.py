@@ -14,8 +14,9 @@ SELECTION_CHARS = 60_000
 LONE_MODULE = re.compile(r"^test\.py$|(^|/)tests\.py$")
 # pytest rewrites the assertions of every package that has a plugin, and Hypothesis builds tables of Unicode. Each
 # takes seconds, in every new checkout, unless set-up has left the result.
-WARM_UP = """export HYPOTHESIS_STORAGE_DIRECTORY=~/.hypothesis
-cd "$(mktemp -d)" && cat > test_plugins.py <<'END' && python3 -m pytest -q
+WARM_UP = """[[ $(command -v python3) == "$PWD"/* ]] || exit
+export HYPOTHESIS_STORAGE_DIRECTORY=~/.hypothesis
+cd "$(mktemp -d)" && cat > test_plugins.py <<'END' && timeout 120 python3 -m pytest -q
 from contextlib import suppress
 from importlib.metadata import distributions
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from rebut_repo.project.file_kinds import is_manifest
-from rebut_repo.project.manifests import Table, dig, parse
+from rebut_repo.project.manifests import Table, dig, parse, strings
 from rebut_repo.project.runners.runner import Survey
 
 SETTINGS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini")
@@ -100,8 +100,8 @@ class PythonProject:
             wanted += ["-e", f".[{','.join(extras)}]" if extras else "."]
         else:
             project = dig(self.pyproject, "project")
-            wanted += [*project.get("dependencies", []), *self.poetry_packages("dependencies")]
-            wanted += [each for name in extras for each in dig(project, "optional-dependencies").get(name, [])]
+            wanted += [*strings(project, "dependencies"), *self.poetry_packages("dependencies")]
+            wanted += [each for name in extras for each in strings(dig(project, "optional-dependencies"), name)]
         pip = ".venv/bin/pip install --quiet"
         steps = ["python3 -m venv .venv", *([f"{pip} 'pip>=25.1'"] if groups else [])]
         return " && ".join(steps + ([f"{pip} {shlex.join(wanted + tools)}"] if wanted or tools else []))
