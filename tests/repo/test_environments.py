@@ -33,7 +33,13 @@ async def test_set_up_runs_once_until_the_dependencies_change(tmp_path):
 
 async def test_an_environment_lasts_exactly_until_what_its_set_up_used_changes(tmp_path):
     script = "cat conf/base.in patches/*.js $(ls extra.js) > node_modules/seen; ln -s ../app.c node_modules/app"
-    files = {"install.sh": f"git status; {script}", "conf/base.in": "a", "patches/1.js": "b", "lib/a.js": "", "caf\udce9": ""}
+    files = {
+        "install.sh": f"git status; {script}",
+        "conf/base.in": "a",
+        "patches/1.js": "b",
+        "lib/a.js": "",
+        "caf\udce9": "",
+    }
     project, base = await load_project(tmp_path / "repo", project_files(f"{INSTALL}; sh install.sh", **files))
 
     async def seen(change):
