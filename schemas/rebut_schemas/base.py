@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from rebut_schemas.docstrings import describe_fields
+
 SCHEMA_VERSION = 1
 
 Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]{0,63}$")]
@@ -27,7 +29,7 @@ class Model(BaseModel):
         serialize_by_alias=True,
         validate_by_name=True,
         extra="ignore",
-        use_attribute_docstrings=True,
+        json_schema_extra=describe_fields,
         defer_build=True,
     )
 

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from rebut_repo.workspaces import Checkout
+from rebut_schemas.docstrings import describe_fields
 from rebut_shared.errors import RebutError
 from rebut_specialist.documents import Documents
 from rebut_specialist.turn.working_copy import WorkingCopy
@@ -21,7 +22,7 @@ class ToolError(Exception):
 
 
 class Tool(BaseModel, ABC):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", json_schema_extra=describe_fields, defer_build=True)
 
     @abstractmethod
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str: ...
