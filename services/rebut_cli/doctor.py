@@ -1,51 +1,76 @@
 """What `rebut doctor` examines. A checkup tells what it found, or raises RebutError with the way to mend it."""
 
+import asyncio
 import difflib
 import os
 import re
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import suppress
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 
 import nats.errors
-from nats.aio.client import Client
+from nats.js.errors import NotFoundError, ServiceUnavailableError
 
 from rebut_cli.ci.seal import StateSettings
-from rebut_cli.client.remote import RemoteClient
-from rebut_cli.hosting import single_process, wiring
+from rebut_cli.client.connect import connect
+from rebut_cli.hosting import wiring
 from rebut_cli.hosting.cluster.settings import ClusterSettings
 from rebut_cli.hosting.home import Home
-from rebut_cli.hosting.run_locks import Flags
-from rebut_cli.settings import CliSettings
+from rebut_cli.hosting.single_process import specialist_settings
+from rebut_cli.settings import CliSettings, Flags
 from rebut_delivery.intake import check_rights
 from rebut_delivery.settings import DeliverySettings
 from rebut_repo.git import git_text
 from rebut_repo.sandbox import Sandbox, SandboxSettings
+from rebut_schemas.base import Model, Service
 from rebut_schemas.queries import ListRuns
 from rebut_shared.binaries import find_program
 from rebut_shared.bus import Bus
+from rebut_shared.bus.cluster import reply_prefix
 from rebut_shared.bus.server import local_server
+from rebut_shared.bus.topology import LEASES
 from rebut_shared.errors import RebutError
 from rebut_shared.settings import Settings, operator_file, read_operator_file
-from rebut_specialist.engines.base import Engine
 from rebut_specialist.engines.choice import check_models
 
 Checkup = Callable[[], Awaitable[str]]
 
+PATIENCE_SECONDS = 120
 OLDEST_GIT = (2, 38)
 OLDEST_NATS = (2, 9)
 OLDEST_CLUSTERED_NATS = (2, 11)
 
 
+class Diagnosis(Model):
+    name: str
+    ok: bool
+    detail: str
+    next_step: str = ""
+
+
+async def examine(flags: Flags, server: str | None, repo: str | None) -> list[Diagnosis]:
+    async def diagnose(name: str, checkup: Checkup) -> Diagnosis:
+        try:
+            return Diagnosis(name=name, ok=True, detail=await asyncio.wait_for(checkup(), PATIENCE_SECONDS))
+        except RebutError as error:
+            return Diagnosis(name=name, ok=False, detail=error.cause, next_step=error.next_step)
+        except TimeoutError:
+            detail = f"No answer in {PATIENCE_SECONDS} s."
+            return Diagnosis(name=name, ok=False, detail=detail, next_step="Check its address.")
+
+    return await asyncio.gather(*starmap(diagnose, checkups(flags, server, repo)))
+
+
 def checkups(flags: Flags, server: str | None, repo: str | None) -> list[tuple[str, Checkup]]:
-    found: list[tuple[str, Checkup]] = [("settings", partial(_settings, flags))]
+    found: list[tuple[str, Checkup]] = [("settings", partial(_settings, flags | {"server": server}))]
     try:
         cli, cluster = CliSettings.load(server=server), ClusterSettings.load()
-    except RebutError as error:
-        return found if not server else [("server", partial(_raise, error))]
+    except RebutError:
+        return found
     if cli.server:
-        return [*found, ("server", partial(_server, cli, cli.server))]
+        return [*found, ("server", partial(_server, cli.server))]
     return [
         *found,
         ("git", _git),
@@ -57,17 +82,12 @@ def checkups(flags: Flags, server: str | None, repo: str | None) -> list[tuple[s
     ]
 
 
-async def _raise(error: RebutError) -> str:
-    raise error
+def settings_classes() -> list[type[Settings]]:
+    return [CliSettings, ClusterSettings, StateSettings, *map(wiring.settings_class, wiring.SERVICES)]
 
 
 async def _settings(flags: Flags) -> str:
-    classes: list[type[Settings]] = [
-        CliSettings,
-        ClusterSettings,
-        StateSettings,
-        *map(wiring.settings_class, wiring.SERVICES),
-    ]
+    classes = settings_classes()
     # Each service ignores the keys of the others, so only here can a misspelt one be told from those.
     known = sorted({name for kind in classes for name in kind.model_fields})
     faults = [_unknown(key, known, f"{key} in {operator_file()}") for key in read_operator_file() if key not in known]
@@ -99,41 +119,50 @@ async def _git() -> str:
 
 
 async def _local_bus(path: Path) -> str:
-    async with AsyncExitStack() as stack:
-        home = Home(path, stack)
-        await stack.enter_async_context(Bus(await stack.enter_async_context(local_server()), home.bucket))
-    return f"{find_program('nats-server')} starts; runs are kept in {home.path}"
+    async with Home(path) as home, local_server() as url, Bus(url, home.bucket):
+        return f"{find_program('nats-server')} starts; runs are kept in {home.path}"
 
 
 async def _cluster_bus(cluster: ClusterSettings) -> str:
+    urls, passwords = cluster.url("nats").split(","), cluster.nats.passwords
+    version = None if passwords else await _try_nats(urls)
+    for user, password in passwords.items():
+        version = await _try_nats(urls, user, password.get_secret_value())
+    return f"NATS {version} answers, with JetStream{', for ' if passwords else ''}{', '.join(passwords)}"
+
+
+async def _try_nats(urls: list[str], user: Service | None = None, password: str | None = None) -> str:
+    """Signs in as one service, and gives the server's version."""
+
     async def note(error: Exception) -> None:
         faults.append(str(error) or type(error).__name__)
 
     faults: list[str] = []
-    users = {str(service): password.get_secret_value() for service, password in cluster.nats.passwords.items()}
-    for user, password in users.items() or [("", "")]:
-        client = Client()
-        try:
-            await client.connect(
-                cluster.url("nats").split(","),
-                user=user or None,
-                password=password or None,
-                error_cb=note,
-                verbose=True,  # else a PING can cross the refusal of a password, which then reads as a reset
-                max_reconnect_attempts=1,
-                reconnect_time_wait=0,
-            )
-        except (nats.errors.Error, OSError, ValueError) as error:
-            cause = f"Cannot connect to NATS{user and f' as {user}'}: {faults[-1] if faults else error}."
-            raise RebutError(cause, "Check REBUT_NATS__URL and REBUT_NATS__PASSWORDS__*.") from None
-        info, version = client._server_info, client.connected_server_version
-        await client.close()
-        if not info.get("jetstream"):
-            raise RebutError("NATS answers, but lacks JetStream.", "Run it with --jetstream.")
-        oldest, what = (OLDEST_CLUSTERED_NATS, "several nodes") if info.get("cluster") else (OLDEST_NATS, "Rebut")
-        if (version.major, version.minor) < oldest:
-            raise RebutError(f"NATS {info['version']} is too old for {what}.", "Run {}.{} or later.".format(*oldest))
-    return f"NATS {info['version']} answers, with JetStream{', for ' if users else ''}{', '.join(users)}"
+    named = (service for service in wiring.SERVICES if f"//{service}:" in urls[0])
+    try:
+        async with await nats.connect(
+            urls,
+            user=user,
+            password=password,
+            inbox_prefix=reply_prefix(user or next(named, "orchestrator")),
+            error_cb=note,
+            verbose=True,  # else a PING can cross the refusal of a password, which then reads as a reset
+            max_reconnect_attempts=1,
+            reconnect_time_wait=0,
+        ) as client:
+            found, nodes = client.connected_server_version, len(client.servers)
+            with suppress(NotFoundError):
+                await client.jetstream().stream_info(f"KV_{LEASES}")  # which every service may ask for
+    except ServiceUnavailableError:
+        raise RebutError("NATS answers, but its JetStream does not.", "Run it with --jetstream.") from None
+    except (nats.errors.Error, OSError, ValueError) as error:
+        cause = f"Cannot connect to NATS{f' as {user}' if user else ''}: {faults[-1] if faults else error}."
+        raise RebutError(cause, "Check REBUT_NATS__URL and REBUT_NATS__PASSWORDS__*.") from None
+    version = f"{found.major}.{found.minor}.{found.patch}"
+    oldest, what = (OLDEST_CLUSTERED_NATS, "several nodes") if nodes > 1 else (OLDEST_NATS, "Rebut")
+    if (found.major, found.minor) < oldest:
+        raise RebutError(f"NATS {version} is too old for {what}.", "Run {}.{} or later.".format(*oldest))
+    return version
 
 
 async def _cluster_store(cluster: ClusterSettings) -> str:
@@ -150,21 +179,21 @@ async def _sandbox(flags: Flags) -> str:
 
 
 def _models(flags: Flags) -> list[tuple[str, Checkup]]:
-    async def probe(spec: str, engine: Engine) -> str:
-        return f"{spec} is ready\n{await engine.probe()}".strip()
+    async def probe(spec: str) -> str:
+        return f"{spec} is ready\n{await check_models(specialist_settings(flags))[spec].probe()}".strip()
 
     try:
-        engines = check_models(single_process.specialist_settings(flags))
-    except RebutError as error:
-        return [("model", partial(_raise, error))]
-    return [("model", partial(probe, spec, engine)) for spec, engine in engines.items()]
+        specs = list(check_models(specialist_settings(flags)))
+    except RebutError:
+        specs = [""]  # whose probe meets the same error
+    return [("model", partial(probe, spec)) for spec in specs]
 
 
 async def _forges(repo: str | None) -> str:
     return "\n".join(await check_rights(DeliverySettings.load(), repo)) or "no token is set, and a folder needs none"
 
 
-async def _server(settings: CliSettings, url: str) -> str:
-    async with AsyncExitStack() as stack:
-        await RemoteClient(url, settings.token, stack).page(ListRuns(limit=1))
+async def _server(url: str) -> str:
+    async with connect(url) as client:
+        await client.page(ListRuns(limit=1))
     return f"{url} takes the token, and its orchestrator answers"

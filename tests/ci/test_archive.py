@@ -1,5 +1,4 @@
 import io
-from contextlib import AsyncExitStack
 from datetime import UTC, datetime, timedelta
 from zipfile import ZipFile
 
@@ -28,13 +27,13 @@ FAILED = RunEnded(status="failed", stop=Stop(kind="failure", reason="No agreemen
 
 @pytest.fixture
 async def homes(tmp_path):
-    async with AsyncExitStack() as stack:
-        yield Home(tmp_path / "first" / "home", stack), Home(tmp_path / "second" / "home", stack)
+    async with Home(tmp_path / "first" / "home") as first, Home(tmp_path / "second" / "home") as second:
+        yield first, second
 
 
 async def record(home, name, ending, days_ago=0, whole=b"The whole issue."):
     quoted = '{"sha256":"' + "0" * 64 + '","size":1}'  # not a blob, though it looks like one
-    issue = Issue(title=name, text=quoted, whole=await Blobs(home.bucket("blobs")).put(whole), url=f"url/{name}")
+    issue = Issue(title=name, text=quoted, whole=await home.blobs.put(whole), url=f"url/{name}")
     started = RunStarted(mode="change", issue=issue, source=Source(location="repo"), options=Options())
     time = datetime.now(UTC) - timedelta(days=days_ago)
     history = await home.log.load(name)

@@ -1,7 +1,13 @@
+import asyncio
+import json
+import subprocess
+
 import pytest
 
 from rebut_cli.doctor import checkups
+from rebut_shared.binaries import find_program
 from rebut_shared.errors import RebutError
+from tests.support.cli import eventually
 from tests.support.models import HttpError, ModelServer
 from tests.support.tiny import script
 
@@ -19,6 +25,23 @@ def test_doctor_tries_each_model_and_says_how_to_mend_each_failure(rebut):
     assert "OPENAI_API_KEY" in failed["model"]
     passed = [check["name"] for check in report["checks"] if check["ok"]]
     assert passed == ["git", "bus", "sandbox", "model", "forges"]
+
+
+async def test_doctor_tells_whether_nats_has_jetstream(nats_url, monkeypatch, tmp_path):
+    def examine(url):
+        monkeypatch.setenv("REBUT_NATS__URL", url)
+        return dict(checkups({}, server=None, repo=None))["bus"]()
+
+    assert "answers, with JetStream" in await examine(nats_url)
+    arguments = ("--addr", "127.0.0.1", "--port", "-1", "--ports_file_dir", tmp_path)
+    plain = await asyncio.create_subprocess_exec(find_program("nats-server"), *arguments, stderr=subprocess.DEVNULL)
+    try:
+        ports = eventually(lambda: "".join(path.read_text() for path in tmp_path.glob("*.ports")))
+        with pytest.raises(RebutError, match="Run it with --jetstream"):
+            await examine(json.loads(ports)["nats"][0])
+    finally:
+        plain.kill()
+        await plain.wait()
 
 
 async def test_doctor_names_a_wrong_nats_password_every_time(nats_url, monkeypatch):

@@ -5,8 +5,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
-from rebut_cli.main import COMMANDS
+from rebut_cli.commands import COMMANDS
+from rebut_cli.main import application
 from rebut_cli.settings import CliSettings
 from rebut_orchestrator.settings import OrchestratorSettings
 from rebut_shared.errors import RebutError
@@ -21,6 +23,18 @@ def test_every_command_loads_and_is_in_the_manual(rebut):
     for name in COMMANDS:
         assert re.search(rf"^\W*{name}  ", done.stdout, re.MULTILINE)
         assert f"`{name}`" in manual
+    assert not [row for row in done.stdout.splitlines() if row.endswith("...") and "Usage" not in row]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_shows_flags_as_flags(name):
+    shown = CliRunner().invoke(application([name]), [name, "--help"]).output
+    assert re.search(r"^  --help +Show", shown, re.MULTILINE)
+    assert "bool" not in shown.lower()
+
+
+def test_the_version_is_printed():
+    assert re.fullmatch(r"rebut \d+\.\d+\.\d+\n", CliRunner().invoke(application(["list"]), ["--version"]).output)
 
 
 def test_the_operators_file_in_the_manual_loads_as_windows_saves_it(tmp_path, monkeypatch):

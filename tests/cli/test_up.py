@@ -1,18 +1,9 @@
 import signal
 import threading
-from urllib.parse import parse_qs, urlsplit
 
-from tests.support.cli import Rebut, eventually
+from tests.support.cli import Rebut, bring_up, eventually
 from tests.support.models import ModelServer
 from tests.support.tiny import ISSUE, draft
-
-
-def bring_up(background, repo, user, flags=("--model", "openai:mock")):
-    """Starts `rebut up`, and points the user's commands at it."""
-    process = background("up", "--port", 0, "--repo", repo, *flags)
-    link = urlsplit(next(line.strip() for line in process.stdout if line.startswith("http://127.0.0.1:")))
-    user.env |= {"REBUT_SERVER": f"http://{link.netloc}", "REBUT_TOKEN": parse_qs(link.query)["token"][0]}
-    return process
 
 
 def test_commands_drive_a_server_which_picks_up_its_runs_after_a_kill(rebut, repo, background, tmp_path):

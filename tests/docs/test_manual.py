@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import typer
 
-from rebut_cli.main import COMMANDS, application
+from rebut_cli.commands import COMMANDS
+from rebut_cli.main import application
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,11 +7,12 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 from rebut_cli.commands.demo import EXAMPLE
 from rebut_cli.commands.demo import copy_example as example_repo
 
-__all__ = ["EXAMPLE", "Rebut", "eventually", "example_repo"]
+__all__ = ["EXAMPLE", "Rebut", "bring_up", "eventually", "example_repo"]
 
 PROGRAM = Path(sys.executable).with_name("rebut")
 
@@ -50,6 +51,14 @@ class Rebut:
         done = self.run(*args, "--json", **options)
         assert done.returncode == exits, done.stderr
         return json.loads(done.stdout)
+
+
+def bring_up(background, repo, user, flags=("--model", "openai:mock")):
+    """Starts `rebut up`, and points the user's commands at it."""
+    process = background("up", "--port", 0, "--repo", repo, *flags)
+    link = urlsplit(next(line.strip() for line in process.stdout if line.startswith("http://127.0.0.1:")))
+    user.env |= {"REBUT_SERVER": f"http://{link.netloc}", "REBUT_TOKEN": parse_qs(link.query)["token"][0]}
+    return process
 
 
 def eventually(probe, timeout=120):

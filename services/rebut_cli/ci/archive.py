@@ -17,7 +17,6 @@ from rebut_priors.memory import ENTRY, Memory
 from rebut_schemas.base import Blob, Document, Model
 from rebut_schemas.events import Step
 from rebut_schemas.run import RunSummary
-from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
 from rebut_shared.store import Card
 
@@ -35,15 +34,15 @@ class PackedRun(Model):
     steps: list[str]
 
 
-class State(Document):
+class ArchiveIndex(Document):
     runs: list[PackedRun] = []
     priors: dict[str, list[str]] = {}
     """Each repository's log."""
 
 
-async def pack(home: Home, *, priors_only: bool = False) -> tuple[bytes, State]:
-    runs, priors, stored = home.store("runs"), home.store("priors"), Blobs(home.bucket("blobs"))
-    state = State(priors={card.log: await priors.read(card.log) for card in await priors.cards()})
+async def pack(home: Home, *, priors_only: bool = False) -> tuple[bytes, ArchiveIndex]:
+    runs, priors = home.store("runs"), home.store("priors")
+    state = ArchiveIndex(priors={card.log: await priors.read(card.log) for card in await priors.cards()})
     room = MOST_BYTES - _size(state)
     blobs: dict[str, Blob] = {}
     for card, is_live in [] if priors_only else _worth_keeping(await runs.cards()):
@@ -62,23 +61,23 @@ async def pack(home: Home, *, priors_only: bool = False) -> tuple[bytes, State]:
     with ZipFile(contents, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(INDEX, state.model_dump_json())
         for name, blob in blobs.items():
-            archive.writestr(name, await stored.get(blob))
+            archive.writestr(name, await home.blobs.get(blob))
     return contents.getvalue(), state
 
 
-async def unpack(home: Home, contents: bytes) -> State:
+async def unpack(home: Home, contents: bytes) -> ArchiveIndex:
     """Adds to what is there, and writes nothing unless the whole archive is sound."""
     try:
         state, blobs = _read(contents)
     except (BadZipFile, KeyError, ValueError) as error:
         cause = f"Its contents are not sound ({type(error).__name__})."
         raise RebutError(cause, "If a later release of Rebut wrote it, upgrade.") from None
-    runs, priors, stored = home.store("runs"), home.store("priors"), Blobs(home.bucket("blobs"))
+    runs, priors = home.store("runs"), home.store("priors")
     for log in state.runs:
         if any(ours != theirs for ours, theirs in zip(await runs.read(log.card.log), log.steps, strict=False)):
             raise RebutError(f"Run {log.card.log} has gone another way here.", "Import it into an empty REBUT_HOME.")
     for data in blobs:
-        await stored.put(data)
+        await home.blobs.put(data)
     for log in state.runs:
         for step in log.steps:
             await runs.append(log.card.log, Step.model_validate_json(step).sequence, step)
@@ -88,11 +87,11 @@ async def unpack(home: Home, contents: bytes) -> State:
     return state
 
 
-def _read(contents: bytes) -> tuple[State, list[bytes]]:
+def _read(contents: bytes) -> tuple[ArchiveIndex, list[bytes]]:
     with ZipFile(io.BytesIO(contents)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
             raise RebutError("It holds more than 1 GiB.", "Give a file that `rebut export` wrote.")
-        state = State.model_validate_json(archive.read(INDEX))
+        state = ArchiveIndex.model_validate_json(archive.read(INDEX))
         blobs = {name: archive.read(name) for log in state.runs for name in _blobs_of(log)}
     if any(hashlib.sha256(data).hexdigest() != name for name, data in blobs.items()):
         raise ValueError("a blob differs from its hash")

@@ -9,11 +9,9 @@ import structlog
 from rebut_cli.hosting.home import Home
 from rebut_delivery.settings import DeliverySettings
 from rebut_delivery.webhooks import commands_for
-from rebut_orchestrator.log import History
 from rebut_schemas.commands import Command, ResumeRun, Webhook
 from rebut_schemas.queries import ListRuns
 from rebut_schemas.run import Run, RunSummary
-from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
 from rebut_shared.steering import refusal
 
@@ -42,9 +40,12 @@ async def commands_of(home: Home, event: Webhook) -> list[Command]:
         return (await home.log.page(ListRuns(url=url))).runs
 
     fitting = []
-    for command in await commands_for(DeliverySettings.load(), Blobs(home.bucket("blobs")), event, find):
+    for command in await commands_for(DeliverySettings.load(), home.blobs, event, find):
         run = await home.log.get(command.run)
-        if run and (reason := _misfit(await home.log.load(run.run), run, command)):
+        reason = refusal(run, command) if run and not is_revival(run, command) else None
+        if await home.log.has_taken(command.run, command.id):
+            reason = f"Run {command.run} has taken it already."
+        if reason:
             structlog.get_logger().warning("ignored a command", reason=reason)
         else:
             fitting.append(command)
@@ -54,9 +55,3 @@ async def commands_of(home: Home, event: Webhook) -> list[Command]:
 def is_revival(run: Run | None, command: Command) -> bool:
     """Whether the command asks to go on with a run whose job was stopped while it worked."""
     return run is not None and run.status == "running" and isinstance(command, ResumeRun)
-
-
-def _misfit(history: History, run: Run, command: Command) -> str | None:
-    if command.id in history.inputs:
-        return f"Run {run.run} has taken it already."
-    return None if is_revival(run, command) else refusal(run, command)

@@ -6,7 +6,6 @@ read by anyone.
 
 import os
 import re
-from typing import Self
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -25,6 +24,7 @@ KEY_CHARS = 32
 
 class StateSettings(Settings):
     state_key: SecretStr = SecretStr("")
+    """Seals the archives of `rebut export` and `rebut import`. At least 32 characters."""
 
 
 class Seal:
@@ -35,10 +35,6 @@ class Seal:
                 f"REBUT_STATE_KEY is not set, or has fewer than {KEY_CHARS} characters.",
                 "Make one with `openssl rand -hex 32`, and keep it as a secret of the repository.",
             )
-
-    @classmethod
-    def from_settings(cls) -> Self:
-        return cls(StateSettings.load().state_key)
 
     def close(self, contents: bytes) -> bytes:
         header, salt = b"rebut-state %d\n" % FORMAT, os.urandom(SALT_BYTES)

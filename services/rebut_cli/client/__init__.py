@@ -1,1 +1,1 @@
-"""Rebut for programs: one interface, whether its services run in this process or on a server."""
+"""Rebut for programs: `async with connect() as client`. It never prints or exits, and owns no event loop or signal."""

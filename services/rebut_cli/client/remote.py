@@ -1,53 +1,56 @@
 """A deployed Rebut, through its gateway's HTTP API."""
 
 import asyncio
-from contextlib import AsyncExitStack
 from typing import Any, TypeVar
 
 import httpx
+from httpx_sse import EventSource, SSEError
 from pydantic import SecretStr, ValidationError
 
-from rebut_cli.client.base import Steering
+from rebut_cli.client.base import Client, Steering
 from rebut_schemas.api import NewAnswer, NewApproval, NewBudget, NewRun, Problem
 from rebut_schemas.base import Model
 from rebut_schemas.commands import AnswerRun, ApproveRun, ResumeRun
 from rebut_schemas.events import CloudEvent
 from rebut_schemas.prior import Prior
 from rebut_schemas.queries import ForgetPriors, ListPriors, ListRuns, PriorPage, RunPage
-from rebut_schemas.run import Run, RunSummary
+from rebut_schemas.run import Run
 from rebut_shared.errors import Outage, RebutError
 
 Reply = TypeVar("Reply", bound=Model)
 
-POLL_SECONDS = 0.5
 RETRY_SECONDS = (0.5, 1, 2, 4, 8, 15)
 """Following a run outlasts a gateway's restart."""
 
 
-class RemoteClient:
-    def __init__(self, url: str, token: SecretStr | None, stack: AsyncExitStack) -> None:
+class RemoteClient(Client):
+    def __init__(self, url: str, token: SecretStr | None) -> None:
         secret = token.get_secret_value().strip() if token else ""
         if not (secret and secret.isascii() and secret.isprintable()):
             raise RebutError(f"{url} needs a token, as one line of ASCII.", "Set REBUT_TOKEN to one of its tokens.")
         self._url, self._has_answered = url, False
         headers = {"Authorization": f"Bearer {secret}", "Content-Type": "application/json"}
         self._http = httpx.AsyncClient(base_url=f"{url.rstrip('/')}/api", headers=headers, timeout=30)
-        stack.push_async_callback(self._http.aclose)
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
 
     async def get(self, name: str) -> Run:
         return self._parse(Run, await self._read(f"/runs/{name}"))
 
     async def page(self, query: ListRuns) -> RunPage:
-        return self._parse(
-            RunPage, await self._read("/runs", status=query.status, offset=query.offset, limit=query.limit)
-        )
+        reply = await self._read("/runs", status=query.status, offset=query.offset, limit=query.limit)
+        return self._parse(RunPage, reply)
 
     async def events(self, name: str, after: int) -> list[CloudEvent]:
-        lines = (await self._read(f"/runs/{name}/events", after=after, follow=False)).splitlines()
-        return [self._parse(CloudEvent, line.removeprefix(b"data:")) for line in lines if line.startswith(b"data:")]
+        stream = EventSource(await self._read(f"/runs/{name}/events", after=after, follow=False))
+        try:
+            return [CloudEvent.model_validate_json(event.data) for event in stream.iter_sse() if event.data]
+        except (SSEError, ValidationError) as error:
+            raise self._unreadable() from error
 
     async def diff(self, run: Run) -> bytes:
-        return await self._read(f"/runs/{run.run}/diff")
+        return (await self._read(f"/runs/{run.run}/diff")).content
 
     async def priors(self, query: ListPriors | ForgetPriors) -> list[Prior]:
         if isinstance(query, ForgetPriors):
@@ -58,6 +61,7 @@ class RemoteClient:
         return self._parse(Run, await self._send("POST", "/runs", new))
 
     async def steer(self, run: Run, command: Steering) -> None:
+        await super().steer(run, command)
         body: Model | None = None
         match command:
             case AnswerRun():
@@ -70,16 +74,7 @@ class RemoteClient:
                 body = NewBudget(more=command.more)
         await self._send("POST", f"/runs/{run.run}/{command.type.removesuffix('-run')}", body)
 
-    async def is_driven(self, run: RunSummary) -> bool:
-        return True
-
-    async def drive(self, run: Run) -> None:
-        """The server always does."""
-
-    async def pause(self, run: Run) -> None:
-        await asyncio.sleep(POLL_SECONDS)
-
-    async def _read(self, path: str, **query: Any) -> bytes:
+    async def _read(self, path: str, **query: Any) -> httpx.Response:
         for delay in RETRY_SECONDS if self._has_answered else ():
             try:
                 return await self._send("GET", path, **query)
@@ -87,7 +82,7 @@ class RemoteClient:
                 await asyncio.sleep(delay)
         return await self._send("GET", path, **query)
 
-    async def _send(self, method: str, path: str, body: Model | None = None, **query: Any) -> bytes:
+    async def _send(self, method: str, path: str, body: Model | None = None, **query: Any) -> httpx.Response:
         params = {name: value for name, value in query.items() if value is not None}
         try:
             content = body.model_dump_json() if body else None
@@ -104,12 +99,14 @@ class RemoteClient:
                 detail = f"{self._url} answered {reply.status_code} {reply.reason_phrase}. Check the address."
             raise (Outage if reply.is_server_error else RebutError)(detail)
         self._has_answered = True
-        return reply.content
+        return reply
 
-    def _parse(self, kind: type[Reply], body: bytes) -> Reply:
+    def _parse(self, kind: type[Reply], reply: httpx.Response) -> Reply:
         try:
-            return kind.model_validate_json(body)
+            return kind.model_validate_json(reply.content)
         except ValidationError as error:
-            raise RebutError(
-                f"{self._url} gave an answer that this Rebut cannot read.", "Check the address, or upgrade Rebut here."
-            ) from error
+            raise self._unreadable() from error
+
+    def _unreadable(self) -> RebutError:
+        next_step = "Check the address, or upgrade Rebut here."
+        return RebutError(f"{self._url} gave an answer that this Rebut cannot read.", next_step)

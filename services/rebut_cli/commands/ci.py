@@ -1,51 +1,46 @@
 """What a CI job runs: `rebut import`, `rebut ci` and `rebut export`."""
 
-from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated
 
 from typer import Argument, Option
 
-from rebut_cli.client.base import Client, Target, until_stopped
+from rebut_cli.ci.archive import MOST_BYTES, ArchiveIndex, pack, unpack
+from rebut_cli.ci.seal import Seal, StateSettings
+from rebut_cli.client.base import Client
+from rebut_cli.client.connect import connect
+from rebut_cli.client.local import LocalClient
 from rebut_cli.commands import options
+from rebut_cli.hosting.home import Home
 from rebut_cli.settings import CliSettings
 from rebut_cli.terminal import follow
-from rebut_cli.terminal.output import console, show, text
-from rebut_schemas.run import Run
+from rebut_cli.terminal.loop import run_with
+from rebut_cli.terminal.output import announce, text
 from rebut_shared.errors import RebutError
 from rebut_shared.wording import count
 
-if TYPE_CHECKING:
-    from rebut_cli.ci.archive import State
-    from rebut_cli.hosting.home import Home
-
-T = TypeVar("T")
-
 
 def ci(as_json: options.Json = False) -> None:
-    """Act on the event that started this GitHub or GitLab job: a label, a /rebut comment, a review or failed checks.
+    """Act on the event that started this GitHub or GitLab job. It is a label, a comment, a review or failed checks.
 
     Exits as `run` does, and with 0 if the event asks nothing of Rebut.
     """
     from rebut_cli.ci.event import commands_of, is_revival, job_event
-    from rebut_cli.client.local import LocalClient
 
-    event = job_event()
-    commands = _at_home(lambda home: commands_of(home, event))
+    commands = run_with(_home(), partial(commands_of, event=job_event()))
     if not commands:
-        show(console(stderr=as_json), text("This event starts no run, and steers none."))
-        if as_json:
-            follow.print_json({"status": "ignored"})
+        announce(text("This event starts no run, and steers none."), {"status": "ignored"}, as_json)
         return
+    known = run_with(_home(), lambda home: home.log.get(commands[0].run))
 
-    async def begin(client: Client) -> tuple[Run, int]:
+    async def opening(client: Client) -> tuple[str, int]:
         assert isinstance(client, LocalClient)
         for command in commands:
             await (client.drive(known) if known and is_revival(known, command) else client.tell(command))
-        return await client.get(commands[0].run), known.sequence if known else 0
+        return commands[0].run, known.sequence if known else 0
 
-    known = _at_home(lambda home: home.log.get(commands[0].run))
-    follow.see_through(Target(local=True), begin, as_json)
+    follow.see_through(partial(connect, local=True), opening, as_json)
 
 
 def export(
@@ -53,20 +48,15 @@ def export(
     priors_only: Annotated[bool, Option("--priors-only", help="Leave the runs out.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Write this machine's runs and priors as one archive, sealed with REBUT_STATE_KEY."""
-    from rebut_cli.ci.archive import pack
-    from rebut_cli.ci.seal import Seal
-
-    seal = Seal.from_settings()
-    contents, state = _at_home(lambda home: pack(home, priors_only=priors_only))
+    """Write this machine's runs and priors as one archive. It is sealed with REBUT_STATE_KEY."""
+    seal = Seal(StateSettings.load().state_key)
+    contents, state = run_with(_home(), partial(pack, priors_only=priors_only))
     draft = file.with_name(f".{file.name}")
     try:
         draft.write_bytes(seal.close(contents))
         draft.replace(file)
     except OSError as error:
-        raise RebutError(
-            f"Cannot write {file}: {error.strerror}.", "Name a file in a folder that you can write."
-        ) from None
+        raise RebutError(f"Cannot write {file}: {error.strerror}.", "Name a folder that you can write.") from None
     _report("Exported", state, as_json)
 
 
@@ -74,16 +64,12 @@ def import_(
     file: Annotated[Path, Argument(metavar="FILE", help="An archive from `rebut export`.", dir_okay=False)],
     as_json: options.Json = False,
 ) -> None:
-    """Check an archive against REBUT_STATE_KEY, and add its runs and priors to this machine's."""
-    from rebut_cli.ci.archive import MOST_BYTES, unpack
-    from rebut_cli.ci.seal import Seal
-
-    seal = Seal.from_settings()
+    """Add an archive's runs and priors to this machine's. It is checked against REBUT_STATE_KEY."""
+    seal = Seal(StateSettings.load().state_key)
     try:
         if file.stat().st_size > MOST_BYTES * 1.05:  # what does not compress grows a little
             raise RebutError("It is larger than 1 GiB.", "Give a file that `rebut export` wrote.")
-        contents = seal.open(file.read_bytes())
-        state = _at_home(lambda home: unpack(home, contents))
+        state = run_with(_home(), partial(unpack, contents=seal.open(file.read_bytes())))
     except OSError as error:
         raise RebutError(f"Cannot import {file}: {error.strerror}.", "Check the path, and the free space.") from None
     except RebutError as error:
@@ -91,15 +77,10 @@ def import_(
     _report("Imported", state, as_json)
 
 
-def _at_home(use: Callable[["Home"], Awaitable[T]]) -> T:
-    from rebut_cli.hosting.home import Home
-
-    settings = CliSettings.load()
-    return until_stopped(settings, lambda stack: use(Home(settings.home, stack)))
+def _home() -> Home:
+    return Home(CliSettings.load().home)
 
 
-def _report(verb: str, state: "State", as_json: bool) -> None:
-    priors = " and the priors" if state.priors else ""
-    show(console(stderr=as_json), text(f"{verb} {count(len(state.runs), 'run')}{priors}."))
-    if as_json:
-        follow.print_json({"runs": [run.card.log for run in state.runs], "repos": list(state.priors)})
+def _report(verb: str, state: ArchiveIndex, as_json: bool) -> None:
+    news = f"{verb} {count(len(state.runs), 'run')}{' and the priors' if state.priors else ''}."
+    announce(text(news), {"runs": [run.card.log for run in state.runs], "repos": list(state.priors)}, as_json)

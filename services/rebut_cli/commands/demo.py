@@ -4,9 +4,10 @@ import os
 import shutil
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from rebut_cli.client.base import Target
+from rebut_cli.client.connect import connect
 from rebut_cli.commands import options
 from rebut_cli.terminal import follow, inputs
 from rebut_cli.terminal.output import console, show, text
@@ -42,7 +43,7 @@ def demo(
     overrides = Overrides() if model else Overrides(debate=True, approve_spec=False)
     new = NewRun(repo=repo, title=inputs.title_of(issue), text=issue, overrides=overrides)
     flags = inputs.flags(model or f"replay:{EXAMPLE / 'replies.yaml'}", challenger_model, sandbox, record)
-    follow.start(Target(flags=flags, local=True), new, as_json)
+    follow.start(partial(connect, flags=flags, local=True), new, as_json)
 
 
 def copy_example(folder: Path) -> Path:

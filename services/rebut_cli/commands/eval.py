@@ -1,15 +1,17 @@
 """`rebut eval`."""
 
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, get_args
 
 from typer import Argument, Exit, Option
 
-from rebut_cli.client.base import until_stopped
 from rebut_cli.commands import options
-from rebut_cli.hosting.run_locks import Flags
-from rebut_cli.settings import CliSettings
+from rebut_cli.evaluation.scores import Configuration
+from rebut_cli.evaluation.tasks import read_tasks
+from rebut_cli.settings import Flags
 from rebut_cli.terminal import inputs
+from rebut_cli.terminal.loop import run_with
 from rebut_cli.terminal.output import console, line, show, text
 from rebut_shared.errors import RebutError
 from rebut_shared.wording import count
@@ -18,12 +20,9 @@ from rebut_shared.wording import count
 def eval_(
     tasks_file: Annotated[Path, Argument(metavar="TASKS.jsonl", help="Rebut's tasks, or SWE-bench instances.")],
     configuration: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="alone, verifier, debate or mixed. Can be repeated. By default, all that apply."),
+        list[str] | None, Option(metavar="NAME", help="alone, verifier, debate or mixed. Repeatable.")
     ] = None,
-    output: Annotated[Path, Option(metavar="DIR", help="For the results. Name it again to resume.")] = Path(
-        "rebut-eval"
-    ),
+    output: Annotated[Path, Option(metavar="DIR", help="For results. Name it again to resume.")] = Path("rebut-eval"),
     jobs: Annotated[int, Option(metavar="N", min=1, help="Attempts at once.")] = 1,
     model: options.Model = None,
     challenger_model: options.ChallengerModel = None,
@@ -41,7 +40,6 @@ def eval_(
 
     from rebut_cli.evaluation.evaluation import Evaluation
     from rebut_cli.evaluation.report import table
-    from rebut_cli.evaluation.tasks import read_tasks
 
     tasks, flags = read_tasks(tasks_file), _with_models(inputs.flags(model, challenger_model, sandbox))
     chosen = _configurations(configuration, flags)
@@ -61,7 +59,7 @@ def eval_(
             bar.advance(attempts)
             stderr.print(line(f"[{bar.tasks[0].completed:.0f}/{total}] {name}: {outcome}"))
 
-        report = until_stopped(CliSettings.load(), lambda _: evaluation.run(jobs, progress))
+        report = run_with(nullcontext(), lambda _: evaluation.run(jobs, progress))
 
     if as_json:
         print(report.model_dump_json(indent=2))
@@ -85,11 +83,9 @@ def _with_models(flags: Flags) -> Flags:
     return {name: chain if isinstance(chain, str) else chain[0] for name, chain in chains.items() if chain} | flags
 
 
-def _configurations(names: list[str] | None, flags: Flags) -> list[Any]:
-    from rebut_cli.evaluation.configurations import Configuration
-
-    known = get_args(Configuration)
-    can_mix = "challenger_model" in flags
+def _configurations(names: list[str] | None, flags: Flags) -> list[Configuration]:
+    """Those that are named, or else all that the models allow."""
+    known, can_mix = get_args(Configuration), "challenger_model" in flags
     if unknown := [name for name in names or [] if name not in known]:
         raise RebutError(f"There is no configuration named {unknown[0]}.", f"Choose from {', '.join(known)}.")
     if "mixed" in (names or []) and not can_mix:

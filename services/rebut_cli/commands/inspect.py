@@ -1,15 +1,17 @@
 """Looking at runs: `rebut list`, `show` and `watch`."""
 
 import sys
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
-from rebut_cli.client.base import Client, Target
+from rebut_cli.client.base import Client
+from rebut_cli.client.connect import connect
 from rebut_cli.commands import options
-from rebut_cli.errors import Interrupted
 from rebut_cli.terminal import follow, output, report
-from rebut_cli.terminal.output import STATUS_STYLES, grid, line, text
+from rebut_cli.terminal.loop import run_with
+from rebut_cli.terminal.output import STATUS_STYLES, grid, line, print_json, text
 from rebut_schemas.queries import ListRuns
 from rebut_schemas.run import Run, RunSummary, Status
 from rebut_shared.errors import RebutError
@@ -36,9 +38,9 @@ def list_(
             runs, offset = runs + page.runs, page.next_offset
         return [(run, run.status == "running" and not await client.is_driven(run)) for run in runs]
 
-    found = Target(server).call(use)
+    found = run_with(connect(server), use)
     if as_json:
-        return follow.print_json({"runs": [run.model_dump(mode="json") for run, _ in found]})
+        return print_json({"runs": [run.model_dump(mode="json") for run, _ in found]})
     out = output.console()
     rows = [
         [
@@ -66,7 +68,7 @@ def show(
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show a run: its spec, questions, objections and evidence, and its cost by phase and role."""
+    """Show a run's spec, questions, objections, evidence and cost."""
     if diff + spec + html + as_json > 1:
         raise RebutError("--diff, --spec, --html and --json each fill standard output.", "Give one of them.")
 
@@ -74,9 +76,9 @@ def show(
         run = await client.get(name)
         return run, await client.diff(run) if diff or html else b""
 
-    run, patch = Target(server).call(use)
+    run, patch = run_with(connect(server), use)
     if as_json:
-        follow.print_json(follow.document(run))
+        print_json(follow.document(run))
     elif diff:
         _write(patch)
         if not patch:
@@ -97,16 +99,8 @@ def show(
 
 def watch(name: options.RunName, server: options.Server = None, as_json: options.Json = False) -> None:
     """Show a run's debate from its start, and follow it until it stops. Exits as `rebut run` does."""
-
-    async def begin(client: Client) -> tuple[Run, int]:
-        return await client.get(name), 0
-
-    try:
-        run = follow.attend(Target(server), begin, as_json)
-    except Interrupted:
-        raise KeyboardInterrupt from None  # only the watching was
-    follow.tell_ending(run, as_json)
-    sys.exit(follow.exit_code(run))
+    run = run_with(connect(server), partial(follow.watch, name, 0, as_json))
+    sys.exit(follow.tell_ending(run, as_json))
 
 
 def _status(run: RunSummary) -> str:

@@ -7,10 +7,12 @@ from rich.padding import Padding
 from rich.text import Text
 from typer import Option
 
-from rebut_cli.client.base import Client, Target
+from rebut_cli.client.base import Client
+from rebut_cli.client.connect import connect
 from rebut_cli.commands import options
-from rebut_cli.terminal import follow, inputs
-from rebut_cli.terminal.output import console, grid, line, show, text
+from rebut_cli.terminal import inputs
+from rebut_cli.terminal.loop import run_with
+from rebut_cli.terminal.output import console, grid, line, print_json, show, text
 from rebut_schemas.prior import Prior
 from rebut_schemas.queries import ForgetPriors, ListPriors
 from rebut_shared.errors import RebutError
@@ -42,9 +44,9 @@ def priors(
             raise RebutError(f"{count(len(repos), 'prior')} have the id {forget}.", "Give --repo as well.")
         return await client.priors(ForgetPriors(repo=repos[0], id=forget))
 
-    found = Target(server).call(use)
+    found = run_with(connect(server), use)
     if as_json:
-        follow.print_json({"priors": [prior.model_dump(mode="json") for prior in found]})
+        print_json({"priors": [prior.model_dump(mode="json") for prior in found]})
     elif forget or forget_all:
         show(console(), text(f"Forgot {count(len(found), 'prior')}."))
     else:

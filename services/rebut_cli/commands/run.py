@@ -1,12 +1,13 @@
 """`rebut run` and `rebut review`."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from rebut_cli.client.base import Target
+from rebut_cli.client.connect import connect
 from rebut_cli.commands import options
 from rebut_cli.terminal import follow, inputs
 from rebut_schemas.api import NewAttachment, NewRun
@@ -38,7 +39,7 @@ def run(
     forge: options.Forge = None,
     as_json: options.Json = False,
 ) -> None:
-    """Turn an issue into a debated spec, a tested change and a pull request.
+    """Turn an issue into a spec, a tested change and a pull request.
 
     Exits 0 if delivered or nothing is to change, 1 if failed, 2 if it could not start, 3 if it waits for a person.
     """
@@ -61,7 +62,7 @@ def run(
         overrides=overrides,
         **({"issue_url": words} if is_url else {"title": inputs.title_of(words), "text": words}),
     )
-    follow.start(Target(server, inputs.flags(model, challenger_model, sandbox, record)), new, as_json)
+    follow.start(partial(connect, server, inputs.flags(model, challenger_model, sandbox, record)), new, as_json)
 
 
 def review(
@@ -83,9 +84,9 @@ def review(
     forge: options.Forge = None,
     as_json: options.Json = False,
 ) -> None:
-    """Set the Challengers on anyone's change, and report the objections whose proof reproduced.
+    """Set the Challengers on anyone's change.
 
-    Exits 1 if one of them is major or critical, and otherwise as `rebut run` does.
+    Reports the objections whose proof reproduced. Exits 1 if one is major or critical, and otherwise as `run` does.
     """
     is_url = inputs.is_address(change)
     new = _request(
@@ -99,7 +100,7 @@ def review(
         text=inputs.tidy(intent or ""),
         overrides=Overrides(budget=inputs.budget(dollars, tokens, minutes)),
     )
-    follow.start(Target(server, inputs.flags(model, challenger_model, sandbox, record)), new, as_json)
+    follow.start(partial(connect, server, inputs.flags(model, challenger_model, sandbox, record)), new, as_json)
 
 
 def _request(context: list[str] | None, **fields: Any) -> NewRun:

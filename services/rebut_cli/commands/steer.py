@@ -1,14 +1,16 @@
 """What a person can tell a run: `rebut answer`, `approve`, `resume` and `cancel`."""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
 
-from rebut_cli.client.base import Client, Target
+from rebut_cli.client.base import Client
+from rebut_cli.client.connect import connect
 from rebut_cli.commands import options
 from rebut_cli.terminal import follow, inputs
-from rebut_cli.terminal.output import console, show, text
-from rebut_schemas.budget import Budget
+from rebut_cli.terminal.loop import run_with
+from rebut_cli.terminal.output import announce, text
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, ResumeRun
 from rebut_schemas.run import Run
 from rebut_shared.errors import RebutError
@@ -22,15 +24,19 @@ def answer(
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
-    """Answer a waiting run and follow it, or give guidance to one that is at work."""
+    """Answer a waiting run, or guide one that is at work."""
     with inputs.checking("The answer"):
         command = AnswerRun(run=name, text=inputs.words_from(words, file, "answer"))
-    target = Target(server)
-    run = target.call(lambda client: client.get(name))
-    if run.status == "running" and target.call(lambda client: client.is_driven(run)):
-        _tell(target, command, f"Run {name} is at work. Its next turns get this as guidance.", as_json)
+
+    async def look(client: Client) -> tuple[Run, bool]:
+        run = await client.get(name)
+        return run, run.status == "running" and await client.is_driven(run)
+
+    run, is_at_work = run_with(connect(server), look)
+    if is_at_work:
+        _tell(server, command, f"Run {name} is at work. Its next turns get this as guidance.", as_json)
     else:
-        follow.see_through(target, follow.steering(run, command), as_json)
+        follow.see_through(partial(connect, server), partial(follow.steer, run, command), as_json)
 
 
 def approve(
@@ -42,11 +48,10 @@ def approve(
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
-    """Approve the spec, or the protected or destructive change, that a run waits at, and follow it."""
+    """Approve what a run waits at. That is its spec, or a protected or destructive change."""
     from rebut_cli.terminal import questions, spec_file
 
-    target = Target(server)
-    run = target.call(lambda client: client.get(name))
+    run = run_with(connect(server), lambda client: client.get(name))
     command = ApproveRun(run=name, spec=spec_file.read_spec(inputs.read_text(spec)) if spec else None)
     if edit and (draft := command.spec or run.spec):
         if reason := refusal(run, ApproveRun(run=name, spec=draft)):
@@ -54,7 +59,7 @@ def approve(
         command.spec = questions.edit(draft)
         if not command.spec:
             raise RebutError("The spec was not edited, so nothing is approved.", "Check $EDITOR, or use --spec.")
-    follow.see_through(target, follow.steering(run, command), as_json)
+    follow.see_through(partial(connect, server), partial(follow.steer, run, command), as_json)
 
 
 def resume(
@@ -68,34 +73,28 @@ def resume(
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
-    """Go on with a run that was interrupted, failed, or stopped at an outage or its budget.
+    """Go on with a run that stopped. It was interrupted, failed, or met an outage or its budget.
 
     The budget flags add to its budget. It keeps the models that it was given, unless you name others.
     """
     command = ResumeRun(run=name, more=inputs.budget(dollars, tokens, minutes))
 
-    async def begin(client: Client) -> tuple[Run, int]:
+    async def opening(client: Client) -> tuple[str, int]:
         run = await client.get(name)
-        if not refusal(run, command) or command.more != Budget() or run.status == "cancelled":
-            await client.steer(run, command)
-        elif run.status == "running":
-            await client.drive(run)
-        return run, run.sequence
+        await client.resume(run, command)
+        return name, run.sequence
 
-    follow.see_through(Target(server, inputs.flags(model, challenger_model, sandbox)), begin, as_json)
+    follow.see_through(partial(connect, server, inputs.flags(model, challenger_model, sandbox)), opening, as_json)
 
 
 def cancel(name: options.RunName, server: options.Server = None, as_json: options.Json = False) -> None:
     """End a run and stop its work in flight, in whichever process. Nothing more is pushed."""
-    _tell(Target(server), CancelRun(run=name), f"Run {name} is cancelled.", as_json)
+    _tell(server, CancelRun(run=name), f"Run {name} is cancelled.", as_json)
 
 
-def _tell(target: Target, command: AnswerRun | CancelRun, note: str, as_json: bool) -> None:
+def _tell(server: str | None, command: AnswerRun | CancelRun, note: str, as_json: bool) -> None:
     async def use(client: Client) -> Run:
         await client.steer(await client.get(command.run), command)
         return await client.get(command.run)
 
-    run = target.call(use)
-    show(console(stderr=as_json), text(note))
-    if as_json:
-        follow.print_json(follow.document(run))
+    announce(text(note), follow.document(run_with(connect(server), use)), as_json)

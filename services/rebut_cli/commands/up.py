@@ -1,17 +1,17 @@
 """`rebut up`."""
 
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from rebut_cli.client.base import until_stopped
 from rebut_cli.commands import options
 from rebut_cli.hosting.home import Home
-from rebut_cli.hosting.run_locks import Driver, Flags
-from rebut_cli.settings import CliSettings
+from rebut_cli.hosting.run_locks import Driver
+from rebut_cli.settings import CliSettings, Flags
 from rebut_cli.terminal import inputs
+from rebut_cli.terminal.loop import run_with
 from rebut_cli.terminal.output import console, show, text
 from rebut_schemas.events import WorkRequested
 
@@ -32,42 +32,35 @@ def up(
     challenger_model: options.ChallengerModel = None,
     sandbox: options.Sandbox = None,
 ) -> None:
-    """Run every service, with the web page, the HTTP API and webhooks on loopback, until Ctrl-C."""
-    settings, flags = CliSettings.load(), inputs.flags(model, challenger_model, sandbox)
+    """Serve the web page, the HTTP API and webhooks on loopback. Every service runs in this process, until Ctrl-C."""
+    flags = inputs.flags(model, challenger_model, sandbox)
     with suppress(KeyboardInterrupt):
-        until_stopped(
-            settings, lambda stack: _serve(stack, Home(settings.home, stack), flags, port, repo or [Path.cwd()])
-        )
+        run_with(Home(CliSettings.load().home), lambda home: _serve(home, flags, port, repo or [Path.cwd()]))
 
 
-async def _serve(stack: AsyncExitStack, home: Home, flags: Flags, port: int | None, folders: list[Path]) -> None:
+async def _serve(home: Home, flags: Flags, port: int | None, folders: list[Path]) -> None:
     from rebut_cli.hosting.single_process import host, specialist_settings
     from rebut_gateway import access, app
     from rebut_gateway.settings import GatewaySettings
 
-    def claim(run: str) -> bool:
-        if run not in home.claims.held and home.claims.claim(run, driver):
-            home.claims.remember(run, flags)  # for a terminal that takes the run over while it waits
-        return run in home.claims.held
-
     def owns(run: str) -> bool:
         """A run that was interrupted in a terminal stays so, until `rebut resume` takes it up."""
-        last = home.claims.last_driver(run)
-        return run in home.claims.held or ((last is None or last.up) and claim(run))
+        last = home.locks.last_driver(run)
+        return run in home.locks.held or ((last is None or last.up) and home.locks.claim(run, driver, flags))
 
     async def release_settled() -> None:
-        for name in list(home.claims.held):
+        for name in list(home.locks.held):
             if (run := await home.log.get(name)) and run.status != "running" and not run.pending:
-                home.claims.release(name)
+                home.locks.release(name)
 
     settings, token = access.for_local_use(GatewaySettings.load(), port, folders)
     chosen = specialist_settings(flags)
     has_model = bool(chosen.model or chosen.challenger_model or chosen.models)
-    bus, url = await host(stack, home, flags, owns, needs_model=has_model)
+    bus, url = await host(home, flags, owns, needs_model=has_model)
     driver = Driver(url=url, up=True)
     bus.every(1, release_settled)
-    await stack.enter_async_context(bus)
-    address = await stack.enter_async_context(app.serve(bus, settings))
+    await home.enter_async_context(bus)
+    address = await home.enter_async_context(app.serve(bus, settings))
     show(
         console(),
         text(f"Rebut is up at {address}. Ctrl-C stops it; its runs go on when it is next up.", "bold"),
@@ -77,4 +70,4 @@ async def _serve(stack: AsyncExitStack, home: Home, flags: Flags, port: int | No
     print(access.sign_in_link(address, token), flush=True)  # never wrapped, so that it can be clicked
     async for event in bus.events("*"):
         if isinstance(event.data, WorkRequested):
-            claim(event.run)
+            home.locks.claim(event.run, driver, flags)

@@ -1,42 +1,38 @@
 """`rebut verify`."""
 
+import asyncio
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-import typer
+from typer import Exit, Option
 
+from rebut_cli.commands import options
 from rebut_shared.errors import RebutError
 
 
 def verify(
-    repo: Annotated[Path, typer.Option(metavar="DIR", help="The git repository.")] = Path(),
-    base: Annotated[str | None, typer.Option(metavar="REF", help="What the change is to be merged into.")] = None,
-    head: Annotated[str | None, typer.Option(metavar="REF", help="The change. HEAD by default.")] = None,
+    repo: Annotated[Path, Option(metavar="DIR", help="The git repository.")] = Path(),
+    base: Annotated[str | None, Option(metavar="REF", help="What the change is to be merged into.")] = None,
+    head: Annotated[str | None, Option(metavar="REF", help="The change. HEAD by default.")] = None,
     expect_change: Annotated[
-        list[str] | None, typer.Option(metavar="GLOB", help="Old tests that may change or go. Repeatable.")
+        list[str] | None, Option(metavar="GLOB", help="Old tests that may change or go. Repeatable.")
     ] = None,
     preserves_behaviour: Annotated[
         bool,
-        typer.Option("--preserves-behaviour", help="Docs, a refactor or a version bump: no test has to fail first."),
+        Option("--preserves-behaviour", help="Docs, a refactor or a version bump: no test has to fail first."),
     ] = False,
     waive: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="A finding that you have ruled harmless. Repeatable.")
+        list[str] | None, Option(metavar="ID", help="A finding that you have ruled harmless. Repeatable.")
     ] = None,
-    evidence: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Check this evidence file's claims again.")
-    ] = None,
-    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write the evidence file.")] = None,
-    sandbox: Annotated[
-        Literal["bubblewrap", "none"] | None, typer.Option(help="With none, the tests run with your own rights.")
-    ] = None,
-    no_mutation: Annotated[bool, typer.Option("--no-mutation", help="Do not try mutants of the change.")] = False,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print the report as Markdown.")] = False,
-    json: Annotated[bool, typer.Option("--json", help="Print the evidence as one JSON document.")] = False,
+    evidence: Annotated[Path | None, Option(metavar="FILE", help="Check this evidence file's claims again.")] = None,
+    output: Annotated[Path | None, Option(metavar="FILE", help="Where to write the evidence file.")] = None,
+    sandbox: options.Sandbox = None,
+    no_mutation: Annotated[bool, Option("--no-mutation", help="Do not try mutants of the change.")] = False,
+    markdown: Annotated[bool, Option("--markdown", help="Print the report as Markdown.")] = False,
+    json: Annotated[bool, Option("--json", help="Print the evidence as one JSON document.")] = False,
 ) -> None:
     """Check that a branch does what it says, with no model. Exits 0 if it is proven or preserved, and 1 if not."""
-    import asyncio
-
     from rebut_repo.git import has_uncommitted_work
     from rebut_schemas.evidence import Declarations
     from rebut_verifier import standalone
@@ -78,4 +74,4 @@ def verify(
         else:
             Console().print(report.terminal(found))
         print(f"\nEvidence: {output}\nLogs, by their hashes: {standalone.logs_folder(settings)}", file=sys.stderr)
-    raise typer.Exit(0 if found.verdict in ("proven", "preserved") and not found.broken_claims else 1)
+    raise Exit(0 if found.verdict in ("proven", "preserved") and not found.broken_claims else 1)

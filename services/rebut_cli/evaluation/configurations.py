@@ -1,18 +1,17 @@
 """The ways of working that are compared, and one attempt at a task under each."""
 
-import asyncio
 import dataclasses
 import time
-from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from rebut_cli.client.local import LocalClient
+from rebut_cli.evaluation.scores import Configuration
 from rebut_cli.evaluation.tasks import Task
 from rebut_cli.hosting.home import Home
-from rebut_cli.hosting.run_locks import Flags
 from rebut_cli.hosting.single_process import specialist_settings
+from rebut_cli.settings import Flags
 from rebut_cli.terminal.inputs import title_of
 from rebut_orchestrator.settings import OrchestratorSettings
 from rebut_repo.workspaces import Workspaces
@@ -32,8 +31,6 @@ from rebut_specialist.repo_guide import RepoGuide
 from rebut_specialist.roles import Role
 from rebut_specialist.turn.attempt import take_turn
 
-Configuration = Literal["alone", "verifier", "debate", "mixed"]
-
 SOLOIST = Role(
     name="soloist",
     side="proposer",
@@ -42,12 +39,14 @@ SOLOIST = Role(
     body="You resolve the issue by yourself: understand it, make the change, add tests, and check your work. "
     "No other role and no verifier comes after you, so whatever you leave in the checkout is delivered.",
 )
+UNJUDGED = ("outage", "could-not-start")
+"""Stops that are no fault of the attempt."""
 SOLO_STEPS = 100
 """One agent does the work of all the Proposers, so it gets more steps than any of them."""
 
 
 @dataclass(frozen=True)
-class Attempt:
+class AttemptResult:
     """How an attempt ended, before the hidden tests have their say."""
 
     ending: Literal["delivered", "escalated", "failed"]
@@ -60,40 +59,38 @@ class Attempt:
 
 
 async def attempt(
-    task: Task, configuration: Configuration, repo: Path, home: Path, flags: Flags, budget: Budget
-) -> Attempt:
+    task: Task, configuration: Configuration, repo: Path, folder: Path, flags: Flags, budget: Budget
+) -> AttemptResult:
     """Each has a home of its own, so that none learns from another. Raises RebutError if it could not be judged."""
-    flags = flags | {"home": str(home)}
+    flags = flags | {"home": str(folder)}
     if configuration != "mixed":
         flags["challenger_model"] = flags["model"]
-    async with AsyncExitStack() as stack:
+    async with Home(folder) as home:
         if configuration == "alone":
-            return await _alone(task, repo, Blobs(Home(home, stack).bucket("blobs")), flags, budget)
+            return await _alone(task, repo, home.blobs, flags, budget)
         overrides = Overrides(debate=configuration != "verifier", approve_spec=False, budget=budget)
         new = NewRun(repo=str(repo), title=title_of(task.issue), text=task.issue, overrides=overrides)
-        return _concluded(await _see_through(LocalClient(home, flags, stack), new))
+        return _concluded(await _see_through(LocalClient(home, flags), new))
 
 
 async def _see_through(client: LocalClient, new: NewRun) -> Run:
     if earlier := (await client.page(ListRuns())).runs:
         run = await client.get(earlier[0].run)
-        if run.stop and run.stop.kind in ("outage", "could-not-start"):
-            await client.steer(run, ResumeRun(run=run.run))
-        elif run.status == "running":
-            await client.drive(run)
+        if run.status == "running" or (run.stop and run.stop.kind in UNJUDGED):
+            await client.resume(run, ResumeRun(run=run.run))
     else:
         run = await client.start(new)
-    while (run := await client.get(run.run)).status == "running":  # noqa: ASYNC110
-        await asyncio.sleep(0.1)
+    async for latest, _ in client.follow(run.run, run.sequence):
+        run = latest
     return run
 
 
-def _concluded(run: Run) -> Attempt:
+def _concluded(run: Run) -> AttemptResult:
     stop = run.stop
-    if stop and stop.kind in ("outage", "could-not-start"):
+    if stop and stop.kind in UNJUDGED:
         raise RebutError(stop.reason)
     asks = stop and stop.kind in ("question", "change-approval", "explored")
-    return Attempt(
+    return AttemptResult(
         ending="delivered" if run.status == "delivered" else "escalated" if asks else "failed",
         workspace=run.workspace,
         usage=run.usage,
@@ -104,7 +101,7 @@ def _concluded(run: Run) -> Attempt:
     )
 
 
-async def _alone(task: Task, repo: Path, blobs: Blobs, flags: Flags, budget: Budget) -> Attempt:
+async def _alone(task: Task, repo: Path, blobs: Blobs, flags: Flags, budget: Budget) -> AttemptResult:
     """The same tools, sandbox and budget as a run, with no spec, no Challenger and no verifier."""
     start, settings = time.monotonic(), specialist_settings(flags).only(flags["model"])
     workspaces = Workspaces(settings.cache, blobs)
@@ -131,7 +128,7 @@ async def _alone(task: Task, repo: Path, blobs: Blobs, flags: Flags, budget: Bud
     outcome = await take_turn(request, guide, workspaces, Engines(settings))
     spent = outcome.usage, time.monotonic() - start, [outcome.model]
     if not isinstance(outcome, Failed):
-        return Attempt("delivered" if outcome.workspace else "failed", outcome.workspace, *spent)
+        return AttemptResult("delivered" if outcome.workspace else "failed", outcome.workspace, *spent)
     if outcome.kind == "outage":
         raise Outage(outcome.cause, outcome.next_step)
-    return Attempt("failed", None, *spent, detail=outcome.cause)
+    return AttemptResult("failed", None, *spent, detail=outcome.cause)

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from rebut_cli.evaluation.configurations import Configuration, attempt
+from rebut_cli.evaluation.configurations import attempt
 from rebut_cli.evaluation.grading import Grader
 from rebut_cli.evaluation.report import Report, write_report
 from rebut_cli.evaluation.repos import task_repo
-from rebut_cli.evaluation.scores import Grade, Score
+from rebut_cli.evaluation.scores import Configuration, Grade, Score
 from rebut_cli.evaluation.tasks import Task
-from rebut_cli.hosting.run_locks import Flags
+from rebut_cli.settings import Flags
 from rebut_repo.project import SetupFailed
 from rebut_schemas.budget import Budget
 from rebut_shared.blobs import Blobs

@@ -1,9 +1,10 @@
 """A private repository for each task. It holds the base and its past, and nothing that came later."""
 
-import json
 import re
 import shutil
 from pathlib import Path
+
+import tomli_w
 
 from rebut_cli.evaluation.tasks import Task
 from rebut_repo.git import git, resolve
@@ -36,8 +37,7 @@ async def _fill(task: Task, beside: Path, repo: Path) -> None:
     await git(repo, "fetch", "--quiet", "--update-shallow", origin, f"{base}:refs/task")
     await git(repo, "reset", "--quiet", "--hard", "refs/task")
     if commands := task.model_dump(include={"setup", "test"}, exclude_none=True):
-        lines = (f"{name} = {json.dumps(command, ensure_ascii=False)}\n" for name, command in commands.items())
         (repo / "rebut.toml").unlink(missing_ok=True)  # it could be a link
-        (repo / "rebut.toml").write_text("".join(lines), encoding="utf-8")
+        (repo / "rebut.toml").write_text(tomli_w.dumps(commands), encoding="utf-8")
         await git(repo, "add", "--force", "rebut.toml")
         await git(repo, "commit", "--quiet", "--allow-empty", "--message", "Set up the tests", env=AUTHORSHIP)

@@ -9,6 +9,7 @@ from typing import Literal
 from rebut_schemas.base import Document, Model
 from rebut_schemas.budget import Usage
 
+Configuration = Literal["alone", "verifier", "debate", "mixed"]
 Grade = Literal["solved", "wrong", "escalated", "failed"]
 
 Z = statistics.NormalDist().inv_cdf(0.975)

@@ -5,11 +5,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AliasChoices, BeforeValidator, Field, model_validator
 
+from rebut_cli.terminal.inputs import checking
 from rebut_schemas.base import Model
 from rebut_shared.errors import RebutError
-from rebut_shared.settings import explain
 
 
 def _listed(value: Any) -> Any:
@@ -49,17 +49,13 @@ def read_tasks(path: Path) -> list[Task]:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
     except (OSError, UnicodeDecodeError) as error:
         raise RebutError(f"Cannot read {path}: {error}.", "It must be JSON Lines, saved as UTF-8.") from error
-    tasks = [_parse(line, f"{path}, line {number}") for number, line in enumerate(lines, 1) if line.strip()]
+    tasks = []
+    for number, line in enumerate(lines, 1):
+        with checking(f"{path}, line {number},", "Write one task a line, as a JSON object."):
+            tasks += [Task.model_validate_json(line)] if line.strip() else []
     if not tasks:
         raise RebutError(f"{path} holds no task.", "Write one JSON object a line.")
     name, times = Counter(task.id for task in tasks).most_common(1)[0]
     if times > 1:
         raise RebutError(f"{path} has {times} tasks named {name}.", "Give each its own id.")
     return tasks
-
-
-def _parse(line: str, place: str) -> Task:
-    try:
-        return Task.model_validate_json(line)
-    except ValidationError as error:
-        raise RebutError(f"{place} is not a task: {explain(error)}.", "Write one JSON object a line.") from None

@@ -1,23 +1,27 @@
-"""REBUT_HOME: the stores, buckets and claims of local mode, all closed to other users."""
+"""REBUT_HOME: the stores, buckets and locks of local mode, all closed to other users."""
 
 from contextlib import AsyncExitStack
 from pathlib import Path
 
 from rebut_cli.hosting.run_locks import RunLocks
 from rebut_orchestrator.log import RunLog
+from rebut_shared.blobs import Blobs
 from rebut_shared.blobs.folder import FolderBucket
 from rebut_shared.errors import RebutError
 from rebut_shared.store import Store
 from rebut_shared.store.sqlite import SqliteStore
 
 
-class Home:
-    def __init__(self, path: Path, stack: AsyncExitStack) -> None:
-        self.path, self._stack = path.expanduser().absolute(), stack
+class Home(AsyncExitStack):
+    """A context that, as it ends, closes its stores, frees its locks and stops whatever was entered into it."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path.expanduser().absolute()
         self._stores: dict[str, Store] = {}
-        self.claims = RunLocks(self.folder("runs"))
-        stack.callback(self.claims.release_all)
-        self.log = RunLog(self.store("runs"))
+        self.locks = RunLocks(self.folder("runs"))
+        self.callback(self.locks.release_all)
+        self.log, self.blobs = RunLog(self.store("runs")), Blobs(self.bucket("blobs"))
 
     def folder(self, name: str) -> Path:
         try:
@@ -38,7 +42,7 @@ class Home:
             if not path.exists():  # opening it again would drop the locks that SQLite holds for this process
                 path.touch(mode=0o600)
             self._stores[name] = SqliteStore(path)
-            self._stack.push_async_callback(self._stores[name].close)
+            self.push_async_callback(self._stores[name].close)
         return self._stores[name]
 
     async def refile(self, run: str) -> None:

@@ -1,17 +1,12 @@
-"""Which process drives a local run. It holds the run's lock, and leaves its address beside it."""
+"""Which process drives a local run. It holds the run's lock, and which the system frees if it dies."""
 
+import json
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
-from pydantic import TypeAdapter
 
+from rebut_cli.settings import Flags
 from rebut_schemas.base import Document
-
-Flags = dict[str, Any]
-"""Settings that were given on the command line. None is a secret."""
-
-FLAGS: TypeAdapter[Flags] = TypeAdapter(Flags)
 
 
 class Driver(Document):
@@ -26,8 +21,8 @@ class RunLocks:
         self._folder = folder
         self.held: dict[str, FileLock] = {}
 
-    def claim(self, run: str, driver: Driver) -> bool:
-        """False if another process drives the run. The system frees the lock of one that dies."""
+    def claim(self, run: str, driver: Driver, flags: Flags) -> bool:
+        """Takes the run's lock, and notes the flags for whoever drives it next. False if another process has it."""
         if run not in self.held:
             lock = self._lock(run)
             try:
@@ -35,7 +30,8 @@ class RunLocks:
             except Timeout:
                 return False
             self.held[run] = lock
-            self._write(run, "address.json", driver.model_dump_json().encode())
+            self._write(run, "address.json", driver.model_dump_json())
+            self._write(run, "flags.json", json.dumps(flags))
         return True
 
     def release(self, run: str) -> None:
@@ -60,17 +56,14 @@ class RunLocks:
 
     def flags(self, run: str) -> Flags:
         path = self._folder / run / "flags.json"
-        return FLAGS.validate_json(path.read_bytes()) if path.exists() else {}
-
-    def remember(self, run: str, flags: Flags) -> None:
-        self._write(run, "flags.json", FLAGS.dump_json(flags))
+        return json.loads(path.read_bytes()) if path.exists() else {}
 
     def _lock(self, run: str) -> FileLock:
         (self._folder / run).mkdir(mode=0o700, exist_ok=True)
         return FileLock(self._folder / run / "lock", mode=0o600)
 
-    def _write(self, run: str, name: str, data: bytes) -> None:
+    def _write(self, run: str, name: str, text: str) -> None:
         draft = self._folder / run / f".{name}"
         draft.touch(mode=0o600)
-        draft.write_bytes(data)
+        draft.write_text(text)
         draft.replace(draft.with_name(name))

@@ -3,13 +3,12 @@
 import asyncio
 import os
 from collections.abc import Callable
-from contextlib import AsyncExitStack
 from importlib import import_module
 from pathlib import Path
 
 from rebut_cli.hosting import wiring
 from rebut_cli.hosting.home import Home
-from rebut_cli.hosting.run_locks import Flags
+from rebut_cli.settings import Flags
 from rebut_schemas.base import Service
 from rebut_shared.bus import Bus
 from rebut_shared.bus.server import local_server
@@ -25,15 +24,10 @@ BOOKKEEPING: tuple[Service, ...] = ("orchestrator", "delivery", "priors")
 
 
 async def host(
-    stack: AsyncExitStack,
-    home: Home,
-    flags: Flags,
-    owns: Callable[[str], bool],
-    services: tuple[Service, ...] = ALL,
-    needs_model: bool = True,
+    home: Home, flags: Flags, owns: Callable[[str], bool], services: tuple[Service, ...] = ALL, needs_model: bool = True
 ) -> tuple[Bus, str]:
-    """The bus, not yet started, and its address. Raises RebutError for a setting that no run could work with."""
-    server = asyncio.create_task(stack.enter_async_context(local_server()))
+    """Gives a bus with the services attached, not yet started, and its address. Refuses settings that cannot work."""
+    server = asyncio.create_task(home.enter_async_context(local_server()))
     try:
         settings = await asyncio.to_thread(lambda: {service: _load(service, flags) for service in services})
     finally:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from rebut_cli.hosting.run_locks import Flags
+from rebut_cli.settings import Flags
 from rebut_repo.git import GitError, git_text
 from rebut_schemas.budget import Budget
 from rebut_shared.errors import RebutError
@@ -20,11 +20,12 @@ MOST_BYTES = 5 * 2**20
 
 
 @contextmanager
-def checking(what: str) -> Iterator[None]:
+def checking(what: str, next_step: str = "") -> Iterator[None]:
+    """Turns a failed validation into an error for the person who gave `what`."""
     try:
         yield
     except ValidationError as error:
-        raise RebutError(f"{what} is not valid: {explain(error)}.") from None
+        raise RebutError(f"{what} is not valid: {explain(error)}.", next_step) from None
 
 
 def is_address(words: str) -> bool:

@@ -1,9 +1,11 @@
 """Consoles, and the few shapes that every view is made of."""
 
+import json
 import re
+import sys
 from collections.abc import Iterable
 from textwrap import TextWrapper
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Table
@@ -11,6 +13,7 @@ from rich.text import Text
 from rich.theme import Theme
 
 from rebut_schemas.budget import Usage
+from rebut_shared.errors import RebutError
 from rebut_shared.wording import clip, cost, count
 
 THEME = Theme(
@@ -89,6 +92,24 @@ def show(out: Console, *shapes: RenderableType) -> None:
             out.print(shape, crop=False)
     out.file.write("".join(f"{row.rstrip(' ')}\n" for row in capture.get().splitlines()))
     out.file.flush()
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2))  # in ASCII, so that it holds no escape code either
+
+
+def announce(news: RenderableType, document: object, as_json: bool) -> None:
+    """Tells a person the news. With `--json` that goes to standard error, and the document to standard output."""
+    show(console(stderr=as_json), news)
+    if as_json:
+        print_json(document)
+
+
+def fail(error: RebutError, as_json: bool, code: int = 2) -> NoReturn:
+    show(console(stderr=True), Hanging(text("rebut: ", "bad"), str(error)))
+    if as_json:
+        print_json({"error": {"cause": error.cause, "nextStep": error.next_step}})
+    sys.exit(code)
 
 
 def grid(rows: Iterable[Iterable[Text]], *headings: str) -> Table:

@@ -6,6 +6,8 @@ import signal
 from contextlib import AsyncExitStack
 from datetime import timedelta
 from functools import partial
+from importlib import import_module
+from typing import Any
 
 import structlog
 from nats.errors import Error as NatsError
@@ -70,18 +72,17 @@ class Node:
 
     async def _serve(self, service: Service) -> None:
         bind_contextvars(service=service)
-        bus = self._bus(service)
+        bus, settings = self._bus(service), wiring.settings_class(service).load()
         async with AsyncExitStack() as stack:
+            if service != "gateway":
+                await self._attach(service, bus, settings, stack)
+            try:
+                await stack.enter_async_context(bus)
+            except NatsError as error:
+                next_step = f"Check REBUT_NATS__URL and REBUT_NATS__PASSWORDS__{service.upper()}."
+                raise RebutError(f"Cannot use NATS ({error}).", next_step) from error
             if service == "gateway":
-                from rebut_gateway.app import serve
-                from rebut_gateway.settings import GatewaySettings
-
-                settings = GatewaySettings.load()
-                await self._connect(service, bus, stack)
-                await stack.enter_async_context(serve(bus, settings))
-            else:
-                await self._attach(service, bus, stack)
-                await self._connect(service, bus, stack)
+                await stack.enter_async_context(import_module("rebut_gateway.app").serve(bus, settings))
             self._started[service] = bus
             log.info("ready")
             await self._stopping.wait()
@@ -94,30 +95,20 @@ class Node:
         url = self._settings.url("nats")
         return ClusterBus(url, service, password, timing, Instruments(service), nats.replicas, ROLES)
 
-    async def _attach(self, service: Service, bus: ClusterBus, stack: AsyncExitStack) -> None:
+    async def _attach(self, service: Service, bus: ClusterBus, settings: Any, stack: AsyncExitStack) -> None:
         stores: dict[str, Store] = {}
-        if name := wiring.SERVICES[service].store:
+        if name := wiring.STORES.get(service):
             from rebut_shared.store.mongo import MongoStore
 
             stores[name] = await retry_outages(partial(MongoStore.open, self._settings.url("mongodb"), name), math.inf)
             stack.push_async_callback(stores[name].close)
+        options = {}
         if service == "specialist":
             from rebut_specialist.engines.choice import check_models
-            from rebut_specialist.settings import SpecialistSettings
 
-            settings = SpecialistSettings.load()
             check_models(settings, self._roles)  # so that a bad rollout stops here, and not in the middle of a run
-            wiring.attach(service, bus, stores.__getitem__, settings, roles=self._roles)
-        else:
-            wiring.attach(service, bus, stores.__getitem__)
+            options["roles"] = self._roles
+        wiring.attach(service, bus, stores.__getitem__, settings, **options)
         if service == "orchestrator":
             keep = timedelta(days=self._settings.serve.keep_days)
             bus.every(EXPIRY_SECONDS, lambda: expire(bus.jetstream, stores["runs"], keep))
-
-    async def _connect(self, service: Service, bus: ClusterBus, stack: AsyncExitStack) -> None:
-        try:
-            await stack.enter_async_context(bus)
-        except NatsError as error:
-            raise RebutError(
-                f"Cannot use NATS ({error}).", f"Check REBUT_NATS__URL and REBUT_NATS__PASSWORDS__{service.upper()}."
-            ) from error
