@@ -41,6 +41,7 @@ chaos: $(READY)  ## 50 runs through 100 kills, restarts of NATS and MongoDB, and
 
 schemas: $(READY)  ## Generate the JSON Schemas, the AsyncAPI document, the NATS users and the diagrams
 	$(BIN)/python schemas/generate.py
+	$(BIN)/python -m schemas.settings_reference
 	$(BIN)/python deploy/nats_users.py
 	$(BIN)/python docs/diagrams.py
 

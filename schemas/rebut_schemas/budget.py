@@ -13,8 +13,11 @@ class Budget(Model):
     """Limits. One that is left out does not apply."""
 
     tokens: int | None = Field(None, ge=0, le=10**12)
+    """Read and written, priced or not."""
     dollars: float | None = Field(None, ge=0, le=10**9)
+    """The cost of the calls whose price is known."""
     seconds: float | None = Field(None, ge=0, le=10**9)
+    """Time at work."""
     unpriced_tokens: int | None = Field(None, ge=0, le=10**12)
     """Tokens of calls that have no price, which dollars cannot limit."""
 

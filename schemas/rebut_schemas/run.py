@@ -22,14 +22,20 @@ class Options(Model):
     """How a run is conducted. The operator sets these, under `[run]`."""
 
     debate: bool = True
+    """False drops the Challengers, and keeps the verifier."""
     approve_spec: bool = False
+    """Waits for a person's approval of the spec before Build."""
     auto_approve: bool = False
     """Lets recorded facts waive the spec's approval and mark a pull request as low in risk."""
     budget: Budget = Budget(dollars=30, unpriced_tokens=10_000_000, seconds=4 * 3600)
+    """For one run. Setting one limit keeps the others."""
     phase_budgets: dict[Phase, Budget] = {}
+    """Further limits for `spec`, `build` or `delivery`."""
     turn: Allowance = Allowance(seconds=3600, steps=150)
     self_fixes: int = Field(4, ge=0)
+    """How often the implementer may try again before the Challengers are asked for a redesign."""
     follow_ups: int = Field(3, ge=0)
+    """How many further Builds may follow review comments or failed CI."""
     sensitive_paths: list[str] = []
     """Globs that make a change critical, beside the built-in ones."""
 

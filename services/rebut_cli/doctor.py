@@ -102,7 +102,7 @@ async def _settings(flags: Flags) -> str:
         except RebutError as error:
             faults.append(error.cause)
     if faults:
-        raise RebutError(" ".join(dict.fromkeys(faults)), "docs/configuration.md lists the settings.")
+        raise RebutError(" ".join(dict.fromkeys(faults)), "docs/settings.md lists the settings.")
     return f"{operator_file()} {'is valid' if operator_file().exists() else 'does not exist, and need not'}"
 
 

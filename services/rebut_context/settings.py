@@ -22,8 +22,9 @@ class Site(Section):
     url: Address
     """Everything at or below this address may be read, and gets the token."""
     token: SecretStr | None = None
+    """The site's credential, if it needs one."""
     email: str | None = None
-    """With it, the token is sent as this user's password; without, as a bearer token."""
+    """With it, the token is this user's password, and Confluence is Cloud; without, it is a bearer token."""
 
     @field_validator("token")
     @classmethod
@@ -41,7 +42,7 @@ class Site(Section):
 
 class Atlassian(Site):
     api_url: Address | None = None
-    """Where the API is, if not under `url`. Scoped Cloud tokens work only at api.atlassian.com."""
+    """Where the API is, if not under `url`. A scoped Cloud token needs `https://api.atlassian.com/ex/PRODUCT/ID`."""
 
     @property
     def root(self) -> str:

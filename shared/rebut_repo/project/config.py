@@ -17,17 +17,25 @@ Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 class Config(Section):
     setup: str | None = None
+    """A shell command that installs the project. Only it has the network. Empty means none; unset, it is detected."""
     test: str | None = None
+    """A shell command that calls a known runner, or writes JUnit XML to the file `{junit}`. Unset, it is detected."""
     setup_timeout: Seconds = 1800
+    """Seconds for the set-up."""
     test_timeout: Seconds = 600
+    """Seconds for one run of the tests."""
     directory: str = "."
     """Where the commands run, in a monorepo."""
     checks: dict[str, str] = {}
+    """Named commands, such as lint or types, that pass by their exit code. Each is a gate against its baseline."""
     grants: Grants | None = None
     """What the project needs of the operator's grants. It then gets no others."""
     protected_paths: list[str] = []
+    """Files whose change needs a person's approval, as `.gitignore` patterns."""
     test_paths: list[str] = []
+    """Files that count as tests, whatever their names suggest."""
     source_paths: list[str] = []
+    """Files that count as source, whatever their names suggest."""
 
     @field_validator("directory")
     @classmethod

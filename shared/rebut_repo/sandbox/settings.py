@@ -40,6 +40,7 @@ class Grants(Section):
 
 class SandboxSettings(Settings):
     sandbox: Literal["bubblewrap", "none"] = "bubblewrap"
+    """With none, a repository's code runs with all your rights."""
     sandbox_memory_mb: PositiveInt = 4096
     """For all the processes of one command together."""
     grants: Grants = Grants()

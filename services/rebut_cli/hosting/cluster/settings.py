@@ -11,25 +11,31 @@ from rebut_shared.settings import Section, Settings
 
 class Nats(Section):
     url: SecretStr | None = None
-    """One address, or several with commas between them."""
+    """One address, or several with commas between them. With `tls://`, the connection is encrypted."""
     passwords: dict[Service, SecretStr] = {}
-    """Each service signs in under its own name. One without a password uses what the address holds, if anything."""
+    """By service, which signs in under its own name (a role as `specialist`). Without one, it uses the address's."""
     replicas: int = Field(1, ge=1, le=5)
+    """The copies of each stream, which the orchestrator creates."""
 
 
 class Mongodb(Section):
     url: SecretStr | None = None
+    """For the orchestrator and priors. The database is `rebut`, unless the address names another."""
 
 
 class Serve(Section):
     host: str = "127.0.0.1"
+    """Where probes and metrics are served."""
     port: int = Field(9420, ge=0, le=65535)
-    """For probes and metrics."""
+    """Their port."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least that is logged, as JSON on standard error."""
     drain_seconds: float = Field(25, ge=0)
+    """How long work in flight may take to finish after SIGTERM."""
     heartbeat_seconds: float = Field(5, ge=0.25)
-    """Must be the same for every service."""
+    """After four missed heartbeats, work goes to another replica. Give every service the same value."""
     keep_days: float = Field(30, ge=2, le=36_500)
+    """How long the events and blobs of a run that has ended stay in NATS. At least 2."""
 
 
 class ClusterSettings(Settings):
