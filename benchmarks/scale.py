@@ -14,7 +14,7 @@ from rebut_schemas import subjects
 from rebut_schemas.budget import Allowance
 from rebut_schemas.issue import Issue
 from rebut_schemas.work import Brief, TakeTurn
-from rebut_shared.telemetry import configure_logging
+from rebut_shared.telemetry.logs import configure_logging
 from tests.support.cli import example_repo
 from tests.support.cluster import ISSUE, Cluster, chart
 from tests.support.models import ModelServer

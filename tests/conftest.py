@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from rebut_shared.blobs.folder import FolderBucket
+from rebut_shared.blobs import FolderBucket
 from rebut_shared.bus import Bus
 from rebut_shared.bus.server import local_server
 

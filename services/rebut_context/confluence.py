@@ -6,6 +6,8 @@ import html
 import re
 from urllib.parse import parse_qs, unquote_plus, urlsplit
 
+from pydantic import AliasPath, Field
+
 from rebut_context.settings import Confluence
 from rebut_context.text import Page, as_markdown, parse_html
 from rebut_context.web import Web
@@ -16,17 +18,9 @@ CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
 AS_HTML = {"ac:plain-text-body": "pre", "ac:task-list": "ul", "ac:task": "li", "ac:structured-macro": "div"}
 
 
-class Storage(Model):
-    value: str
-
-
-class Body(Model):
-    storage: Storage
-
-
 class Content(Model):
     title: str
-    body: Body
+    storage: str = Field(validation_alias=AliasPath("body", "storage", "value"))
 
 
 class Hit(Model):
@@ -43,16 +37,15 @@ async def read_confluence(web: Web, site: Confluence, url: str) -> Page:
         content = await web.api(site, f"/api/v2/pages/{page}", Content, {"body-format": "storage"})
     else:
         content = await web.api(site, f"/rest/api/content/{page}", Content, {"expand": "body.storage"})
-    text = await asyncio.to_thread(_from_storage, content.body.storage.value)
+    text = await asyncio.to_thread(_from_storage, content.storage)
     return Page(content.title, f"# {content.title}\n\n{text}")
 
 
 async def _page_id(web: Web, site: Confluence, url: str) -> int:
     parts = urlsplit(url)
     query = {name: values[0] for name, values in parse_qs(parts.query).items()}
-    if found := re.fullmatch(r"([0-9]{1,19})", query.get("pageId") or query.get("homepageId") or ""):
-        return int(found[1])
-    if found := re.search(r"/pages/(?:edit(?:-v2)?/)?([0-9]{1,19})(?:/|$)", parts.path):
+    by_query = re.fullmatch(r"([0-9]{1,19})", query.get("pageId") or query.get("homepageId") or "")
+    if found := by_query or re.search(r"/pages/(?:edit(?:-v2)?/)?([0-9]{1,19})(?:/|$)", parts.path):
         return int(found[1])
     if found := re.search(r"/display/([^/]+)/(.+?)/?$", parts.path):
         return await _by_title(web, site, unquote_plus(found[1]), unquote_plus(found[2]))
@@ -75,7 +68,7 @@ async def _by_title(web: Web, site: Confluence, space: str, title: str) -> int:
 
 
 def _from_storage(storage: str) -> str:
-    """The storage format is HTML, but for code in CDATA and for Confluence's own `ac:` and `ri:` elements."""
+    """Converts the storage format to Markdown. It is HTML with code in CDATA, and `ac:` and `ri:` elements."""
     soup = parse_html(CDATA.sub(lambda found: html.escape(found[1]), storage))
     for element in soup.find_all(["ac:task-id", "ac:task-uuid", "ac:placeholder", "ac:adf-fallback"]):
         element.extract()

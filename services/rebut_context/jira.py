@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from urllib.parse import parse_qs, urlsplit
 
-from pydantic import RootModel
+from pydantic import AliasPath, Field, RootModel
 
 from rebut_context.settings import Jira
 from rebut_context.text import Page
@@ -46,12 +46,8 @@ class Ticket(Model):
     fields: Fields
 
 
-class Target(Model):
-    url: str
-
-
 class RemoteLink(Model):
-    object: Target
+    url: str = Field(validation_alias=AliasPath("object", "url"))
 
 
 async def read_jira(web: Web, site: Jira, url: str, *, with_links: bool = False) -> Page:
@@ -73,7 +69,7 @@ async def read_jira(web: Web, site: Jira, url: str, *, with_links: bool = False)
     if with_links:
         with suppress(RebutError):  # a site may have issue linking turned off
             remote = await web.api(site, f"{path}/remotelink", RootModel[list[RemoteLink]])
-            links = [link.object.url for link in remote.root]
+            links = [link.url for link in remote.root]
     return Page(f"{ticket.key}: {fields.summary}", "\n\n".join(filter(None, parts)).replace("\r\n", "\n"), links)
 
 
@@ -90,7 +86,7 @@ async def _comments(web: Web, site: Jira, path: str, embedded: Comments) -> list
 
 
 def _key(url: str) -> str:
-    """From `/browse/KEY`, a project's or a queue's `.../KEY`, or a board's `?selectedIssue=KEY`."""
+    """Finds an issue's key in `/browse/KEY`, a project's or a queue's `.../KEY`, or a board's `?selectedIssue=KEY`."""
     parts = urlsplit(url)
     for word in [*parse_qs(parts.query).get("selectedIssue", []), parts.path.rstrip("/").rpartition("/")[2]]:
         if KEY.fullmatch(word):

@@ -18,7 +18,7 @@ NOT_PROSE = re.compile(
 
 
 def links_in(text: str, sites: Iterable[Site]) -> list[str]:
-    """An address in code or of an image is sample data, not a reference, unless it is on a configured site."""
+    """Finds a text's links. One in code or of an image is sample data, unless it is on a configured site."""
     prose = set(_all_links(NOT_PROSE.sub(" ", text)))
     return [link for link in _all_links(text) if link in prose or site_of(link, sites)]
 
@@ -28,7 +28,7 @@ def _all_links(text: str) -> list[str]:
 
 
 def canonical(link: str) -> str | None:
-    """One spelling for each web address, with no credential or fragment. Only this form is matched or requested."""
+    """Normalises a web address, dropping any credential or fragment. Only this form is matched or requested."""
     try:
         url = AnyHttpUrl(link)
     except ValidationError:
@@ -45,5 +45,5 @@ def is_under(link: str, root: str) -> bool:
 
 
 def site_of(link: str, sites: Iterable[Site]) -> Site | None:
-    """The longest address wins: on Atlassian Cloud, Confluence lies under Jira's."""
+    """Finds the site that a link lies under. The longest address wins: on Cloud, Confluence lies under Jira."""
     return max((site for site in sites if is_under(link, site.url)), key=lambda site: len(site.url), default=None)

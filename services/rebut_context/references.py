@@ -14,6 +14,7 @@ from rebut_schemas.results import ReferencesResolved
 from rebut_schemas.work import ResolveReferences
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
+from rebut_shared.wording import one_line
 
 MOST_LINKS = 25
 AT_ONCE = 5
@@ -27,6 +28,7 @@ class Resolver:
     def __init__(self, settings: Context, blobs: Blobs) -> None:
         self._settings = settings
         self._blobs = blobs
+        self._readers = asyncio.Semaphore(AT_ONCE)
 
     async def resolve(self, request: ResolveReferences) -> ReferencesResolved:
         issue, links, from_jira = request.issue, request.links, None
@@ -35,26 +37,20 @@ class Resolver:
             issue = from_jira = await self._blobs.issue(page.title, page.text, issue.url)
             links = [*links, *page.links]
         links = await self._links(issue, links)
-        turns = asyncio.Semaphore(AT_ONCE)
-
-        async def refer(kind: Kind, title: str, url: str | None, reading: Awaitable[Page]) -> Reference:
-            async with turns:
-                return await self._refer(Reference(id="", kind=kind, title=title, url=url), reading)
-
         references = await asyncio.gather(
-            *(refer("document", file.name, None, self._read_file(file)) for file in request.attachments),
-            *(refer(self._kind(link), link, canonical(link), self._read_link(link)) for link in links[:MOST_LINKS]),
+            *(self._refer("document", file.name, None, self._read_file(file)) for file in request.attachments),
+            *(self._refer(self._kind(url), url, canonical(url), self._read_link(url)) for url in links[:MOST_LINKS]),
         )
         if rest := links[MOST_LINKS:]:
             problem = f"A run reads at most {MOST_LINKS} links. Give those that matter with --context."
             references.append(Reference(id="", kind="document", title=f"{len(rest)} more links", problem=problem))
         for number, reference in enumerate(references, 1):
             reference.id = f"ref-{number}"
-            reference.title = " ".join(reference.title.split())[:TITLE_CHARS]
+            reference.title = one_line(reference.title)[:TITLE_CHARS]
         return ReferencesResolved(references=references, issue=from_jira)
 
     async def _links(self, issue: Issue, given: list[str]) -> list[str]:
-        """Those given come first, then those that can be read, so that stray addresses do not crowd them out."""
+        """Lists the links to read: those given, then the issue's readable ones, so that no stray crowds them out."""
         sites = self._settings.sites
         text = (await self._blobs.get(issue.whole)).decode() if issue.whole else issue.text
         found = sorted(links_in(text, sites), key=lambda link: site_of(link, sites) is None)
@@ -65,9 +61,11 @@ class Resolver:
     def _kind(self, link: str) -> Kind:
         return KINDS.get(type(site_of(link, self._settings.sites)), "document")
 
-    async def _refer(self, reference: Reference, reading: Awaitable[Page]) -> Reference:
+    async def _refer(self, kind: Kind, title: str, url: str | None, reading: Awaitable[Page]) -> Reference:
+        reference = Reference(id="", kind=kind, title=title, url=url)
         try:
-            page = await reading
+            async with self._readers:
+                page = await reading
             reference.title, reference.content = page.title, await self._blobs.put(page.text.encode())
         except RebutError as error:
             reference.problem = str(error)

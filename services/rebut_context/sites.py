@@ -1,7 +1,10 @@
 """Reads one link from the configured site that it lies under. Importing this loads the HTTP client."""
 
 import asyncio
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from urllib.parse import unquote, urlsplit
+
+import httpx
 
 from rebut_context.confluence import read_confluence
 from rebut_context.jira import read_jira
@@ -14,8 +17,11 @@ DOCUMENTS = "text/markdown, text/plain;q=0.9, text/html;q=0.8, */*;q=0.1"
 
 
 async def read_link(settings: Context, site: Site, url: str, *, with_links: bool = False) -> Page:
+    # Cookies ignore ports and paths, so one site's session could reach another.
+    no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
     try:
-        async with Web(list(settings.documents.values())) as web, asyncio.timeout(settings.timeout):
+        async with httpx.AsyncClient(timeout=None, cookies=no_cookies) as client, asyncio.timeout(settings.timeout):
+            web = Web(client, list(settings.documents.values()))
             if isinstance(site, Jira):
                 return await read_jira(web, site, url, with_links=with_links)
             if isinstance(site, Confluence):

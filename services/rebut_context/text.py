@@ -16,7 +16,7 @@ class Page:
     title: str
     text: str
     links: list[str] = field(default_factory=list)
-    """Those that belong to it without standing in its text."""
+    """Links that belong to it without standing in its text."""
 
 
 def too_large() -> RebutError:

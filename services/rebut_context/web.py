@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from http.cookiejar import CookieJar, DefaultCookiePolicy
-from typing import Self, TypeVar
+from typing import TypeVar
 from urllib.parse import urlencode, urlsplit
 
 import httpx
@@ -27,17 +26,8 @@ class Download:
 
 
 class Web:
-    def __init__(self, documents: Sequence[Site]) -> None:
-        self._documents = documents
-        # Cookies ignore ports and paths, so one site's session could reach another.
-        no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-        self._client = httpx.AsyncClient(timeout=None, cookies=no_cookies, headers={"Accept-Encoding": "identity"})
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._client.aclose()
+    def __init__(self, client: httpx.AsyncClient, documents: Sequence[Site]) -> None:
+        self._client, self._documents = client, documents
 
     async def api(self, site: Site, path: str, shape: type[Shape], query: dict[str, str] | None = None) -> Shape:
         url = f"{site.root}{path}?{urlencode(query or {})}"
@@ -69,10 +59,12 @@ class Web:
         raise RebutError(f"It redirects more than {MOST_REDIRECTS} times.", "Link to the document itself.")
 
     async def _ask(self, site: Site, url: str, accept: str) -> Download | str:
-        """The body, or the address that the site points to."""
+        """Returns the body, or the address that the site points to."""
         token = site.token.get_secret_value() if site.token else None
         auth = (site.email, token) if site.email and token else None
-        headers = {"Accept": accept} | ({"Authorization": f"Bearer {token}"} if token and not auth else {})
+        headers = {"Accept": accept, "Accept-Encoding": "identity"}
+        if token and not auth:
+            headers["Authorization"] = f"Bearer {token}"
         async with self._client.stream("GET", url, headers=headers, auth=auth) as response:
             if response.next_request:
                 return str(response.next_request.url)

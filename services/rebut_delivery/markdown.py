@@ -2,14 +2,9 @@
 
 import re
 
-from rebut_shared.wording import clip
+from rebut_shared.wording import CONTROL, ZERO_WIDTH, clip, escape_markdown, one_line
 
-ZERO_WIDTH = "\u200b"
-
-CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
 LITERAL = re.compile(r"`([^`\n]+)`|((?:https?://|www\.)[^\s`]*[^\s`.,;:)])")
-MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|[-=](?=[-= ]*$)")
-REFERENCE = re.compile(r"[@#]|[!%](?=[\w\"])|\bGH-(?=\d)", re.IGNORECASE)
 CLOSING = re.compile(
     r"\b((?i:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?|reopen(?:s|ed)?)"
     r":?\s+(?:issues?\s+)?)([\w./-]*[#!]\d+|https?://[^\s`]+|(?i:GH)-\d+|[A-Z][A-Z0-9_]+-\d+)"
@@ -19,10 +14,6 @@ SKIPS_CI = re.compile(
     r"|\*{3}NO_CI\*{3}|skip-checks\s*:\s*true",
     re.IGNORECASE,
 )
-
-
-def one_line(words: str) -> str:
-    return " ".join(CONTROL.sub(" ", words).split())
 
 
 def inert(words: str) -> str:
@@ -48,7 +39,7 @@ def code(words: str, limit: int = 200) -> str:
 def line(words: str, limit: int = 400) -> str:
     """One line of text, in which only `code` keeps its meaning. Addresses become code, so that they are not links."""
     pieces = LITERAL.split(inert(clip(one_line(words), limit)))
-    return "".join(f"`{piece}`" if index % 3 else _escape(piece) for index, piece in enumerate(pieces) if piece)
+    return "".join(f"`{piece}`" if index % 3 else escape_markdown(piece) for index, piece in enumerate(pieces) if piece)
 
 
 def cell(markdown: str) -> str:
@@ -77,8 +68,3 @@ def label(words: str) -> str:
 def without_quick_actions(markdown: str) -> str:
     """Disarms a slash at the start of a line, which GitLab obeys. Apply it last, once a text is whole."""
     return re.sub(r"^([ \t]*)/", rf"\1{ZERO_WIDTH}/", markdown.replace("\r", ""), flags=re.MULTILINE)
-
-
-def _escape(words: str) -> str:
-    words = MARKUP.sub(r"\\\g<0>", words).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return REFERENCE.sub(rf"\g<0>{ZERO_WIDTH}", words)

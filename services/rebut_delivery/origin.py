@@ -12,7 +12,7 @@ from rebut_delivery.settings import DeliverySettings
 from rebut_repo.git import GitError, git, git_text
 from rebut_schemas.workspace import Source
 from rebut_shared.errors import Outage, RebutError
-from rebut_shared.locks import locked
+from rebut_shared.files import locked
 
 if TYPE_CHECKING:
     from rebut_delivery.forges.base import Repository

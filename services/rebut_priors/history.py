@@ -9,12 +9,12 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from rebut_priors.lessons import Lesson, one_line
+from rebut_priors.lessons import Lesson, excerpt
 from rebut_schemas.base import Document, Name, Severity
 from rebut_schemas.prior import Prior
 
-FIRST, STEP, CEILING = 0.35, 0.15, 0.95
-FADE, FLOOR = 0.8, 0.1
+FIRST_CONFIDENCE, REINFORCEMENT, MAX_CONFIDENCE = 0.35, 0.15, 0.95
+FADE, MIN_CONFIDENCE = 0.8, 0.1
 MOST_PRIORS = 100
 MOST_ROOT_CAUSES = 4
 WEIGHTS: dict[Severity, int] = {"minor": 1, "major": 2, "critical": 3}
@@ -40,7 +40,7 @@ class Forgotten(Document):
 Entry = Annotated[Learned | Forgotten, Field(discriminator="type")]
 
 
-class History:
+class LessonHistory:
     def __init__(self, repo: str, entries: Iterable[Entry]) -> None:
         self.repo = repo
         self._runs: dict[str, Learned] = {}
@@ -49,7 +49,7 @@ class History:
             self.add(entry)
 
     def add(self, entry: Entry) -> bool:
-        """Whether the entry told anything new."""
+        """Takes in an entry, and says whether it held anything new."""
         if isinstance(entry, Forgotten):
             fresh = {(prior, run) for prior, runs in entry.runs.items() for run in runs} - self._forgotten
             self._forgotten |= fresh
@@ -76,7 +76,7 @@ class History:
         return Forgotten(runs=runs)
 
     def priors(self) -> list[Prior]:
-        """The most telling first; of two that are level, the one that was seen last."""
+        """Works out the priors, ranked by confidence and severity, and then by which was seen last."""
         priors: dict[str, Prior] = {}
         needs: dict[str, set[str]] = {}
         for run in sorted(self._runs.values(), key=lambda run: (run.started, run.run)):
@@ -84,7 +84,7 @@ class History:
             for prior in list(priors.values()):
                 if prior.id not in taught and needs[prior.id] <= covered:
                     prior.confidence = round(prior.confidence * FADE, 2)
-                    if prior.confidence < FLOOR:
+                    if prior.confidence < MIN_CONFIDENCE:
                         del priors[prior.id]
             for name, lesson in taught.items():
                 priors[name] = self._reinforced(priors.pop(name, None), lesson, run.task)
@@ -95,20 +95,21 @@ class History:
         return _ranked(priors)
 
     def _taught(self, run: Learned) -> dict[str, Lesson]:
-        """A run counts once for a prior, with the gravest of its lessons."""
+        """Picks the gravest of a run's lessons for each prior, since a run counts once."""
         lessons = sorted(run.lessons, key=lambda lesson: WEIGHTS[lesson.severity])
         return {lesson.prior: lesson for lesson in lessons if (lesson.prior, run.run) not in self._forgotten}
 
     def _reinforced(self, old: Prior | None, lesson: Lesson, task: str) -> Prior:
+        confidence = max(FIRST_CONFIDENCE, old.confidence + REINFORCEMENT if old else 0)
         return Prior(
             id=lesson.prior,
             repo=self.repo,
             pattern=lesson.pattern,
             category=lesson.category,
-            topic=one_line(lesson.topic),
+            topic=excerpt(lesson.topic),
             severity=max(lesson.severity, old.severity, key=WEIGHTS.__getitem__) if old else lesson.severity,
             count=old.count + 1 if old else 1,
-            confidence=round(min(CEILING, max(FIRST, old.confidence + STEP)), 2) if old else FIRST,
+            confidence=round(min(confidence, MAX_CONFIDENCE), 2),
             latest_task=task,
             mitigation=lesson.mitigation,
             root_causes=list(dict.fromkeys(lesson.root_causes + (old.root_causes if old else [])))[:MOST_ROOT_CAUSES],

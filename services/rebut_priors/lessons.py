@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from rebut_schemas.base import Model, Phase, Severity
 from rebut_schemas.objection import ObjectionEntry, QuotationProof
 from rebut_schemas.run import Run
-from rebut_shared.wording import clip
+from rebut_shared.wording import clip, one_line
 
 LINE_CHARS = 200
 WHOLE_REPOSITORY = "repository"
@@ -58,7 +58,7 @@ def lessons_of(run: Run) -> list[Lesson]:
 
 
 def coverage_of(run: Run) -> set[str]:
-    """Who looked at what: the chances that this run had to bear a prior out."""
+    """Lists the roles, paths and steps of a run: the chances that this run had to bear a prior out."""
     covered = {f"role:{opinion.name}" for entry in run.turns for opinion in entry.turn.specialist_inputs}
     covered |= {f"path:{path}" for path in _paths(run)}
     if run.evidence:
@@ -119,7 +119,7 @@ def _dispute(run: Run, objection: ObjectionEntry) -> Lesson:
 
 
 def _mended_finding(run: Run, objection: ObjectionEntry) -> Lesson:
-    """The latest evidence no longer holds it. The ledger has its kind as the clause, and its path in the claim."""
+    """Rebuilds a finding that has left the evidence. Its objection has its kind as the clause, and its path."""
     path = next((path for path in _paths(run) if objection.claim.startswith(f"{path}:")), _main_path(run))
     return _finding(objection.finding or objection.id, objection.clause, path, objection.claim)
 
@@ -174,7 +174,7 @@ def _oscillations(run: Run) -> Iterator[Lesson]:
 
 
 def _questions(run: Run) -> Iterator[Lesson]:
-    """A person's answer is recorded after the questions that it was given to."""
+    """Finds the questions that needed a person, whose answer is recorded together with them."""
     answers = "\n".join(guidance.text for guidance in run.guidance if guidance.kind == "answer")
     for entry in run.questions:
         if entry.status == "needs-person" or entry.question in answers:
@@ -188,7 +188,7 @@ def _questions(run: Run) -> Iterator[Lesson]:
 def _question(run: Run, question: str, answer: str, severity: Severity, role: str) -> Lesson:
     answered = f" The answer was {_quote(answer)}" if answer else ""
     return Lesson(
-        origin=f"question:{one_line(question)}",
+        origin=f"question:{excerpt(question)}",
         pattern="needed-a-person",
         category="spec",
         topic=_main_path(run),
@@ -231,9 +231,9 @@ def _touching(topic: str) -> list[str]:
 
 
 def _quote(text: str) -> str:
-    return '"' + one_line(text).replace('"', "'") + '"'
+    return '"' + excerpt(text).replace('"', "'") + '"'
 
 
-def one_line(text: str) -> str:
-    """All that a later prompt gets of an untrusted text."""
-    return clip(" ".join(text.split()), LINE_CHARS)
+def excerpt(text: str) -> str:
+    """Cuts an untrusted text to the one line that a later prompt gets of it."""
+    return clip(one_line(text), LINE_CHARS)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from pydantic import TypeAdapter
 
-from rebut_priors.history import Entry, History, Learned
+from rebut_priors.history import Entry, Learned, LessonHistory
 from rebut_priors.lessons import coverage_of, lessons_of
 from rebut_schemas.prior import Prior
 from rebut_schemas.queries import PriorPage
@@ -40,9 +40,9 @@ class Memory:
         """Takes in the repository's log from another store. What both have seen counts once."""
         await self._record(repo, [ENTRY.validate_json(entry) for entry in log])
 
-    async def _load(self, repo: str) -> tuple[History, int]:
+    async def _load(self, repo: str) -> tuple[LessonHistory, int]:
         log = await self._store.read(repo)
-        return History(repo, map(ENTRY.validate_json, log)), len(log)
+        return LessonHistory(repo, map(ENTRY.validate_json, log)), len(log)
 
     async def _record(self, repo: str, entries: Sequence[Entry]) -> None:
         history, sequence = await self._load(repo)

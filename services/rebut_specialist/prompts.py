@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from pydantic_core import to_jsonable_python
 
@@ -15,7 +14,7 @@ from rebut_schemas.evidence import TestFailure
 from rebut_schemas.work import TakeTurn
 from rebut_shared.wording import clip, listed
 from rebut_specialist.conversation import Conversation
-from rebut_specialist.recording import BlockDumper
+from rebut_specialist.recording import dump_yaml
 from rebut_specialist.replies import reply_schema
 from rebut_specialist.tools.failures import digest
 from rebut_specialist.tools.toolbox import Toolbox
@@ -38,7 +37,7 @@ def _as_yaml(value: object, *hidden: str) -> str:
         return [pruned(item) for item in data] if isinstance(data, list) else data
 
     data = pruned(to_jsonable_python(value, by_alias=True))
-    return yaml.dump(data, Dumper=BlockDumper, sort_keys=False, allow_unicode=True, width=10_000).rstrip()
+    return dump_yaml(data, width=10_000).rstrip()
 
 
 @cache

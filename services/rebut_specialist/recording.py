@@ -9,6 +9,7 @@ from filelock import FileLock
 from pydantic import JsonValue, RootModel, ValidationError
 
 from rebut_shared.errors import RebutError
+from rebut_shared.files import write_atomically
 from rebut_shared.settings import explain
 from rebut_specialist.conversation import Call, ModelMessage
 
@@ -26,6 +27,10 @@ class BlockDumper(yaml.SafeDumper):
 
 
 BlockDumper.add_representer(str, BlockDumper.represent_str)
+
+
+def dump_yaml(data: object, width: int) -> str:
+    return yaml.dump(data, Dumper=BlockDumper, sort_keys=False, allow_unicode=True, width=width)
 
 
 class Recording(RootModel[dict[str, dict[int, list[Step]]]]):
@@ -60,13 +65,10 @@ class Recording(RootModel[dict[str, dict[int, list[Step]]]]):
 
 def record(path: Path, role: str, number: int, answers: list[ModelMessage]) -> None:
     """Adds one turn, in place of an earlier attempt at it. Roles in other processes may be writing too."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
         turns = Recording.read(path).root if path.exists() else {}
         turns.setdefault(role, {})[number] = [_step(said) for said in answers]
-        draft = path.with_name(f".{path.name}.new")
-        draft.write_text(yaml.dump(turns, Dumper=BlockDumper, sort_keys=False, allow_unicode=True, width=120), "utf-8")
-        draft.replace(path)
+        write_atomically(path, dump_yaml(turns, width=120).encode())
 
 
 def _step(said: ModelMessage) -> Step:

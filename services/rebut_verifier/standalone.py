@@ -8,8 +8,7 @@ from rebut_repo.git import merge_base
 from rebut_repo.project import Project
 from rebut_repo.workspaces import Workspaces
 from rebut_schemas.evidence import Declarations, Evidence
-from rebut_shared.blobs import Blobs
-from rebut_shared.blobs.folder import FolderBucket
+from rebut_shared.blobs import Blobs, FolderBucket
 from rebut_shared.errors import RebutError
 from rebut_shared.settings import explain
 from rebut_shared.wording import listed

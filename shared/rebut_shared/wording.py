@@ -1,9 +1,32 @@
-"""Figures and lists read the same in the terminal, on the page, in a pull request and in a prompt."""
+"""Puts figures and untrusted text into words, for the terminal, the page, a pull request and a prompt."""
 
 import math
+import re
 from collections.abc import Sequence, Sized
 
 from rebut_schemas.budget import Budget, Measure, Usage
+
+ZERO_WIDTH = "\u200b"
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
+MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|[-=](?=[-= ]*$)")
+REFERENCE = re.compile(r"[@#]|[!%](?=[\w\"])|\bGH-(?=\d)", re.IGNORECASE)
+
+
+def one_line(words: str) -> str:
+    """Folds white space and control characters into single spaces."""
+    return " ".join(CONTROL.sub(" ", words).split())
+
+
+def escape_markdown(words: str) -> str:
+    """Escapes a line, so that a forge makes no markup, tag, mention or reference of it."""
+    words = MARKUP.sub(r"\\\g<0>", words).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return REFERENCE.sub(rf"\g<0>{ZERO_WIDTH}", words)
+
+
+def shorten_middle(words: str, limit: int) -> str:
+    """Cuts the middle out of a long text. Test runners put an error first and its place last."""
+    half = (limit - len(" [...] ")) // 2
+    return words if len(words) <= limit else f"{words[:half]} [...] {words[-half:]}"
 
 
 def clip(words: str, limit: int) -> str:

@@ -23,8 +23,8 @@ import nats
 
 from rebut_cli.hosting.cluster.node import ROLES
 from rebut_schemas.results import Result
-from rebut_shared.blobs.objects import ObjectBucket
 from rebut_shared.bus.cluster import reply_prefix
+from rebut_shared.bus.objects import ObjectBucket
 from tests.support import tiny
 from tests.support.cli import eventually
 from tests.support.cluster import Cluster, chart

@@ -131,8 +131,11 @@ def test_a_run_is_one_trace_across_services(cluster, collector):
     eventually(lambda: {service for service, _ in collector.spans} >= services, 30)
     spans = [span for _, span in collector.spans]
     (root,) = [span for span in spans if not span.parent_span_id]
-    assert {(span.trace_id, span.parent_span_id or root.span_id) for span in spans} == {(root.trace_id, root.span_id)}
+    assert {span.trace_id for span in spans} == {root.trace_id}
+    assert {span.parent_span_id for span in spans if span.kind == span.SPAN_KIND_CONSUMER} == {b"", root.span_id}
     assert Counter(span.name for span in spans)["invoke_agent implementer"] >= 2
+    turns = {span.span_id for span in spans if span.name.startswith("invoke_agent")}
+    assert {"chat", "execute_tool"} <= {span.name.split()[0] for span in spans if span.parent_span_id in turns}
 
 
 async def test_the_events_fit_their_published_schema(cluster):

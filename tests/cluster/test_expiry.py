@@ -5,8 +5,8 @@ import pytest
 from rebut_cli.hosting.cluster.expiry import expire
 from rebut_schemas import subjects
 from rebut_schemas.run import RunSummary
-from rebut_shared.blobs.objects import ObjectBucket
 from rebut_shared.bus.cluster import ClusterBus
+from rebut_shared.bus.objects import ObjectBucket
 from rebut_shared.bus.topology import Timing
 from rebut_shared.store import Card
 from rebut_shared.store.sqlite import SqliteStore

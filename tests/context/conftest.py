@@ -9,8 +9,7 @@ from rebut_context.references import Resolver
 from rebut_context.settings import Context
 from rebut_schemas.issue import Attachment, Issue
 from rebut_schemas.work import ResolveReferences
-from rebut_shared.blobs import Blobs
-from rebut_shared.blobs.folder import FolderBucket
+from rebut_shared.blobs import Blobs, FolderBucket
 
 
 class Site(ThreadingHTTPServer):

@@ -3,8 +3,7 @@ from fastapi import HTTPException
 
 from rebut_gateway.starting import reach, start_command
 from rebut_schemas.api import NewRun
-from rebut_shared.blobs import Blobs
-from rebut_shared.blobs.folder import FolderBucket
+from rebut_shared.blobs import Blobs, FolderBucket
 
 ALLOWED = ["https://github.com/acme", "https://*.corp.test:8443/git/team-*", "https://*.forge.test", "/srv/code/"]
 LAB = "https://lab.corp.test:8443/git/team-a/sub/app"

@@ -11,7 +11,7 @@ from rebut_orchestrator.log import RunLog
 from rebut_schemas.commands import StartRun
 from rebut_schemas.issue import Issue
 from rebut_schemas.workspace import Source
-from rebut_shared.blobs.folder import FolderBucket
+from rebut_shared.blobs import FolderBucket
 from rebut_shared.bus import Bus
 from rebut_shared.bus.server import local_server
 from rebut_shared.store.sqlite import SqliteStore

@@ -6,10 +6,9 @@ import random
 import nats
 import pytest
 
-from rebut_shared.blobs import Blobs
-from rebut_shared.blobs.folder import FolderBucket
-from rebut_shared.blobs.objects import CHUNK_BYTES, ObjectBucket
+from rebut_shared.blobs import Blobs, FolderBucket
 from rebut_shared.bus import topology
+from rebut_shared.bus.objects import CHUNK_BYTES, ObjectBucket
 from rebut_shared.errors import Outage, RebutError
 
 

@@ -16,7 +16,7 @@ from rebut_schemas.queries import GetRun, RunFound
 from rebut_schemas.results import Done, Failed
 from rebut_schemas.work import Brief, PriorsRequest, RecallPriors, SpecialistRequest, TakeTurn
 from rebut_schemas.workspace import Workspace
-from rebut_shared.blobs.folder import FolderBucket
+from rebut_shared.blobs import FolderBucket
 from rebut_shared.bus import Bus
 from rebut_shared.bus.queue import TRIES
 from rebut_shared.bus.topology import Timing

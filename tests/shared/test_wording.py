@@ -1,7 +1,7 @@
 import pytest
 
 from rebut_schemas.budget import Usage
-from rebut_shared.wording import cost
+from rebut_shared.wording import cost, shorten_middle
 
 PRICED, UNPRICED = Usage(dollars=1.2), Usage(dollars=None)
 
@@ -21,3 +21,8 @@ PRICED, UNPRICED = Usage(dollars=1.2), Usage(dollars=None)
 )
 def test_a_cost_is_shown_as_far_as_it_is_known(parts, shown):
     assert cost(sum(parts, Usage())) == shown
+
+
+def test_a_long_text_keeps_both_its_ends():
+    assert shorten_middle("Error: " + "x" * 100 + " line 7", 21) == "Error:  [...]  line 7"
+    assert shorten_middle("Error at line 7", 21) == "Error at line 7"

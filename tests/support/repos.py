@@ -7,8 +7,7 @@ from pathlib import Path
 from rebut_repo.project import Project
 from rebut_repo.sandbox import SandboxSettings
 from rebut_repo.workspaces import Workspaces
-from rebut_shared.blobs import Blobs
-from rebut_shared.blobs.folder import FolderBucket
+from rebut_shared.blobs import Blobs, FolderBucket
 
 ENVIRONMENT = {
     "PATH": os.environ["PATH"],

@@ -8,7 +8,7 @@ import structlog
 from rebut_cli.client.base import Client
 from rebut_cli.settings import CliSettings, Flags
 from rebut_shared.errors import RebutError
-from rebut_shared.telemetry import configure_logging
+from rebut_shared.telemetry.logs import configure_logging
 
 
 @asynccontextmanager

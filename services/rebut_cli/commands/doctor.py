@@ -10,7 +10,7 @@ from typer import Option
 from rebut_cli.commands import options
 from rebut_cli.terminal import inputs
 from rebut_cli.terminal.output import console, grid, print_json, show, text
-from rebut_shared.telemetry import configure_logging
+from rebut_shared.telemetry.logs import configure_logging
 from rebut_shared.wording import count
 
 

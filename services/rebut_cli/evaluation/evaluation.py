@@ -15,8 +15,7 @@ from rebut_cli.evaluation.tasks import Task
 from rebut_cli.settings import Flags
 from rebut_repo.project import SetupFailed
 from rebut_schemas.budget import Budget
-from rebut_shared.blobs import Blobs
-from rebut_shared.blobs.folder import FolderBucket
+from rebut_shared.blobs import Blobs, FolderBucket
 from rebut_shared.errors import RebutError
 from rebut_verifier.settings import VerifierSettings
 

@@ -9,7 +9,7 @@ import tomli_w
 from rebut_cli.evaluation.tasks import Task
 from rebut_repo.git import git, resolve
 from rebut_repo.workspaces import AUTHORSHIP
-from rebut_shared.locks import locked
+from rebut_shared.files import locked
 
 BRANCH = "base"
 

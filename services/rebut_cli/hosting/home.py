@@ -5,8 +5,7 @@ from pathlib import Path
 
 from rebut_cli.hosting.run_locks import RunLocks
 from rebut_orchestrator.log import RunLog
-from rebut_shared.blobs import Blobs
-from rebut_shared.blobs.folder import FolderBucket
+from rebut_shared.blobs import Blobs, FolderBucket
 from rebut_shared.errors import RebutError
 from rebut_shared.store import Store
 from rebut_shared.store.sqlite import SqliteStore

@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import TypeVar
 
 from rebut_cli.settings import CliSettings
-from rebut_shared.telemetry import configure_logging
+from rebut_shared.telemetry.logs import configure_logging
 
 T = TypeVar("T")
 Resource = TypeVar("Resource")

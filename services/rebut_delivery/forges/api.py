@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import httpx
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
 
 from rebut_shared.errors import Outage, RebutError
 
@@ -29,6 +30,14 @@ class Refused(RebutError):
         )
 
 
+class Setback(Exception):
+    """A failure that may pass. Unless the forge named a `wait`, the request may have been carried out."""
+
+    def __init__(self, problem: str, wait: int | None = None) -> None:
+        super().__init__(problem)
+        self.wait = wait
+
+
 class Api:
     def __init__(self, client: httpx.AsyncClient, url: str, token: Callable[[bool], Awaitable[str | None]]) -> None:
         """`token` is told whether the forge has just refused the one that it gave before."""
@@ -36,6 +45,15 @@ class Api:
 
     async def get(self, path: str, **query: str | int) -> Any:
         return self._json(await self._request("GET", path, params=query))
+
+    async def find(self, path: str) -> Any:
+        """Gets something, or None if the forge does not know it."""
+        try:
+            return await self.get(path)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return None
 
     async def send(self, method: str, path: str, body: dict[str, Any], repeatable: bool = True) -> Any:
         """A request that is not `repeatable` is never sent again when it is unknown whether it arrived."""
@@ -62,32 +80,32 @@ class Api:
             return f"The log could not be read. {error.cause}"
 
     async def _request(self, method: str, path: str, repeatable: bool = True, **content: Any) -> httpx.Response:
-        url = httpx.URL(self._url + path)
-        refused = False
-        for pause in (*PAUSES, None):
+        def may_repeat(error: BaseException) -> bool:
+            return isinstance(error, Setback) and (repeatable if error.wait is None else error.wait <= LONGEST_WAIT)
+
+        url, stop = httpx.URL(self._url + path), stop_after_attempt(1 + len(PAUSES))
+        retrying = AsyncRetrying(sleep, stop, _pause, retry_if_exception(may_repeat), reraise=True)
+        try:
+            return await retrying(self._try, method, url, content)
+        except Setback as setback:
+            raise Outage(f"{url.host} {setback}.", "Try again, or resume the run, once it is back.") from None
+
+    async def _try(self, method: str, url: httpx.URL, content: dict[str, Any]) -> httpx.Response:
+        """Sends a request, and once more with a fresh token if the first is refused."""
+        for refused in (False, True):
             token = await self._token(refused)
             headers = {"Authorization": f"Bearer {token}"} if token else {}
             try:
                 response = await self._client.request(method, url, headers=headers, **content)
             except httpx.RequestError as error:
-                problem, wait = f"cannot be reached ({type(error).__name__})", pause if repeatable else None
-            else:
-                if response.is_success:
-                    return response
-                if (wait := _rate_limit(response)) is not None:
-                    problem = f"is limiting requests for another {wait} seconds"
-                elif response.status_code == 401 and not refused:
-                    refused, problem, wait = True, "refuses the token", 0
-                elif response.status_code == 401:
-                    raise Outage(f"{url.host} wants a valid token.", "Give Rebut a new one, then resume the run.")
-                elif response.is_server_error:
-                    problem, wait = f"answers {response.status_code}", pause if repeatable else None
-                else:
-                    raise Refused(response)
-            if pause is None or wait is None or wait > LONGEST_WAIT:
-                break
-            await sleep(wait)
-        raise Outage(f"{url.host} {problem}.", "Try again, or resume the run, once it is back.")
+                raise Setback(f"cannot be reached ({type(error).__name__})") from error
+            if response.is_success:
+                return response
+            if (wait := _rate_limit(response)) is not None:
+                raise Setback(f"is limiting requests for another {wait} seconds", wait)
+            if response.status_code != 401:
+                raise Setback(f"answers {response.status_code}") if response.is_server_error else Refused(response)
+        raise Outage(f"{url.host} wants a valid token.", "Give Rebut a new one, then resume the run.")
 
     @staticmethod
     def _json(response: httpx.Response) -> Any:
@@ -95,6 +113,11 @@ class Api:
             return response.json()
         except ValueError:
             raise RebutError(f"{response.url} did not answer with JSON.", "Check the forge's `url`.") from None
+
+
+def _pause(state: RetryCallState) -> float:
+    asked: int | None = getattr(state.outcome and state.outcome.exception(), "wait", None)
+    return PAUSES[: state.attempt_number][-1] if asked is None else asked
 
 
 def _rate_limit(response: httpx.Response) -> int | None:

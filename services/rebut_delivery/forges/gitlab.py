@@ -3,7 +3,6 @@
 from typing import Any
 from urllib.parse import quote
 
-from rebut_delivery.forges.api import Refused
 from rebut_delivery.forges.base import (
     STATUS_CONTEXT,
     ChecksFailed,
@@ -48,13 +47,8 @@ class GitLab(Repository):
         )
 
     async def can_write(self, user: User) -> bool:
-        try:
-            member = await self.api.get(f"{self.root}/members/all/{user.id}")
-        except Refused as refusal:
-            if refusal.status == 404:
-                return False
-            raise
-        return bool(member["access_level"] >= DEVELOPER and member["state"] == "active")
+        member = await self.api.find(f"{self.root}/members/all/{user.id}")
+        return bool(member and member["access_level"] >= DEVELOPER and member["state"] == "active")
 
     async def issue(self, number: int) -> Post:
         found = await self.api.get(f"{self.root}/issues/{number}")

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from typing import Any
 from urllib.parse import quote
 
-from rebut_delivery.forges.api import Refused
 from rebut_delivery.forges.base import (
     STATUS_CONTEXT,
     ChecksFailed,
@@ -36,13 +35,8 @@ class Hub(Repository):
         )
 
     async def can_write(self, user: User) -> bool:
-        try:
-            found = await self.api.get(f"{self.root}/collaborators/{quote(user.login, safe='')}/permission")
-        except Refused as refusal:
-            if refusal.status == 404:
-                return False
-            raise
-        return found["permission"] in ("write", "admin", "owner")
+        found = await self.api.find(f"{self.root}/collaborators/{quote(user.login, safe='')}/permission")
+        return bool(found and found["permission"] in ("write", "admin", "owner"))
 
     async def issue(self, number: int) -> Post:
         found = await self.api.get(f"{self.root}/issues/{number}")

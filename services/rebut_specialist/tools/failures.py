@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from rebut_shared.wording import shorten_middle
+
 MAX_IN_FULL = 8
 MAX_NAMED = 30
 MAX_DIFFERING_LINES = 2
@@ -17,9 +19,7 @@ def digest(failures: Sequence[tuple[str, str]]) -> str:
         shown = _as_repeat(lines, in_full)
         if not shown and len(in_full) < MAX_IN_FULL:
             shown = in_full[number] = lines
-        text = "\n".join(shown) or "".join(lines[:1])[:NAME_CHARS]
-        if len(text) > MESSAGE_CHARS:  # runners put the error first and its place last
-            text = f"{text[: MESSAGE_CHARS // 2]} [cut] {text[-MESSAGE_CHARS // 2 :]}"
+        text = shorten_middle("\n".join(shown), MESSAGE_CHARS) or "".join(lines[:1])[:NAME_CHARS]
         entries.append(f"{number}. {name[:NAME_CHARS]}\n{text}".rstrip().replace("\n", "\n   "))
     if rest := failures[MAX_NAMED:]:
         entries.append(f"And {len(rest)} more.")

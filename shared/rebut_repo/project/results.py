@@ -8,6 +8,7 @@ from typing import Literal
 
 from rebut_repo.sandbox import Execution
 from rebut_repo.workspaces.folders import is_direct, is_plain
+from rebut_shared.wording import shorten_middle
 
 Outcome = Literal["passed", "failed", "unloadable", "skipped"]
 MESSAGE_CHARS = 4000
@@ -89,8 +90,5 @@ def by_id(results: Iterable[TestResult]) -> dict[str, TestResult]:
         while unique in found:
             seen[result.id] += 1
             unique = f"{result.id} #{seen[result.id] + 1}"
-        message, half = result.message.strip(), MESSAGE_CHARS // 2
-        if len(message) > MESSAGE_CHARS:
-            message = f"{message[:half]}\n[...]\n{message[-half:]}"
-        found[unique] = replace(result, id=unique, message=message)
+        found[unique] = replace(result, id=unique, message=shorten_middle(result.message.strip(), MESSAGE_CHARS))
     return found

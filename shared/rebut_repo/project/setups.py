@@ -16,7 +16,7 @@ from rebut_repo.workspaces import Checkout, Entry
 from rebut_repo.workspaces.folders import prune
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
-from rebut_shared.locks import locked
+from rebut_shared.files import locked, write_atomically
 
 if TYPE_CHECKING:
     from rebut_repo.project import Project
@@ -100,8 +100,7 @@ class Setups:
             await self._warm_up(environment, checkout)
             await asyncio.to_thread(environment.keep, checkout, store)
         # Pydantic's own JSON has no place for a file name that is not UTF-8.
-        (store / "draft").write_text(json.dumps(environment.model_dump(), default=list))
-        (store / "draft").replace(store / "environment.json")
+        write_atomically(store / "environment.json", json.dumps(environment.model_dump(), default=list).encode())
 
     async def _run(self, command: str, workspace: Workspace, checkout: Checkout) -> Environment:
         project = self.project

@@ -16,7 +16,7 @@ from rebut_repo.workspaces.folders import scratch_folder
 from rebut_repo.workspaces.trees import FILE, Change, Entry, check_path, list_changes, list_tree, read_objects
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
-from rebut_shared.locks import locked
+from rebut_shared.files import locked
 
 __all__ = ["Change", "Checkout", "Entry", "Workspaces"]
 

@@ -16,7 +16,7 @@ from rebut_schemas.base import Blob
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
-from rebut_shared.locks import locked
+from rebut_shared.files import locked
 
 MIB = 2**20
 PIECE_BYTES = 16 * MIB

@@ -38,12 +38,12 @@ STORE_SECONDS = 5
 QUERY_SECONDS = 10
 
 
-async def complain(error: Exception) -> None:
+async def _log_error(error: Exception) -> None:
     log.warning("trouble with NATS", error=str(error) or repr(error))
 
 
 class Bus:
-    """Attach handlers first, then enter it."""
+    """Queues, queries and events over one connection. Attach handlers first, then enter it."""
 
     START_PATIENCE: float = 10
 
@@ -64,13 +64,13 @@ class Bus:
             graceful_timeout=None,
             serializer=None,
             max_reconnect_attempts=-1,
-            error_cb=complain,
+            error_cb=_log_error,
             inbox_prefix=reply_prefix,
             **connection,
         )
         self._client, self._reply_prefix = Client(), reply_prefix
         self._queues: list[Queue] = []
-        self._chores: list[Callable[[], Coroutine[Any, Any, None]]] = []
+        self._periodic: list[Callable[[], Coroutine[Any, Any, None]]] = []
         self._tasks: list[asyncio.Task[None]] = []
 
     @property
@@ -87,7 +87,7 @@ class Bus:
         await self._starting(self._broker.start)
         await self._starting(self._client.flush)
         self.every(self._timing.silence, self._flags.check)
-        self._tasks = [asyncio.create_task(chore()) for chore in self._chores]
+        self._tasks = [asyncio.create_task(job()) for job in self._periodic]
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -156,18 +156,18 @@ class Bus:
             body, headers = await pack(answer, self.blobs)
             return NatsResponse(body, headers=headers)
 
-    def every(self, seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
-        """Does a chore when the bus starts, and from then on at intervals."""
+    def every(self, seconds: float, job: Callable[[], Awaitable[None]]) -> None:
+        """Runs a job when the bus starts, and from then on at intervals."""
 
         async def repeat() -> None:
             while True:
                 try:
-                    await chore()
+                    await job()
                 except Exception:
-                    log.exception("a chore failed; it will be tried again")
+                    log.exception("a periodic job failed; it will be tried again")
                 await asyncio.sleep(seconds)
 
-        self._chores.append(repeat)
+        self._periodic.append(repeat)
 
     async def events(self, run: str) -> AsyncIterator[CloudEvent]:
         """A run's events from now on. Use `ListEvents` for those before."""
@@ -182,7 +182,7 @@ class Bus:
     # Sending
 
     async def send(self, subject: str, message: BaseModel, id: str | None = None) -> None:  # noqa: A002
-        """Returns once the stream has stored it. For two minutes, the stream drops another with the same id."""
+        """Publishes a message durably. For two minutes, the stream drops another with the same id."""
         body, headers = await pack(message, self.blobs)
         if await self._publish(subject, body, headers | ({"Nats-Msg-Id": id} if id else {})):
             self._observer.published(message)
@@ -208,7 +208,7 @@ class Bus:
 
     @asynccontextmanager
     async def exclusive(self, key: str) -> AsyncIterator[None]:
-        """Keeps the delivery service's other replicas out."""
+        """Holds a lock on `key` among the delivery service's replicas."""
         async with self._leases.hold(f"delivery.exclusive.{key}", wait=True):
             yield
 
@@ -253,7 +253,7 @@ class Bus:
         )
 
     async def _publish(self, subject: str, body: bytes, headers: dict[str, str]) -> bool:
-        """Whether the message was new to the stream."""
+        """Publishes, and says whether the message was new to the stream."""
         stream = topology.stream_of(subject)
         receipt = await retry_outages(
             lambda: self._broker.publish(body, subject, headers, stream=stream, timeout=STORE_SECONDS),

@@ -9,9 +9,9 @@ from nats.js.errors import NotFoundError
 
 from rebut_schemas import subjects
 from rebut_schemas.base import Service
-from rebut_shared.blobs.objects import ObjectBucket
 from rebut_shared.bus import topology
 from rebut_shared.bus.bus import Bus
+from rebut_shared.bus.objects import ObjectBucket
 from rebut_shared.bus.topology import Timing
 from rebut_shared.errors import Outage
 from rebut_shared.telemetry.observer import Observer
@@ -21,7 +21,7 @@ BUCKETS = ["blobs", *(f"results-{service}" for service in WORKERS)]
 
 
 def reply_prefix(service: Service) -> str:
-    """Apart from every other user's, so that nobody reads or forges what is meant for another."""
+    """The prefix of a service's reply subjects. Each has its own, so that none reads or forges another's."""
     return f"_REPLY.{service}"
 
 

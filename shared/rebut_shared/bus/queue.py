@@ -57,7 +57,6 @@ class Queue:
         self.subject = subject
         self._handle, self._give_up, self._concurrency, self._timing = handle, give_up, concurrency, timing
         self._in_flight: set[asyncio.Task[None]] = set()
-        self._has_room = asyncio.Event()
         self._subscriber = broker.subscriber(
             subject,
             stream=JStream(stream_of(subject), declare=False),
@@ -80,17 +79,15 @@ class Queue:
         await asyncio.gather(*self._in_flight, return_exceptions=True)
 
     async def _take(self, message: NatsMessage) -> None:
-        """Returns only when there is room for another, so that no message is held without a heartbeat."""
+        """Starts on a message, and returns when there is room for another: none may be held without a heartbeat."""
         task = asyncio.create_task(self._settle(message.raw_message))
         self._in_flight.add(task)
         task.add_done_callback(self._release)
         while len(self._in_flight) >= self._concurrency:
-            self._has_room.clear()
-            await self._has_room.wait()
+            await asyncio.wait(self._in_flight, return_when=asyncio.FIRST_COMPLETED)
 
     def _release(self, task: asyncio.Task[None]) -> None:
         self._in_flight.discard(task)
-        self._has_room.set()
         if not task.cancelled() and (error := task.exception()):
             log.warning("could not settle a message; it will come again", error=repr(error))
 

@@ -18,7 +18,7 @@ STREAM_DIFFERS = 10058
 
 @dataclass(frozen=True)
 class Timing:
-    """In seconds."""
+    """The bus's intervals and time limits, in seconds."""
 
     heartbeat: float = 5
     retry: float = 1
@@ -52,7 +52,7 @@ def consumer(subject: str, timing: Timing) -> ConsumerConfig:
 
 
 def streams(timing: Timing) -> list[StreamConfig]:
-    """Events have no age limit, because only the store knows whose run is unfinished."""
+    """The streams to declare. Events have no age limit, because only the store knows whose run is unfinished."""
     return [
         StreamConfig(name="rebut-work", subjects=["rebut.work.>"], retention=RetentionPolicy.WORK_QUEUE),
         StreamConfig(name="rebut-inbox", subjects=["rebut.inbox.>"], retention=RetentionPolicy.WORK_QUEUE),
@@ -91,7 +91,7 @@ async def declare(jetstream: JetStreamContext, stream: StreamConfig) -> None:
 
 
 async def found(lookup: Awaitable[RawStreamMsg]) -> RawStreamMsg | None:
-    """None if there is no such message. A stream that is missing for a moment must not pass for that."""
+    """Awaits a message, or None if there is none. A stream that is missing for a moment still raises."""
     try:
         return await lookup
     except NotFoundError as error:

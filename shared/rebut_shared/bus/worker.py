@@ -90,7 +90,7 @@ class Leases:
 
     @asynccontextmanager
     async def hold(self, key: str, wait: bool) -> AsyncIterator[bool]:
-        """Yields whether the lease was had. That of a dead holder runs out by itself."""
+        """Takes and renews a lease, and yields whether it was free. That of a dead holder runs out by itself."""
         holder = uuid4().hex.encode()
         while not await retry_outages(lambda: self._take(key, holder), self._timing.patience):
             if not wait:
@@ -120,7 +120,7 @@ class Spending:
         self._checked = time.monotonic()
 
     async def read(self) -> Failed | None:
-        """None if the turn has not begun."""
+        """Returns what was noted last, or None if the turn has not begun."""
         if (stored := await self._results.read(f"{self._id}.begun")) is None:
             return None
         try:
@@ -150,7 +150,7 @@ class Spending:
 async def result_of(
     request: Request, handler: Handler, results: Bucket, flags: Flags, spending: Spending | None, observer: Observer
 ) -> Result:
-    """The stored result if there is one, or else a new one.
+    """Returns the stored result if there is one, or else does the work and stores its result.
 
     An attempt that has `spending` is paid for, and never made twice: its allowance covers only one.
     """

@@ -1,36 +1,5 @@
-"""Durable state: append-only logs, and one card for each log by which to find it.
+"""Durable state, in SQLite for local mode and in MongoDB for a cluster."""
 
-A run is a log of steps, and a repository's priors are a log of revisions. Two writers that race for one sequence
-number cannot both win, which is all the coordination that replicas need.
-"""
+from rebut_shared.store.base import Card, Store
 
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Protocol
-
-
-@dataclass(frozen=True)
-class Card:
-    """Sums up a log as of one sequence number. It can always be made again from the log."""
-
-    log: str
-    sequence: int
-    created: datetime
-    tags: list[str]
-    body: str
-
-
-class Store(Protocol):
-    async def append(self, log: str, sequence: int, entry: str) -> bool:
-        """False, with nothing written, if that sequence number is taken."""
-
-    async def read(self, log: str, after: int = 0) -> list[str]:
-        """The entries whose sequence number is above `after`, in order."""
-
-    async def file(self, card: Card) -> None:
-        """Replaces the log's card, unless the one on file is newer."""
-
-    async def cards(self, tag: str | None = None, offset: int = 0, limit: int | None = None) -> list[Card]:
-        """Newest log first."""
-
-    async def close(self) -> None: ...
+__all__ = ["Card", "Store"]

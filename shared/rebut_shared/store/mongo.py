@@ -10,7 +10,7 @@ from pymongo import ASCENDING, DESCENDING, IndexModel, WriteConcern
 from pymongo.errors import ConfigurationError, DuplicateKeyError, PyMongoError
 
 from rebut_shared.errors import Outage, RebutError
-from rebut_shared.store import Card
+from rebut_shared.store.base import Card
 
 NEWEST_FIRST = [("created", DESCENDING), ("_id", ASCENDING)]
 
@@ -37,7 +37,7 @@ class MongoStore:
 
     @classmethod
     async def open(cls, url: str, name: str) -> Self:
-        """`name` keeps one service's logs apart from another's, in the database that `url` names."""
+        """Connects to the database that `url` names. `name` keeps one service's logs apart from another's."""
         try:
             store = cls(AsyncIOMotorClient(url, tz_aware=True, serverSelectionTimeoutMS=5000, **DURABLE), name)
         except (ConfigurationError, ValueError):  # their messages may quote the password

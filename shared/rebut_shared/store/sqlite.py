@@ -10,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from rebut_shared.store import Card
+from rebut_shared.store.base import Card
 
 TABLES = """
 PRAGMA journal_mode = WAL;

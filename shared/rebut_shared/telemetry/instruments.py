@@ -37,7 +37,7 @@ DOLLARS = Counter("rebut_dollars", "What turns cost, where the price is known.",
 
 
 def ids_of(run: str) -> tuple[int, int]:
-    """The ids of a run's trace and of its root span."""
+    """Derives the ids of a run's trace and of its root span."""
     digest = hashlib.sha256(run.encode()).digest()
     return int.from_bytes(digest[:16]), int.from_bytes(digest[16:24])
 
@@ -62,6 +62,8 @@ class Instruments(Observer):
 
             self._spans = BatchSpanProcessor(OTLPSpanExporter())
             self._provider.add_span_processor(self._spans)
+            if service == "specialist":  # it adds spans of its own, for turns, model calls and tools
+                trace.set_tracer_provider(self._provider)
 
     @contextmanager
     def handling(self, queue: str, message: BaseModel) -> Iterator[None]:
@@ -102,9 +104,6 @@ class Instruments(Observer):
             return
         name: str = getattr(message, "type", queue)
         attributes = {"rebut.run": message.run, "messaging.destination.name": queue, "messaging.message.id": message.id}
-        if isinstance(message, TakeTurn):
-            name = f"invoke_agent {message.role}"
-            attributes |= {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": message.role}
         if isinstance(message, StartRun):
             ids = RootIds(message.run)
             provider = TracerProvider(resource=self._provider.resource, id_generator=ids, shutdown_on_exit=False)

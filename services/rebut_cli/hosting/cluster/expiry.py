@@ -9,9 +9,9 @@ from nats.js import JetStreamContext
 from nats.js.api import RawStreamMsg
 
 from rebut_schemas.run import RunSummary
-from rebut_shared.blobs.objects import NAME_HEADER, REUSE
 from rebut_shared.bus import topology
 from rebut_shared.bus.cluster import BUCKETS
+from rebut_shared.bus.objects import NAME_HEADER, REUSE
 from rebut_shared.store import Store
 
 log = structlog.get_logger()

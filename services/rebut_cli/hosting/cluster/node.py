@@ -24,8 +24,8 @@ from rebut_shared.bus.retry import retry_outages
 from rebut_shared.bus.topology import Timing
 from rebut_shared.errors import RebutError
 from rebut_shared.store import Store
-from rebut_shared.telemetry import configure_logging
 from rebut_shared.telemetry.instruments import Instruments
+from rebut_shared.telemetry.logs import configure_logging
 from rebut_specialist.roles import role_names
 
 log = structlog.get_logger()

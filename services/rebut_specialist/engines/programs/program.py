@@ -16,8 +16,7 @@ from rebut_repo.sandbox import Execution, Mount, Sandbox
 from rebut_repo.workspaces import AUTHORSHIP, Checkout, Workspaces
 from rebut_repo.workspaces.folders import is_plain, scratch_folder
 from rebut_schemas.budget import Allowance
-from rebut_shared.blobs import Blobs
-from rebut_shared.blobs.folder import FolderBucket
+from rebut_shared.blobs import Blobs, FolderBucket
 from rebut_shared.errors import Outage, RebutError
 from rebut_specialist.conversation import Conversation, ModelMessage, UserMessage, shape
 from rebut_specialist.engines.base import Assignment

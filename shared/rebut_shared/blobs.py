@@ -1,11 +1,14 @@
 """Content that is too large for a message, addressed by its hash."""
 
+import asyncio
 import hashlib
+from pathlib import Path
 from typing import Protocol
 
 from rebut_schemas.base import Blob
 from rebut_schemas.issue import ISSUE_CHARS, Issue
 from rebut_shared.errors import RebutError
+from rebut_shared.files import write_atomically
 
 
 class Bucket(Protocol):
@@ -14,6 +17,23 @@ class Bucket(Protocol):
     async def write(self, name: str, data: bytes) -> None: ...
 
     async def read(self, name: str) -> bytes | None: ...
+
+
+class FolderBucket:
+    """A bucket for local mode."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+
+    async def write(self, name: str, data: bytes) -> None:
+        await asyncio.to_thread(write_atomically, self.folder / name, data)
+
+    async def read(self, name: str) -> bytes | None:
+        try:
+            return await asyncio.to_thread((self.folder / name).read_bytes)
+        except FileNotFoundError:
+            return None
 
 
 class Blobs:
@@ -33,6 +53,6 @@ class Blobs:
         return data
 
     async def issue(self, title: str, text: str, url: str | None = None) -> Issue:
-        """An issue of any length, in the form that fits a message and a prompt."""
+        """Stores an issue of any length, and returns the form that fits a message and a prompt."""
         whole = await self.put(text.encode()) if len(text) > ISSUE_CHARS else None
         return Issue(title=title[:200], text=text[:ISSUE_CHARS], whole=whole, url=url)

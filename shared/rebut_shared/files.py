@@ -1,0 +1,20 @@
+"""Files that several tasks and processes share."""
+
+from pathlib import Path
+from uuid import uuid4
+
+from filelock import AsyncFileLock
+
+
+def locked(path: Path) -> AsyncFileLock:
+    """A lock on `path`, held as `path`.lock. The system frees it if its holder dies."""
+    return AsyncFileLock(f"{path}.lock", poll_interval=0.02, run_in_executor=False)
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """Replaces the file in one step, so that nobody reads half of it. Makes its folder if need be."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid4().hex}")
+    draft.touch(mode)
+    draft.write_bytes(data)
+    draft.replace(path)
