@@ -70,3 +70,14 @@ def test_the_readme_links_to_every_page():
     linked = set(re.findall(r"\]\((docs/[\w-]+\.md)", PAGES[0].read_text()))
 
     assert linked == {os.path.relpath(page, ROOT) for page in PAGES[1:]}
+
+
+def test_the_map_of_the_code_matches_the_tree():
+    [(_, drawing)] = FENCE.findall((ROOT / "docs/contributing.md").read_text())
+    parents, named = [], set()
+    for indent, name in re.findall(r"^( *)(\S+)", drawing, re.MULTILINE):
+        parents[len(indent) // 2 :] = [name]
+        named.add(ROOT.joinpath(*parents))
+
+    assert [path for path in named if not path.exists()] == []
+    assert {package.parent for package in ROOT.glob("*/rebut_*/__init__.py")} <= named
