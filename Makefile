@@ -1,7 +1,7 @@
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
-SUITES := toolchains forge cluster agents web package
+SUITES := toolchains forge cluster agents web package proxy
 UNMARKED := $(foreach suite,$(SUITES),not $(suite) and) not local_model
 
 # Make must not expand the user's words, and the shell sees them only as quoted variables.

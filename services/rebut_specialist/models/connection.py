@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl
 from rebut_shared.errors import Outage, RebutError
 from rebut_specialist.models.base import Body, ModelApi, Sdk
 from rebut_specialist.models.errors import Rejection
-from rebut_specialist.models.platforms import Account
+from rebut_specialist.models.platforms import Credentials
 from rebut_specialist.models.provider import NO_KEY, Provider
 
 if TYPE_CHECKING:
@@ -54,9 +54,11 @@ class Connection:
         }
         if name == "anthropic":
             options["open_telemetry"] = False  # or each call would have two spans
-        account = Account(url or None, provider.key or None, provider.endpoint.region, provider.endpoint.project)
+        credentials = Credentials(
+            url or None, provider.key or None, provider.endpoint.region, provider.endpoint.project
+        )
         try:
-            return provider.platform.clients[name](account, options)
+            return provider.platform.clients[name](credentials, options)
         except Exception as error:  # each cloud's library has errors of its own
             raise RebutError(f"{provider.spec} cannot be used: {error}", "docs/models.md says what it needs.") from None
 

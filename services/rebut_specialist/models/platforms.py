@@ -10,7 +10,7 @@ from rebut_specialist.models.base import Sdk
 
 
 @dataclass(frozen=True)
-class Account:
+class Credentials:
     """What is left out, the SDK finds as it always does: in its variables, its files or the machine's identity."""
 
     url: str | None
@@ -19,7 +19,7 @@ class Account:
     project: str | None
 
 
-Connect = Callable[[Account, dict[str, Any]], Any]
+Connect = Callable[[Credentials, dict[str, Any]], Any]
 """Makes a client, with the options that all of an SDK's clients take."""
 
 
@@ -38,32 +38,32 @@ class Platform:
     """Rebut's extra that installs it."""
 
 
-def _anthropic(account: Account, options: dict[str, Any]) -> Any:
+def _anthropic(credentials: Credentials, options: dict[str, Any]) -> Any:
     from anthropic import AsyncAnthropic
 
-    return AsyncAnthropic(api_key=account.key, base_url=account.url, **options)
+    return AsyncAnthropic(api_key=credentials.key, base_url=credentials.url, **options)
 
 
-def _openai(account: Account, options: dict[str, Any]) -> Any:
+def _openai(credentials: Credentials, options: dict[str, Any]) -> Any:
     from openai import AsyncOpenAI
 
-    return AsyncOpenAI(api_key=account.key, base_url=account.url, **options)
+    return AsyncOpenAI(api_key=credentials.key, base_url=credentials.url, **options)
 
 
-def _azure(account: Account, options: dict[str, Any]) -> Any:
+def _azure(credentials: Credentials, options: dict[str, Any]) -> Any:
     from openai import AsyncOpenAI
 
-    root = (account.url or "").rstrip("/").removesuffix("/v1").removesuffix("/openai")
-    key = account.key or _entra("https://cognitiveservices.azure.com/.default")
+    root = (credentials.url or "").rstrip("/").removesuffix("/v1").removesuffix("/openai")
+    key = credentials.key or _entra("https://cognitiveservices.azure.com/.default")
     return AsyncOpenAI(api_key=key, base_url=f"{root}/openai/v1", **options)
 
 
-def _foundry(account: Account, options: dict[str, Any]) -> Any:
+def _foundry(credentials: Credentials, options: dict[str, Any]) -> Any:
     from anthropic import AsyncAnthropicFoundry
 
-    tokens = None if account.key else _entra("https://ai.azure.com/.default")
-    address: dict[str, Any] = {"base_url": account.url}  # with None, it finds its resource in a variable
-    return AsyncAnthropicFoundry(api_key=account.key, azure_ad_token_provider=tokens, **address, **options)
+    tokens = None if credentials.key else _entra("https://ai.azure.com/.default")
+    address: dict[str, Any] = {"base_url": credentials.url}  # with None, it finds its resource in a variable
+    return AsyncAnthropicFoundry(api_key=credentials.key, azure_ad_token_provider=tokens, **address, **options)
 
 
 def _entra(scope: str) -> Callable[[], Awaitable[str]]:
@@ -73,42 +73,46 @@ def _entra(scope: str) -> Callable[[], Awaitable[str]]:
     return lambda: asyncio.to_thread(token)
 
 
-def _claude_on_bedrock(account: Account, options: dict[str, Any]) -> Any:
+def _claude_on_bedrock(credentials: Credentials, options: dict[str, Any]) -> Any:
     from anthropic import AsyncAnthropicBedrockMantle
 
-    return AsyncAnthropicBedrockMantle(api_key=account.key, aws_region=account.region, base_url=account.url, **options)
+    return AsyncAnthropicBedrockMantle(
+        api_key=credentials.key, aws_region=credentials.region, base_url=credentials.url, **options
+    )
 
 
-def _openai_on_bedrock(account: Account, options: dict[str, Any]) -> Any:
+def _openai_on_bedrock(credentials: Credentials, options: dict[str, Any]) -> Any:
     from openai import AsyncOpenAI, not_given
     from openai.providers import bedrock
 
-    provider = bedrock(api_key=account.key, region=account.region, base_url=account.url or not_given)
+    provider = bedrock(api_key=credentials.key, region=credentials.region, base_url=credentials.url or not_given)
     return AsyncOpenAI(provider=provider, **options)
 
 
-def _claude_on_vertex(account: Account, options: dict[str, Any]) -> Any:
+def _claude_on_vertex(credentials: Credentials, options: dict[str, Any]) -> Any:
     from anthropic import AsyncAnthropicVertex, not_given
 
     variables = os.environ.get
     return AsyncAnthropicVertex(
-        region=account.region or variables("CLOUD_ML_REGION") or variables("GOOGLE_CLOUD_LOCATION") or not_given,
-        project_id=account.project
+        region=credentials.region or variables("CLOUD_ML_REGION") or variables("GOOGLE_CLOUD_LOCATION") or not_given,
+        project_id=credentials.project
         or variables("ANTHROPIC_VERTEX_PROJECT_ID")
         or variables("GOOGLE_CLOUD_PROJECT")
         or not_given,
-        access_token=account.key,
-        base_url=account.url,
+        access_token=credentials.key,
+        base_url=credentials.url,
         **options,
     )
 
 
-def _openai_on_vertex(account: Account, options: dict[str, Any]) -> Any:
+def _openai_on_vertex(credentials: Credentials, options: dict[str, Any]) -> Any:
     from openai import AsyncOpenAI
     from openai.providers import vertex
 
-    token = (lambda: account.key or "") if account.key else None
-    provider = vertex(project=account.project, location=account.region, base_url=account.url, token_provider=token)
+    token = (lambda: credentials.key or "") if credentials.key else None
+    provider = vertex(
+        project=credentials.project, location=credentials.region, base_url=credentials.url, token_provider=token
+    )
     return AsyncOpenAI(provider=provider, **options)
 
 
