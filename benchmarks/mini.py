@@ -1,6 +1,7 @@
 """The baseline for speed: mini-swe-agent, in an environment of its own, on the same instant mock as Rebut."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,11 @@ def install(folder):
     uv = Path(sys.executable).with_name("uv")
     subprocess.run([uv, "venv", "-q", "--python", sys.executable, folder], check=True)
     subprocess.run([uv, "pip", "install", "-q", "--compile-bytecode", "--python", folder, PACKAGE], check=True)
+
+
+def ratios(key, pairs):
+    each = [ours / theirs for ours, theirs in pairs]
+    return {key: statistics.median(each), f"{key}Lowest": min(each), f"{key}Highest": max(each)}
 
 
 def run_mini(steps):

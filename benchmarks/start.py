@@ -1,7 +1,8 @@
 """From typing the command to its first model request: `rebut run` on the example, against mini-swe-agent.
 
 Rebut's time includes starting its bus, taking a snapshot and running the example's tests on the base, for each run
-has a new home, cache and repository. The two take turns, and the medians are compared.
+has a new home, cache and repository. The two take turns.
+The figure is the median of the pairs' ratios, with their range.
 """
 
 import statistics
@@ -9,11 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.mini import run_mini
+from benchmarks.mini import ratios, run_mini
 from tests.support.cli import EXAMPLE, Rebut, example_repo
 from tests.support.models import HttpError, ModelServer
 
-REPEATS = 7
+REPEATS = 11
 
 
 def rebut_start():
@@ -34,4 +35,4 @@ def mini_start():
 def measure():
     _warm_up, *pairs = [(rebut_start(), mini_start()) for _ in range(1 + REPEATS)]
     ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-    return {"startVsMini": ours / theirs, "startSeconds": ours, "miniStartSeconds": theirs}
+    return {**ratios("startVsMini", pairs), "startSeconds": ours, "miniStartSeconds": theirs}

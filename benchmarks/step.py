@@ -1,7 +1,7 @@
 """The time from one model request to the next while a model runs `true` again and again, against mini-swe-agent.
 
 Rebut's commands run in the sandbox, and mini-swe-agent's on the host. The two take turns on the same instant mock, and
-the medians are compared. The first step, which in Rebut makes the checkout, is one of them.
+each pair of runs gives the ratio of their median steps. The figure is the median of those, with their range.
 """
 
 import statistics
@@ -9,12 +9,12 @@ import tempfile
 from itertools import pairwise
 from pathlib import Path
 
-from benchmarks.mini import run_mini
+from benchmarks.mini import ratios, run_mini
 from tests.support.cli import EXAMPLE, Rebut, example_repo
 from tests.support.models import HttpError, ModelServer, tool
 
 STEPS = 30
-REPEATS = 3
+REPEATS = 7
 
 
 def run_rebut():
@@ -29,10 +29,11 @@ def run_rebut():
     return [asked.at for asked in server.requests]
 
 
+def median_step(times):
+    return statistics.median(later - earlier for earlier, later in pairwise(times))
+
+
 def measure():
-    ours, theirs = [], []
-    for _ in range(REPEATS):
-        for steps, times in ((ours, run_rebut()), (theirs, run_mini(STEPS)[1])):
-            steps += [later - earlier for earlier, later in pairwise(times)]
-    ours, theirs = statistics.median(ours), statistics.median(theirs)
-    return {"stepVsMini": ours / theirs, "stepMs": 1000 * ours, "miniStepMs": 1000 * theirs}
+    pairs = [(median_step(run_rebut()), median_step(run_mini(STEPS)[1])) for _ in range(REPEATS)]
+    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+    return {**ratios("stepVsMini", pairs), "stepMs": 1000 * ours, "miniStepMs": 1000 * theirs}

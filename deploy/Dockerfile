@@ -8,7 +8,7 @@ RUN apt-get update \
 
 FROM system AS build
 COPY . /source
-RUN python3 -m venv /opt/rebut && /opt/rebut/bin/pip install --no-cache-dir -c /source/constraints.txt /source
+RUN python3 -m venv /opt/rebut && /opt/rebut/bin/pip install --no-cache-dir -c /source/constraints.txt "/source[azure,bedrock,vertex]"
 
 FROM system
 COPY --from=build /opt/rebut /opt/rebut

@@ -7,4 +7,4 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 "$1" -m venv "$2"
 "$2/bin/pip" install --quiet --disable-pip-version-check uv
-"$2/bin/uv" pip install --quiet --python "$2/bin/python" --constraint constraints.txt .
+"$2/bin/uv" pip install --quiet --python "$2/bin/python" --constraint constraints.txt ".[azure,bedrock,vertex]"
