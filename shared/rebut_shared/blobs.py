@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 from pathlib import Path
 from typing import Protocol
 
@@ -16,6 +17,9 @@ class Bucket(Protocol):
 
     async def write(self, name: str, data: bytes) -> None: ...
 
+    async def rewrite(self, name: str, data: bytes) -> None:
+        """Writes a small JSON document that changes often. It may be read back with spaces after it."""
+
     async def read(self, name: str) -> bytes | None: ...
 
 
@@ -28,6 +32,11 @@ class FolderBucket:
 
     async def write(self, name: str, data: bytes) -> None:
         await asyncio.to_thread(write_atomically, self.folder / name, data)
+
+    async def rewrite(self, name: str, data: bytes) -> None:
+        """Overwrites one page in place, which a kill cannot tear, and which is much quicker than replacing a file."""
+        with os.fdopen(os.open(self.folder / name, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+            file.write(data.ljust(4096))
 
     async def read(self, name: str) -> bytes | None:
         try:

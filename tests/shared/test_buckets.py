@@ -32,6 +32,12 @@ async def test_bytes_come_back_unchanged(bucket):
         assert await bucket.read(f"r-{size}.begun") == data
 
 
+async def test_a_document_can_be_rewritten_shorter(bucket):
+    for document in (b'{"calls": 1000}', b"{}"):
+        await bucket.rewrite("r-1.begun", document)
+        assert (await bucket.read("r-1.begun")).rstrip() == document
+
+
 async def test_a_reader_sees_one_whole_write_while_others_race(bucket):
     versions = [bytes([version]) * 3 * CHUNK_BYTES for version in range(4)]
     await bucket.write("name", versions[0])

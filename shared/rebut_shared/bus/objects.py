@@ -42,6 +42,8 @@ class ObjectBucket:
     async def write(self, name: str, data: bytes) -> None:
         await retry_outages(partial(self._write, name, data), self._patience)
 
+    rewrite = write
+
     async def read(self, name: str) -> bytes | None:
         return await retry_outages(partial(self._read, name), self._patience)
 

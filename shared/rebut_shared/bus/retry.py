@@ -7,7 +7,7 @@ from typing import TypeVar
 import structlog
 from nats.errors import ConnectionClosedError
 from nats.errors import Error as NatsError
-from tenacity import RetryCallState, retry, retry_if_exception, stop_before_delay, wait_exponential
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_before_delay, wait_exponential
 
 from rebut_shared.errors import Outage
 
@@ -16,19 +16,19 @@ T = TypeVar("T")
 
 async def retry_outages(attempt: Callable[[], Awaitable[T]], seconds: float, longest_pause: float = 2) -> T:
     """Repeats `attempt` while an outage stops it. One that timed out may have worked, so it must be safe to repeat."""
-
-    @retry(
+    retrying = AsyncRetrying(
         retry=retry_if_exception(_may_pass),
         wait=wait_exponential(0.1, longest_pause),
         stop=stop_before_delay(seconds),
         before_sleep=_log,
         reraise=True,
     )
-    async def repeated() -> T:
+
+    async def awaited() -> T:  # tenacity would not await what a lambda returns
         return await attempt()
 
     try:
-        return await repeated()
+        return await retrying(awaited)
     except NatsError as error:
         raise Outage(f"NATS is not available ({error}).", "Check that it is up.") from error
 

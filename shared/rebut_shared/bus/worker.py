@@ -13,7 +13,6 @@ from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
 from nats.js.kv import KeyValue
-from pydantic import ValidationError
 
 from rebut_schemas.budget import Budget, Usage
 from rebut_schemas.results import Failed, Outcome, Result
@@ -121,17 +120,15 @@ class Spending:
 
     async def read(self) -> Failed | None:
         """Returns what was noted last, or None if the turn has not begun."""
-        if (stored := await self._results.read(f"{self._id}.begun")) is None:
-            return None
-        try:
-            return Failed.model_validate_json(stored)
-        except ValidationError:  # format version 1 noted only that it had begun
+        stored = await self._results.read(f"{self._id}.begun")
+        if stored == b"begun":  # all that format version 1 noted
             return LOST
+        return Failed.model_validate_json(stored) if stored else None
 
     async def write(self, model: str, usage: Usage, in_flight: Budget) -> None:
         """Before a call, waits out an outage, and raises if the turn has been given up for lost meanwhile."""
         lost = LOST.model_copy(update={"model": model, "usage": usage, "in_flight": in_flight})
-        store = partial(self._results.write, f"{self._id}.begun", lost.model_dump_json().encode())
+        store = partial(self._results.rewrite, f"{self._id}.begun", lost.model_dump_json().encode())
         if in_flight.tokens is None:
             await store()
             return
