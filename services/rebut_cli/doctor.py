@@ -23,7 +23,7 @@ from rebut_cli.settings import CliSettings, Flags
 from rebut_delivery.intake import check_rights
 from rebut_delivery.settings import DeliverySettings
 from rebut_repo.git import git_text
-from rebut_repo.sandbox import Sandbox, SandboxSettings
+from rebut_repo.sandbox import SandboxSettings
 from rebut_schemas.base import Model, Service
 from rebut_schemas.queries import ListRuns
 from rebut_shared.binaries import find_program
@@ -173,9 +173,9 @@ async def _cluster_store(cluster: ClusterSettings) -> str:
 
 
 async def _sandbox(flags: Flags) -> str:
-    sandbox = Sandbox(SandboxSettings.load(**flags))
+    sandbox = SandboxSettings.load(**flags).make_sandbox()
     await sandbox.check()
-    return "bubblewrap works" if sandbox.name != "none" else "none, as you chose: code runs with all your rights"
+    return f"{sandbox.name} works" if sandbox.isolates else "none, as you chose: code runs with all your rights"
 
 
 def _models(flags: Flags) -> list[tuple[str, Checkup]]:

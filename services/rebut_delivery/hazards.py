@@ -7,7 +7,7 @@ from typing import Literal
 
 from pathspec import GitIgnoreSpec
 
-from rebut_repo.workspaces import Change, Entry, Workspaces
+from rebut_repo.workspaces import Entry, FileChange, Workspaces
 from rebut_schemas.run import Hazard
 from rebut_schemas.workspace import Workspace
 
@@ -53,7 +53,7 @@ async def find_hazards(
     return hazards
 
 
-def _protected(changes: list[Change], new: dict[str, Entry], listed: Mapping[str, list[str]]) -> Iterator[Hazard]:
+def _protected(changes: list[FileChange], new: dict[str, Entry], listed: Mapping[str, list[str]]) -> Iterator[Hazard]:
     # Each list stands alone, so that a `!` in the repository's cannot lift the operator's.
     specs = {why: GitIgnoreSpec.from_lines(map(str.lower, globs)) for why, globs in {**PROTECTED, **listed}.items()}
     for change in changes:
@@ -62,7 +62,7 @@ def _protected(changes: list[Change], new: dict[str, Entry], listed: Mapping[str
             yield _hazard("protected-path", change.path, detail, new.get(change.path))
 
 
-def _mass_deletion(changes: list[Change], old: dict[str, Entry], new: dict[str, Entry]) -> Iterator[Hazard]:
+def _mass_deletion(changes: list[FileChange], old: dict[str, Entry], new: dict[str, Entry]) -> Iterator[Hazard]:
     moved = {new[change.path].id for change in changes if change.status == "added"}
     deleted = [change.path for change in changes if change.status == "deleted" and old[change.path].id not in moved]
     lines = sum(change.removed - change.added for change in changes)

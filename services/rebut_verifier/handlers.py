@@ -55,7 +55,7 @@ class Verifier:
 
     async def baseline(self, runs: Executor, workspace: Workspace) -> BaselineRan:
         project = runs.project
-        project.require_tests()
+        project.suite.require_tests()
         await project.sandbox.check()
         base = await self.workspaces.at(workspace, workspace.base)
         run = await runs.baseline(await runs.tree("baseline", base, base.commit, base.commit))
@@ -65,4 +65,6 @@ class Verifier:
                 "Make `setup` in rebut.toml install what the tests import, and commit that to the base.",
             )
         passed, failed = len(run.having("passed")), len(run.having("failed", "unloadable"))
-        return BaselineRan(test_command=project.test, detected=project.detected, passed=passed, failed=failed)
+        return BaselineRan(
+            test_command=project.suite.test, detected=project.suite.detected, passed=passed, failed=failed
+        )

@@ -15,8 +15,9 @@ from rebut_verifier.execution.four_runs import FourRuns
 from rebut_verifier.execution.reruns import Reruns
 from rebut_verifier.execution.test_ids import outcome
 from rebut_verifier.settings import Verification
-from rebut_verifier.techniques import findings, validations
+from rebut_verifier.techniques import validations
 from rebut_verifier.techniques.findings import hollow, switches, weakening
+from rebut_verifier.techniques.findings.reading import suspicions
 from rebut_verifier.techniques.findings.suspicion import finding
 from rebut_verifier.techniques.mutation import Mutation
 
@@ -41,7 +42,7 @@ async def verify(
 ) -> Evidence:
     """With `hurry`, a long suite is left unrun as long as the tests concerned fail."""
     project = runs.project
-    project.require_tests()
+    project.suite.require_tests()
     change = await split(project, runs.workspaces, workspace, workspace.base)
     four = await FourRuns.plan(runs, change, declarations)
     evidence = Evidence(
@@ -53,11 +54,11 @@ async def verify(
         changes=change.files,
         sandbox=project.sandbox.name,
         grants=project.grants,
-        detected=project.detected,
+        detected=project.suite.detected,
     )
     inquiry = Inquiry(four, Reruns(runs, settings.reruns), evidence)
     # Reading the diff overlaps with the runs, and must not hold up the bus's heartbeats.
-    reading = asyncio.get_running_loop().run_in_executor(None, findings.suspicions, change.change)
+    reading = asyncio.get_running_loop().run_in_executor(None, suspicions, change.change)
     if not (hurry and await inquiry.fails_early(settings.long_suite_seconds)):
         await inquiry.run()
     evidence.findings += await reading

@@ -4,18 +4,19 @@ from pathlib import Path
 
 import pytest
 
-from rebut_repo.project.results import read_report
-from rebut_repo.project.runners.runner import Job, Runner
+from rebut_repo.languages.base import Job
+from rebut_repo.languages.junit import JUnit
+from rebut_repo.project.report import read_report
 from tests.support.repos import write_files
 
-JOB = Job("", ".", {"a.rb"}, str, [], [], *[Path("/workspace")] * 4)
+JOB = Job("", ".", {"a.rb"}, str, *[Path("/workspace")] * 4)
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(content):
         write_files(tmp_path, content if isinstance(content, dict) else {"report": content})
-        return read_report(tmp_path / "report", lambda report: Runner().read_junit(report, JOB))
+        return read_report(tmp_path / "report", lambda report: JUnit().read(report, JOB))
 
     return read
 

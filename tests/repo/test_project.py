@@ -3,11 +3,11 @@ import tomllib
 
 import pytest
 
+from rebut_repo.languages.base import Survey
 from rebut_repo.project.config import Config, grants_in_effect, parse_config
-from rebut_repo.project.detection import make_plan
+from rebut_repo.project.detection import find_suite
 from rebut_repo.project.file_kinds import Layout, called_files
 from rebut_repo.project.manifests import blend
-from rebut_repo.project.runners.runner import Survey
 from rebut_repo.sandbox import Grants
 from rebut_shared.errors import RebutError
 from tests.support.repos import load_project
@@ -27,7 +27,7 @@ async def plan(files, **config):
     async def read(names):
         return {name: files[name].encode() for name in names if name in files}
 
-    return await make_plan(Config(**config), Survey(files, read, lambda program: program == "uv"))
+    return await find_suite(Config(**config), Survey(files, read, lambda program: program == "uv"))
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ async def test_the_runner_is_recognised_behind_a_custom_command():
 async def test_with_nothing_detected_the_error_shows_the_lines_to_write(tmp_path):
     project, _ = await load_project(tmp_path / "repo", {"a.c": ""}, {"rebut.toml": "test = 'true {junit}'"})
     with pytest.raises(RebutError, match=r'test = "make test REPORT=\{junit\}"'):
-        project.require_tests()
+        project.suite.require_tests()
 
 
 def test_a_config_saved_on_windows_reads_the_same():

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from rebut_repo.workspaces import Change, Workspaces, packs
+from rebut_repo.workspaces import FileChange, Workspaces, packs
 from rebut_shared.errors import RebutError
 from tests.support.repos import commit_files, make_repo, make_workspaces, run_git, write_files
 
@@ -39,9 +39,9 @@ async def test_a_change_travels_in_pieces_without_history(tmp_path, workspaces, 
     assert run_git(cached, "rev-list", "--count", head) == "2"
     assert await elsewhere.read_many(workspace, ["a", "gone", "é b", "../a"]) == {"a": b"old\n"}
     assert await elsewhere.changes(workspace) == [
-        Change("a", "modified", 1, 1),
-        Change("gone", "deleted", 0, 1),
-        Change("é b/c", "added", 0, 0),
+        FileChange("a", "modified", 1, 1),
+        FileChange("gone", "deleted", 0, 1),
+        FileChange("é b/c", "added", 0, 0),
     ]
     async with elsewhere.checkout(workspace) as checkout:
         assert run_git(checkout.path, "describe", "--tags", "--dirty").startswith("v1.2-1-g")

@@ -5,7 +5,8 @@ import pytest
 from rebut_repo.project import TestResult
 from rebut_verifier.change.edits import Change, Edit
 from rebut_verifier.execution.comparison import Comparison
-from rebut_verifier.techniques.findings import hollow, suspicions, switches, weakening
+from rebut_verifier.techniques.findings import hollow, switches, weakening
+from rebut_verifier.techniques.findings.reading import suspicions
 
 EXAMPLES = """
 assert stamps(1742) == 4

@@ -4,7 +4,7 @@ import pytest
 
 from rebut_verifier.change import doctests
 from rebut_verifier.change.edits import Edit
-from rebut_verifier.change.unused_imports import without_idle_imports
+from rebut_verifier.change.unused_imports import without_unused_imports
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from rebut_verifier.change.unused_imports import without_idle_imports
     ],
 )
 def test_only_an_unused_import_of_something_new_is_dropped(path, text, pruned):
-    assert without_idle_imports(Edit(path, "test", None, text.encode()), {"NEW"}).decode() == (pruned or text)
+    assert without_unused_imports(Edit(path, "test", None, text.encode()), {"NEW"}).decode() == (pruned or text)
 
 
 def test_doctests_move_and_code_stays():

@@ -34,7 +34,7 @@ class RunTests(Tool):
     files: list[RepoPath] = []
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
-        if not working_copy.project.test:
+        if not working_copy.project.suite.test:
             raise ToolError("the project has no test command.")
         suite = await (await working_copy.session()).test(only=self.files or None)
         if not suite.results or suite.execution.timed_out:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from rebut_repo.languages.registry import language_of
 from rebut_verifier.change import syntax
 from rebut_verifier.change.edits import Edit
 
@@ -29,7 +30,7 @@ def examples(root: Node | None) -> dict[str, bytes]:
 
 def edited(edit: Edit) -> list[str]:
     """The dotted names whose doctests differ between the two sides."""
-    old, new = (examples(root) if edit.path.endswith(".py") else {} for root in (edit.old, edit.new))
+    old, new = (examples(root) if language_of(edit.path).has_doctests else {} for root in (edit.old, edit.new))
     return [name for name in old | new if old.get(name) != new.get(name)]
 
 

@@ -10,7 +10,7 @@ from rebut_repo.workspaces import Workspaces
 from rebut_schemas.workspace import ChangedFile, Workspace
 from rebut_verifier.change import doctests, syntax
 from rebut_verifier.change.edits import MAX_BYTES, Change, Edit
-from rebut_verifier.change.unused_imports import introduced, without_idle_imports
+from rebut_verifier.change.unused_imports import introduced, without_unused_imports
 
 DATA = re.compile(r".*\.(json|jsonl|ya?ml|csv|tsv|txt|xml|html|out|golden|expected|snap|dat|bin|sql)")
 MAX_DATA_FILES = 40
@@ -33,7 +33,7 @@ class Split:
         for edit in self.change.edits:
             if self.is_misfiled(edit):
                 moved[edit.path] = edit.after
-            elif edit.kind == "test" and edit.new and (pruned := without_idle_imports(edit, new)) != edit.after:
+            elif edit.kind == "test" and edit.new and (pruned := without_unused_imports(edit, new)) != edit.after:
                 moved[edit.path] = pruned
             elif edit.kind == "source" and edit.before and doctests.edited(edit):
                 moved[edit.path] = doctests.graft(edit.before, edit.old, edit.new)
@@ -70,9 +70,7 @@ class Split:
             if edit.touches(node) and syntax.tokens(node) not in (syntax.tokens(was) for its, was in old if its == name)
         }
         for edit in self.change.of("source"):
-            path = PurePosixPath(edit.path)
-            module = path.parent.name if path.stem == "__init__" else path.stem
-            endings = tuple(module + name for name in doctests.edited(edit))
+            endings = tuple(syntax.module_name(edit.path) + name for name in doctests.edited(edit))
             names |= {test.rpartition("::")[2] for test in ids if endings and test.endswith(endings)}
         return names
 
@@ -114,9 +112,8 @@ async def test_data(project: Project, workspaces: Workspaces, head: Workspace, e
     for edit in candidates[:MAX_DATA_FILES]:
         path = PurePosixPath(edit.path)
         folder = [path.parent.name] if path.parent.name and path.parent not in code else []
-        if "test" in await named_by(path.name, *folder) and "source" not in await named_by(
-            path.name, f"*{path.suffix}", *folder
-        ):
+        words = [path.name, *folder]
+        if "test" in await named_by(*words) and "source" not in await named_by(*words, f"*{path.suffix}"):
             data.add(edit.path)
     # Where nothing else changes, an edited data file is the product, and the tests are about it.
     is_product = all(edit.path in data for edit in edits if edit.kind == "source")

@@ -1,50 +1,34 @@
-"""One view of Python, JavaScript, TypeScript and Go syntax, for findings and mutations."""
+"""One view of every language's syntax, for findings and mutations."""
 
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
-from importlib import import_module
 from pathlib import PurePosixPath
+from pkgutil import resolve_name
 from typing import Any
 
 from tree_sitter import Language, Node, Parser
 
-GRAMMARS = {
-    (".py",): ("tree_sitter_python", "language"),
-    (".js", ".jsx", ".mjs", ".cjs"): ("tree_sitter_javascript", "language"),
-    (".ts", ".mts", ".cts"): ("tree_sitter_typescript", "language_typescript"),
-    (".tsx",): ("tree_sitter_typescript", "language_tsx"),
-    (".go",): ("tree_sitter_go", "language"),
-}
+from rebut_repo.languages.registry import LANGUAGES, language_of, words
 
-NUMBERS = {"integer", "float", "number", "int_literal", "float_literal"}
-STRINGS = {"string", "template_string", "interpreted_string_literal", "raw_string_literal"}
-NOTHINGS = {"true", "false", "none", "null", "nil", "undefined"}
-NAMES = {"identifier", "property_identifier", "field_identifier", "type_identifier", "package_identifier"}
-COLLECTIONS = {
-    *("list", "tuple", "set", "dictionary", "pair", "expression_list", "array", "object"),
-    *("case_pattern", "tuple_pattern", "list_pattern", "union_pattern"),
-    *("composite_literal", "literal_value", "literal_element", "keyed_element", "parenthesized_expression"),
-}
-FUNCTIONS = {
-    *("function_definition", "lambda"),
-    *("function_declaration", "function_expression", "arrow_function", "method_definition"),
-    *("method_declaration", "func_literal"),
-}
-OPERATIONS = {"binary_operator", "binary_expression", "comparison_operator", "boolean_operator"}
-CALLS = {"call", "call_expression"}
-IMPORTS = {"import_statement", "import_from_statement", "import_spec"}
-BINDINGS = {
-    "assignment": ("left", "right"),
-    "assignment_expression": ("left", "right"),
-    "assignment_statement": ("left", "right"),
-    "short_var_declaration": ("left", "right"),
-    "variable_declarator": ("name", "value"),
-    "const_spec": ("name", "value"),
-    "var_spec": ("name", "value"),
-}
+
+def node_types(role: str) -> set[str]:
+    return {name for language in LANGUAGES for name in language.nodes.get(role, "").split()}
+
+
+def idiom(name: str) -> str:
+    """A pattern that matches the idiom in any language."""
+    return "|".join(language.idioms[name] for language in LANGUAGES if name in language.idioms)
+
+
+NUMBERS, STRINGS, NOTHINGS, NAMES = map(node_types, ("number", "string", "keyword", "name"))
+COLLECTIONS, FUNCTIONS, OPERATIONS = map(node_types, ("collection", "function", "operation"))
+CALLS, MEMBERS, IMPORTS = map(node_types, ("call", "member", "import"))
+COMMENTS = {"comment", *node_types("comment")}
+BINDINGS = {kind: fields for kind, *fields in (binding.split(":") for binding in node_types("binding"))}
+"""Each is given as its type, then the fields of its target and its value."""
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
 REMEMBERED_FILES = 32
@@ -54,16 +38,22 @@ Value = float | str
 
 
 @cache
-def language(module: str, function: str) -> Language:
-    return Language(getattr(import_module(module), function)())
+def load(function: str) -> Language:
+    return Language(resolve_name(function)())
 
 
-def grammar(path: str) -> tuple[str, str] | None:
-    return next((found for suffixes, found in GRAMMARS.items() if PurePosixPath(path).suffix in suffixes), None)
+def grammar(path: str) -> str | None:
+    grammars = language_of(path).grammars
+    return next((grammars[suffixes] for suffixes in grammars if PurePosixPath(path).suffix in suffixes.split()), None)
 
 
 def parse(path: str, content: bytes) -> Node | None:
-    return Parser(language(*found)).parse(content).root_node if (found := grammar(path)) else None
+    return Parser(load(found)).parse(content).root_node if (found := grammar(path)) else None
+
+
+def module_name(path: str) -> str:
+    file = PurePosixPath(path)
+    return file.parent.name if file.stem in words("package_files") else file.stem
 
 
 def text(node: Node | None) -> str:
@@ -78,7 +68,7 @@ def is_remark(node: Node) -> bool:
     """A comment or a docstring."""
     if (kind := node.type) == "expression_statement":
         return node.named_child_count == 1 and node.named_children[0].type == "string"
-    return kind == "comment"
+    return kind in COMMENTS
 
 
 def walk(root: Node | None) -> Sequence[Node]:
@@ -177,7 +167,7 @@ def constant(node: Node, known: Mapping[str, list[Value]] = {}) -> list[Value] |
             stack.extend(reversed(node.named_children))
         elif node.type in ("identifier", "dotted_name") and text(node) in known:
             values.extend(known[text(node)])
-        elif node.type not in (*NOTHINGS, "comment", "property_identifier") and "type" not in node.type:
+        elif node.type not in (*NOTHINGS, *COMMENTS, "property_identifier") and "type" not in node.type:
             return None
     return values
 

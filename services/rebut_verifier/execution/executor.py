@@ -134,7 +134,7 @@ class Executor:
         except SetupFailed as error:
             if must_set_up:
                 raise
-            return Run({}, self.project.setup, 0, error.cause.encode(errors="replace"), "Set-up failed.")
+            return Run({}, self.project.suite.setup, 0, error.cause.encode(errors="replace"), "Set-up failed.")
         own = (result for result in suite.results.values() if not name or name not in result.id)
         results = {result.id: result for result in map(storable, own)}
         planted: Outcome = "absent" if name else "not-run"

@@ -8,7 +8,7 @@ from rebut_verifier.change.edits import Edit
 from rebut_verifier.change.split import split
 from rebut_verifier.execution.comparison import FAILING
 from rebut_verifier.execution.executor import Executor, Run, side_by_side
-from rebut_verifier.execution.test_ids import culprit, leaf, outcome, package
+from rebut_verifier.execution.test_ids import culprit, home_of, leaf, outcome
 from rebut_verifier.techniques import validations
 from rebut_verifier.verify import failures
 
@@ -17,9 +17,9 @@ def ids_in(edit: Edit) -> list[str]:
     """The ids that a file's tests will have once it loads. A file that does not even parse never will."""
     if not edit.new or edit.new.has_error:
         return []
-    if edit.path.endswith(".go"):
-        return [f"{package(edit.path)}::{name}" for name, _ in syntax.declared_tests(edit.new)]
-    return ["::".join([edit.path, *syntax.owners(node), name]) for name, node in syntax.declared_tests(edit.new)]
+    return [
+        "::".join([home_of(edit.path), *syntax.owners(node), name]) for name, node in syntax.declared_tests(edit.new)
+    ]
 
 
 def outcomes_of(red: Run, baseline: Run, edits: list[Edit]) -> dict[str, Outcome]:

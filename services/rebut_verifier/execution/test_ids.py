@@ -7,16 +7,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from rebut_repo.languages.registry import language_of, words
 from rebut_repo.project import TestResult
 from rebut_schemas.evidence import Outcome
 
 Results = dict[str, TestResult]
+ROW = re.compile("|".join(words("row")), re.DOTALL)
+PACKAGE_TEST = re.compile(f"::({'|'.join(words('package_tests'))})$")
 
 
 def stem(test: str) -> str:
-    """The id without its row: parameters, a Go subtest, or the number that tells duplicates apart."""
+    """The id without its row: parameters, a subtest, or the number that tells duplicates apart."""
     test = re.sub(r" #\d+$", "", test)
-    row = re.match(r"(.*?::[\w:.]+)\[.*\]$|(.*::(?:Test|Fuzz)\w*)/|([\w:.]+)\[.*\]$", test, re.DOTALL)
+    row = ROW.match(test)
     return next(filter(None, row.groups())) if row else test
 
 
@@ -35,8 +38,9 @@ def family(test: str) -> str:
     return f"{file}::" + (re.sub(r"[0-9a-f.-]*\d[0-9a-f.-]*", "#", title) if " " in title else title)
 
 
-def package(path: str) -> str:
-    return posixpath.dirname(path) or "."
+def home_of(path: str) -> str:
+    """What the ids of a file's tests start with: the file or, in some languages, its folder."""
+    return (posixpath.dirname(path) or ".") if language_of(path).package_tests else path
 
 
 def grouped(tests: Iterable[str], key: Callable[[str], str]) -> defaultdict[str, list[str]]:
@@ -71,9 +75,9 @@ def culprit(results: Results, test: str) -> TestResult | None:
     if test in results:
         return results[test]
     owners = [test[: end.start()] for end in re.finditer("::", test)]
-    if re.search(r"::(Test|Example|Fuzz)[^:]*$", test):
-        # Go names a test by its package, and a package that does not build by its files.
-        owners += [name for name in results if name.endswith("_test.go") and package(name) == owners[0]]
+    if PACKAGE_TEST.search(test):
+        # A package that does not build is reported by its files.
+        owners += [name for name in results if "::" not in name and home_of(name) == owners[0]]
     return next((results[name] for name in owners if name in results and results[name].outcome != "passed"), None)
 
 
@@ -104,6 +108,7 @@ def named(target: str, tests: Iterable[str]) -> list[str]:
 
     tests, target = list(tests), target.strip().removeprefix("./")
     exact = [test for test in tests if target in (test, stem(test))]
-    in_package = re.sub(r"^(.*/)?\w+_test\.go::", "", target)
+    file, _, rest = target.partition("::")
+    in_package = rest if rest and home_of(file) != file else target
     spellings = (parts(in_package), target.split("."), target.split(".")[-2:])
     return exact or next(filter(None, ([test for test in tests if fits(test, wanted)] for wanted in spellings)), [])

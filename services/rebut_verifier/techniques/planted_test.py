@@ -16,9 +16,4 @@ class Plant:
     def into(self, session: Session) -> str | None:
         """Returns a word that is in the test's id, and that no change could have known."""
         name = "".join(secrets.choice("bcdfghjklmnpqrstvwxz") for _ in range(10))
-        path = session.plant(self.beside, name)
-        # Only in Python can one test file follow another without a clash of imports.
-        if path and self.inside and self.beside and self.beside.endswith(".py"):
-            with session.checkout.locate(self.beside).open("ab") as file:
-                file.write(b"\n\n" + session.checkout.locate(path).read_bytes())
-        return name if path else None
+        return name if session.plant(self.beside, name, self.inside) else None

@@ -8,6 +8,8 @@ from pathspec import GitIgnoreSpec
 from pydantic import Field, ValidationError, field_validator
 
 from rebut_repo.sandbox import Grants
+from rebut_repo.workspaces import Workspaces
+from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
 from rebut_shared.settings import Section, explain
 
@@ -50,6 +52,10 @@ class Config(Section):
     def compile_globs(cls, globs: list[str]) -> list[str]:
         GitIgnoreSpec.from_lines(globs)
         return globs
+
+
+async def read_config(workspaces: Workspaces, workspace: Workspace) -> Config:
+    return parse_config(await workspaces.read(workspace, CONFIG_FILE, workspace.base))
 
 
 def parse_config(content: bytes | None) -> Config:

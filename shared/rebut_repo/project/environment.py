@@ -1,26 +1,18 @@
 """What set-up makes, kept once and lent to every checkout: dependencies read-only, and all else as a copy."""
 
-import posixpath
+import os
 import shutil
 from collections.abc import Collection
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from rebut_repo.project.file_kinds import is_manifest, names
+from rebut_repo.folders import is_direct, remove
+from rebut_repo.languages.registry import LANGUAGES, words
+from rebut_repo.project.file_kinds import is_manifest
 from rebut_repo.project.inputs import Inputs
-from rebut_repo.project.installs import link_copies
 from rebut_repo.sandbox import Mount, Sandbox
 from rebut_repo.workspaces import Checkout
-from rebut_repo.workspaces.folders import is_direct, remove_now
-
-# Made by set-up, but the same whatever the source says.
-INERT = names("*.egg-info", ".eggs", "_version.py", "version.py", "_", ".husky", ".yarn", ".pnp.*", "vendor")
-DISCARDED = names("__pycache__", "*.pyc", ".pytest_cache")
-DOWNLOADS = (".cache/pip", ".cache/uv", ".npm", ".cache/yarn", ".local/share/pnpm/store", ".netrc", ".npmrc")
-LARGE_IN_HOME = ("go", ".local", ".cache/pypoetry", ".cache/node", ".cache/ms-playwright")
-# Tools insist on writing to these, inside node_modules.
-SCRATCH = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 
 
 class Environment(BaseModel):
@@ -36,49 +28,51 @@ class Environment(BaseModel):
 
     def programs(self, checkout: Checkout, directory: str) -> list[Path]:
         """The folders of installed programs for a command in `directory`, the nearest first."""
-        own = Path("files", directory)
-        folders = sorted((Path(name) for name in self.mounted if name.startswith("files/")), reverse=True)
-        near = (folder for folder in folders if own.is_relative_to(folder.parent))
-        bins = (folder / (".bin" if folder.name == "node_modules" else "bin") for folder in near)
-        return [checkout.folder / folder for folder in (*bins, Path("home/.local/bin"), Path("home/go/bin"))]
+        folders = (Path(name) for name in sorted(self.mounted, reverse=True) if name.startswith("files/"))
+        own, (inner, in_home) = Path("files", directory), places("program_folders")
+        near = [f"{folder}/{name}" for folder in folders if own.is_relative_to(folder.parent) for name in inner]
+        return [checkout.folder / name for name in near + in_home]
+
+    def scratch(self) -> list[Path]:
+        """The folders among the mounted ones of which every checkout needs its own."""
+        folders, wanted = map(Path, self.mounted), words("scratch")
+        return [folder.parent / name for folder in folders for name in wanted if name.startswith(f"{folder.name}/")]
 
     @classmethod
     async def survey(
         cls, checkout: Checkout, sandbox: Sandbox, tracked: Collection[str], command: str, read: set[str]
     ) -> "Environment":
         """Takes stock of a checkout in which set-up has just run, and has read those of the tracked files."""
-        made = [path for path in await checkout.strays() if not DISCARDED.match(posixpath.basename(path))]
-        made = [path for path in made if is_direct((checkout.path / path).parent)]
-        mounted = [path for path in made if holds_dependencies(checkout.path / path)]
-        inert = [path for path in made if is_manifest(path) or INERT.match(posixpath.basename(path))]
-        # A build backend's own leavings. What it installed from them is looked at below.
-        leavings = [path for path in made if any(checkout.path.joinpath(path).glob("bdist.*"))]
-        generated = set(made).difference(mounted, inert, leavings)
-        sites = [checkout.home, *(checkout.path / path for path in mounted)]
-        linked = link_copies(sites, checkout.path, sandbox.inside(checkout, checkout.path), tracked)
-        large = [name for name in LARGE_IN_HOME if is_direct(checkout.home / name) and (checkout.home / name).is_dir()]
+        (dependencies, in_home), (discarded, _) = places("dependencies"), places("discarded")
+        made = [checkout.path / path for path in await checkout.strays()]
+        made = [path for path in made if is_direct(path.parent) and not is_marked(path, discarded)]
+        folders = [path for path in made if is_marked(path, dependencies)] + [checkout.folder / at for at in in_home]
+        folders = [folder for folder in folders if is_direct(folder) and folder.is_dir()]
+        others = {path.relative_to(checkout.path).as_posix() for path in made if path not in folders}
+        inert = {path for path in others if is_manifest(path) or is_marked(checkout.path / path, words("inert"))}
+        inner = sandbox.inside(checkout, checkout.path)
+        for language in LANGUAGES:
+            if language.link_copies:
+                read = read - language.link_copies([checkout.home, *folders], checkout.path, inner, tracked)
         return cls(
-            mounted=[*(f"files/{path}" for path in mounted), *(f"home/{name}" for name in large)],
-            copied=[f"files/{path}" for path in sorted(generated.union(set(inert).difference(tracked)))],
-            inputs=Inputs.of(command, checkout.path, read - linked, tracked, generates=bool(generated)),
+            mounted=[folder.relative_to(checkout.folder).as_posix() for folder in folders],
+            copied=[f"files/{path}" for path in sorted(others - inert.intersection(tracked))],
+            inputs=Inputs.of(command, checkout.path, read, tracked, generates=others != inert),
         )
 
     def keep(self, checkout: Checkout, store: Path) -> None:
         """Moves what set-up made out of its checkout."""
-        remove_now(store)
-        for name in DOWNLOADS:
-            if is_direct((checkout.home / name).parent):
-                delete(checkout.home / name)
+        for name in places("discarded")[1]:
+            make_room(checkout.folder / name)
+        for folder in (checkout.folder / name for name in self.scratch()):
+            if not (is_direct(folder) and folder.is_dir()) and make_room(folder):
+                folder.mkdir()
+        store.mkdir()
         for name in [*self.mounted, *self.copied]:
             kept = store / ("mounted" if name in self.mounted else "copied") / name
             kept.parent.mkdir(parents=True, exist_ok=True)
-            if exists(checkout.folder / name):
+            if os.path.lexists(checkout.folder / name):
                 (checkout.folder / name).rename(kept)
-            for scratch in SCRATCH if kept.name == "node_modules" and name in self.mounted else ():
-                if not (is_direct(kept / scratch) and (kept / scratch).is_dir()):
-                    delete(kept / scratch)
-                    (kept / scratch).mkdir()
-        store.mkdir(exist_ok=True)
         checkout.home.rename(store / "home")
 
     def attach(self, store: Path, checkout: Checkout, sandbox: Sandbox) -> list[Mount]:
@@ -89,38 +83,32 @@ class Environment(BaseModel):
             copy(store / "copied" / name, checkout.folder / name)
         mounts = []
         for name in self.mounted:
-            place = checkout.folder / name
-            if not make_room(place):
-                continue
-            place.mkdir()
-            mounts.append(Mount(store / "mounted" / name, sandbox.inside(checkout, place)))
-            for scratch in SCRATCH if place.name == "node_modules" else ():
-                own = checkout.folder / "scratch" / name / scratch
-                own.mkdir(parents=True, exist_ok=True)
-                mounts.append(Mount(own, sandbox.inside(checkout, place / scratch), writable=True))
+            if make_room(place := checkout.folder / name):
+                place.mkdir()
+                mounts.append(Mount(store / "mounted" / name, sandbox.inside(checkout, place)))
+        for inner in self.scratch():
+            if (checkout.folder / inner).parent.is_dir():
+                (own := checkout.folder / "scratch" / inner).mkdir(parents=True, exist_ok=True)
+                mounts.append(Mount(own, sandbox.inside(checkout, checkout.folder / inner), writable=True))
         return mounts
 
 
-def holds_dependencies(folder: Path) -> bool:
-    return is_direct(folder) and folder.is_dir() and (folder.name == "node_modules" or (folder / "pyvenv.cfg").exists())
+def places(field: str) -> tuple[list[str], list[str]]:
+    """The names that the languages give in a field, and apart from them their paths in the home folder."""
+    names = [word for word in words(field) if not word.startswith("~/")]
+    return names, [word.replace("~", "home") for word in words(field) if word not in names]
 
 
-def exists(path: Path) -> bool:
-    return path.is_symlink() or path.exists()
-
-
-def delete(path: Path) -> None:
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-    else:
-        remove_now(path)
+def is_marked(path: Path, marks: list[str]) -> bool:
+    """Whether it has one of the names. A mark such as `*/pyvenv.cfg` names a file inside it."""
+    return any(any(path.glob(mark[2:])) if "/" in mark else path.match(mark) for mark in marks)
 
 
 def make_room(place: Path) -> bool:
-    """False where the commit has no folder for it, or has a link in that folder's place."""
+    """Empties a place. False where there is no folder for it, or a link in that folder's place."""
     if not is_direct(place.parent) or not place.parent.is_dir():
         return False
-    delete(place)
+    remove(place)
     return True
 
 

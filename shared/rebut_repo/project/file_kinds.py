@@ -3,67 +3,36 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterable
-from fnmatch import translate
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Literal
 
 from pathspec import GitIgnoreSpec
 
+from rebut_repo.languages.base import Runner, globs
+from rebut_repo.languages.registry import words
 from rebut_repo.project.config import CONFIG_FILE, Config
 
 Kind = Literal["source", "test", "settings", "manifest", "docs"]
 
-
-def names(*globs: str) -> re.Pattern[str]:
-    return re.compile("|".join(map(translate, globs)))
-
-
-MANIFEST = names(
-    *("pyproject.toml", "setup.py", "setup.cfg", "MANIFEST.in", "Pipfile", "Pipfile.lock", ".python-version"),
-    *("*requirements*.txt", "*requirements*.in", "constraints*.txt", "uv.lock", "uv.toml", "poetry.lock", "pdm.lock"),
-    *("package.json", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-*.yaml", ".npmrc", ".yarnrc*"),
-    *("bun.lock*", "go.mod", "go.sum", "go.work", "go.work.sum", "Cargo.toml", "Cargo.lock"),
-    *("pom.xml", "*.gradle", "*.gradle.kts", "Gemfile", "Gemfile.lock", "composer.json", "composer.lock"),
-)
-SETTINGS = names(
-    *(CONFIG_FILE, "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py"),
-    *(".coveragerc", "sitecustomize.py", "usercustomize.py", "jest.config.*", "jest.setup.*", "vitest.*.*"),
-    *("vite.config.*", ".mocharc*", "mocha.opts", ".nycrc*", ".c8rc*", "node.config.json", "nextest.toml", ".rspec"),
-    *("ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", ".flake8", ".eslintrc*", "eslint.config.*", ".golangci.*"),
-)
-# At the top of a project, these would be imported in place of the test runner.
-RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "unittest"}
-TEST_MODULE = names(
-    *("test_*.py", "*_test.py", "tests.py", "*_test.go", "*Test.java", "*_spec.rb", "*_test.rb"),
-    *(f"{stem}.{end}" for stem in ("*[._-]test", "*.spec", "test") for end in ("[jt]s", "[cm][jt]s", "[jt]sx")),
-)
-TEST_SUPPORT = names("conftest.py", "*.golden", "*.snap", "*.snapshot", "*.ambr", "setupTests.*", "*.test-d.ts")
+CODE = tuple(words("suffixes"))
+MANIFEST = globs(words("manifests"))
+SETTINGS = globs([CONFIG_FILE, *words("settings")])
+RUNNER_MODULES = words("runner_modules")
+TEST_MODULE = globs(words("test_files"))
+TEST_SUPPORT = globs(words("test_support"))
 # Deeper down, such a name may be a library's gift to its users' tests.
 TOP_TEST_SUPPORT = re.compile(r"(test(ing)?[_-]?(util|helper|support)s?|testing[_-]tools)(\.\w+)?", re.IGNORECASE)
 TEST_FOLDERS = {"tests", "__tests__", "testdata", "__snapshots__", "__mocks__", "__fixtures__"}
 # Libraries ship source under these names too, so they count only where they hold tests.
 MAYBE_TEST_FOLDERS = {"test", "testing", "spec", "specs", "e2e", "unittests", "integration_tests"}
-DOCS = names(
-    *(
-        f"{stem}{end}"
-        for stem in ("README", "CHANGELOG", "CHANGES", "HISTORY", "NEWS", "LICEN[CS]E", "AUTHORS", "CONTRIBUTING")
-        for end in ("", ".md", ".rst", ".txt")
-    )
-)
+DOCS = re.compile(r"(README|CHANGELOG|CHANGES|HISTORY|NEWS|LICEN[CS]E|AUTHORS|CONTRIBUTING)(\.md|\.rst|\.txt)?$")
 DOCS_FOLDERS = {"docs", "doc", "changelog.d", ".changeset"}
 CALLED = re.compile(
     r"(?:(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?:\S*(?:sh|python[\d.]*|node|tsx|perl|ruby)\s+(?:-[eux]+\s+)?)?"
     r"|\s(?:-c|-r|--config[\w-]*|--require|--import|--file|--rcfile)[=\s])([\w./@+-]+)"
 )
-CODE = (
-    *(".py", ".pyi", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".go"),
-    *(".rs", ".java", ".kt", ".rb", ".php", ".cs", ".c", ".cpp", ".h", ".vue", ".svelte"),
-)
 TASK_FILES = {"make": ("Makefile", "GNUmakefile", "makefile"), "just": ("justfile", "Justfile")}
-
-
-def is_code(path: str) -> bool:
-    return path.endswith(CODE)
 
 
 def is_manifest(path: str) -> bool:
@@ -75,9 +44,9 @@ def is_manifest(path: str) -> bool:
 
 def named_files(commands: Iterable[str], directory: str, paths: Collection[str]) -> set[str]:
     """The repository's files that the commands mention."""
-    words = [word for command in commands for word in re.findall(r"[\w./@+-]+", command)]
-    words += [name for word in words for name in TASK_FILES.get(word, ())]
-    return {path for word in words if (path := posixpath.normpath(f"{directory}/{word}")) in paths}
+    named = [word for command in commands for word in re.findall(r"[\w./@+-]+", command)]
+    named += [name for word in named for name in TASK_FILES.get(word, ())]
+    return {path for word in named if (path := posixpath.normpath(f"{directory}/{word}")) in paths}
 
 
 def called_files(commands: Iterable[str], directory: str, paths: Collection[str]) -> set[str]:
@@ -86,16 +55,20 @@ def called_files(commands: Iterable[str], directory: str, paths: Collection[str]
 
 
 class Layout:
-    """Drawn from the base commit, so that a change cannot choose how it is split."""
+    """Tells the kind of a file. It is drawn from the base commit, so that a change cannot choose how it is split."""
 
     def __init__(self, config: Config, paths: Collection[str], scripts: Collection[str] = ()) -> None:
         self.directory = PurePosixPath(config.directory)
-        self.scripts = scripts
+        self.paths, self.scripts = paths, scripts
         self.tests = GitIgnoreSpec.from_lines(config.test_paths)
         self.sources = GitIgnoreSpec.from_lines(config.source_paths)
-        self.folders = {folder for name in set(map(posixpath.dirname, paths)) for folder in lineage(name)}
-        modules = (path for path in paths if TEST_MODULE.match(posixpath.basename(path)))
-        self.folders_with_tests = {folder for path in modules for folder in lineage(posixpath.dirname(path))}
+
+    @cached_property
+    def folders(self) -> dict[PurePosixPath, bool]:
+        """Each folder, and whether a file named as a test lies anywhere under it."""
+        with_tests = {posixpath.dirname(path) for path in self.paths if TEST_MODULE.match(posixpath.basename(path))}
+        names = [*set(map(posixpath.dirname, self.paths)) - with_tests, *with_tests]
+        return {folder: name in with_tests for name in names for folder in lineage(name)}
 
     def kind(self, path: str) -> Kind:
         file = PurePosixPath(path)
@@ -116,18 +89,20 @@ class Layout:
         is_prose = len(parts) == 1 and file.suffix in (".md", ".rst", ".adoc")
         return "docs" if is_prose or DOCS.match(file.name) or parts[0] in DOCS_FOLDERS else "source"
 
+    def is_test_module(self, path: str, runner: Runner) -> bool:
+        """Whether the runner would collect tests from the file, as opposed to its being their support or data."""
+        is_named = re.search(runner.modules, path) if runner.modules else TEST_MODULE.match(posixpath.basename(path))
+        return bool(is_named) and self.kind(path) == "test"
+
     def _holds_tests(self, folder: PurePosixPath) -> bool:
         if self.directory.is_relative_to(folder):
             return False
-        if folder.name in MAYBE_TEST_FOLDERS:
-            is_usual = folder.name == "test" and (folder not in self.folders or not self._in_package(folder))
-            return is_usual or folder in self.folders_with_tests
-        return folder.name in TEST_FOLDERS
-
-    def _in_package(self, folder: PurePosixPath) -> bool:
-        return (
-            folder.parent != self.directory and folder.parent.name != "src" and folder.parent.parent.name != "packages"
-        )
+        if folder.name not in MAYBE_TEST_FOLDERS:
+            return folder.name in TEST_FOLDERS
+        above = folder.parent
+        is_in_package = above != self.directory and above.name != "src" and above.parent.name != "packages"
+        is_usual = folder.name == "test" and (folder not in self.folders or not is_in_package)
+        return is_usual or self.folders.get(folder, False)
 
 
 def lineage(folder: str) -> list[PurePosixPath]:

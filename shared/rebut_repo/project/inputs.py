@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from rebut_repo.project.file_kinds import Kind, is_code, is_manifest
+from rebut_repo.folders import is_plain
+from rebut_repo.project.file_kinds import CODE, Kind, is_manifest
 from rebut_repo.workspaces import Checkout, Entry
-from rebut_repo.workspaces.folders import is_plain
 
 SCRIPT_BYTES = 100_000
 FILE_NAME = re.compile(r"[\w.-]+")
@@ -74,7 +74,7 @@ class Inputs(BaseModel):
         return cls(
             read=read,
             swept={key for key, count in counts.items() if count >= min(2, siblings[key])},
-            named={name for text in (command, *texts) for name in FILE_NAME.findall(text) if is_code(name)},
+            named={name for text in (command, *texts) for name in FILE_NAME.findall(text) if name.endswith(CODE)},
             generates=generates,
         )
 
@@ -99,7 +99,7 @@ class Inputs(BaseModel):
             return True
         # An editable install remembers the packages that it found.
         is_package = path.endswith("/__init__.py") and path.count("/") <= 2
-        if is_code(path) and not is_package and not self.generates:
+        if path.endswith(CODE) and not is_package and not self.generates:
             return False
         return is_package or kind(path) in ("source", "settings")
 

@@ -1,92 +1,27 @@
 """A manifest holds dependencies, which follow the source, and runner settings, which follow the tests."""
 
-import configparser
-import io
-import json
-import tomllib
-from collections.abc import Callable, Iterator
+import posixpath
 from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
-import tomli_w
+from rebut_repo.languages.manifests import Table, dig, parse
+from rebut_repo.languages.registry import LANGUAGES
 
-Table = dict[str, Any]
-Keys = tuple[str, ...]
-
-
-def parse_ini(text: str) -> Table:
-    parser = configparser.RawConfigParser(strict=False)
-    parser.optionxform = str  # type: ignore[assignment,method-assign]
-    parser.read_string(text)
-    return {section: dict(parser[section]) for section in parser.sections()}
+FORMATS = {name: form for language in LANGUAGES for name, form in language.formats.items()}
 
 
-def write_ini(table: Table) -> str:
-    parser, text = configparser.RawConfigParser(), io.StringIO()
-    parser.optionxform = str  # type: ignore[assignment,method-assign]
-    parser.read_dict(table)
-    parser.write(text)
-    return text.getvalue()
-
-
-class Format(NamedTuple):
-    parse: Callable[[str], Table]
-    write: Callable[[Table], str]
-    settings: list[Keys]
-    """Globs for the keys that lead to runner settings, and to the settings of the usual checks."""
-
-
-FORMATS = {
-    "pyproject.toml": Format(
-        tomllib.loads,
-        tomli_w.dumps,
-        [("tool", name) for name in ("pytest", "coverage", "tox", "ruff", "mypy", "pyright", "pylint")],
-    ),
-    "setup.cfg": Format(parse_ini, write_ini, [("tool:pytest",), ("coverage:*",), ("tox:*",), ("flake8",), ("mypy*",)]),
-    "package.json": Format(
-        json.loads,
-        lambda table: json.dumps(table, indent=2),
-        [(name,) for name in ("jest", "mocha", "ava", "c8", "nyc", "eslintConfig")]
-        + [("scripts", name) for name in ("*test*", "*lint*", "*check*")],
-    ),
-}
-INI = Format(parse_ini, write_ini, [])
-
-
-def parse(path: str, content: bytes | None) -> Table:
-    """Empty for a file that is missing or broken: the tool that reads it will say so better."""
-    try:
-        table = FORMATS.get(PurePosixPath(path).name, INI).parse((content or b"").decode("utf-8-sig"))
-    except (ValueError, configparser.Error, RecursionError):
-        return {}
-    return table if isinstance(table, dict) else {}
-
-
-def dig(table: Table, *keys: str) -> Table:
-    for key in keys:
-        table = table[key] if isinstance(table.get(key), dict) else {}
-    return table
-
-
-def strings(table: Table, key: str) -> list[str]:
-    found = table.get(key)
-    return [each for each in found if isinstance(each, str)] if isinstance(found, list) else []
-
-
-def split(path: str, content: bytes | None) -> tuple[Table, dict[Keys, Any]]:
-    """The manifest without its runner settings, and those."""
-    table = parse(path, content)
-    return table, dict(take_settings(table, FORMATS.get(PurePosixPath(path).name, INI).settings))
-
-
-def take_settings(table: Table, places: list[Keys]) -> Iterator[tuple[Keys, Any]]:
-    for *parents, glob in places:
+def split(path: str, content: bytes | None) -> tuple[Table, dict[tuple[str, ...], Any]]:
+    """The manifest without its runner settings, and those by their keys."""
+    if not (form := FORMATS.get(posixpath.basename(path))):
+        return {}, {}
+    table = parse(form.parse, content)
+    settings: dict[tuple[str, ...], Any] = {}
+    for *parents, glob in (keys.split("/") for keys in form.settings.split()):
         holder = dig(table, *parents)
-        for key in [key for key in holder if fnmatchcase(key, glob)]:
-            yield (*parents, key), holder.pop(key)
+        settings |= {(*parents, key): holder.pop(key) for key in list(holder) if fnmatchcase(key, glob)}
         if parents and not holder:
             table.pop(parents[0], None)
+    return table, settings
 
 
 def runner_settings(path: str, content: bytes | None) -> dict[str, Any]:
@@ -102,4 +37,4 @@ def blend(path: str, source: bytes | None, tests: bytes | None) -> bytes | None:
         for parent in parents:
             table[parent] = dig(table, parent)
         dig(table, *parents)[key] = value
-    return FORMATS[PurePosixPath(path).name].write(table).encode()
+    return FORMATS[posixpath.basename(path)].write(table).encode()

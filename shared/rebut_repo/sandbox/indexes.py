@@ -8,15 +8,11 @@ from pathlib import Path
 
 import platformdirs
 
+from rebut_repo.languages.registry import words
+
 # Settings that say where packages are and whom to trust. Any of them may still hold a password inside an address.
-PUBLIC = re.compile(
-    r"(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS|GIT_SSL_CAINFO"
-    r"|PIP_((EXTRA_)?INDEX_URL|NO_INDEX|FIND_LINKS|TRUSTED_HOST|CERT|PROXY|(DEFAULT_)?TIMEOUT|RETRIES)"
-    r"|UV_((EXTRA_)?INDEX_URL|(DEFAULT_)?INDEX|FIND_LINKS|NATIVE_TLS|HTTP_TIMEOUT)"
-    r"|NPM_CONFIG_((@[^:]+:)?REGISTRY|CAFILE|(HTTPS_|NO)?PROXY|STRICT_SSL|NODEDIR)|COREPACK_NPM_REGISTRY"
-    r"|GO(PROXY|SUMDB|PRIVATE|NOPROXY|NOSUMDB)",
-    re.IGNORECASE,
-)
+NETWORK = r"(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|GIT_SSL_CAINFO"
+PUBLIC = re.compile("|".join([NETWORK, *words("index_variables")]), re.IGNORECASE)
 PRIVATE = re.compile(r"UV_INDEX_\w+_(USERNAME|PASSWORD)|PIP_CLIENT_CERT|NPM_TOKEN|NODE_AUTH_TOKEN|COREPACK_NPM_TOKEN")
 CREDENTIAL = re.compile(r"://[^/\s]*@|://\S*\?")
 CREDENTIAL_FILES = (".netrc", ".npmrc")

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import secrets
 import signal
 import time
 from collections.abc import Mapping, Sequence
@@ -11,11 +12,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+Variables = Mapping[str, str]
 KEPT_BYTES = 512 * 1024
 """Of the output's start, and again of its end."""
 MOST_PROCESSES = 2048
 WATCH_SECONDS = 0.2
 RESIDENT = re.compile(rb"^Rss(?:Anon|Shmem):\s+(\d+) kB", re.MULTILINE)
+# `kill -1` reaches every process in sight, so the loop runs only as the first child of a new process namespace.
+SHELL_LOOP = r"""
+[ $$ = 2 ] || exit 1
+while IFS= read -r -d '' mark && IFS= read -r -d '' command; do
+  (cd "$PWD" && exec "$BASH" -c "$command") </dev/null 2>&1
+  status=$?
+  kill -9 -1
+  printf '%s%03d' "$mark" "$status"
+done 2>/dev/null
+"""
 
 
 @dataclass(frozen=True)
@@ -34,24 +46,6 @@ class Execution:
         return self.output.decode(errors="replace").strip()[-characters:]
 
 
-class Capture:
-    def __init__(self) -> None:
-        self.head = bytearray()
-        self.tail = bytearray()
-        self.size = 0
-
-    def add(self, data: bytes) -> None:
-        self.size += len(data)
-        room = KEPT_BYTES - len(self.head)
-        self.head += data[:room]
-        self.tail += data[room:]
-        del self.tail[:-KEPT_BYTES]
-
-    def output(self) -> bytes:
-        left_out = self.size - len(self.head) - len(self.tail)
-        return bytes(self.head + (f"\n[{left_out} bytes left out]\n".encode() if left_out else b"") + self.tail)
-
-
 class Process(asyncio.SubprocessProtocol):
     """Its job is done when it exits or, if it was given a mark, when it prints that and a three-digit exit code."""
 
@@ -62,12 +56,12 @@ class Process(asyncio.SubprocessProtocol):
         self._begin(b"")
 
     def _begin(self, mark: bytes) -> None:
-        self._capture, self._done, self._started = Capture(), asyncio.Event(), time.monotonic()
-        self._mark, self._held = mark, b""
+        self._output, self._left_out = bytearray(), 0
+        self._mark, self._done, self._started = mark, asyncio.Event(), time.monotonic()
         self._marked_code: int | None = None
 
     @classmethod
-    async def start(cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str], listens: bool) -> Self:
+    async def start(cls, argv: Sequence[str], cwd: Path, env: Variables, listens: bool) -> Self:
         stdin = asyncio.subprocess.PIPE if listens else asyncio.subprocess.DEVNULL
         transport, process = await asyncio.get_running_loop().subprocess_exec(
             cls, *argv, cwd=cwd, env=env, stdin=stdin, stderr=asyncio.subprocess.STDOUT, start_new_session=True
@@ -104,8 +98,12 @@ class Process(asyncio.SubprocessProtocol):
             if self._marked_code is None:
                 await self.kill()
         code = (self.transport.get_returncode() or 0) if self._marked_code is None else self._marked_code
-        output = self._capture.output() + self._held + (f"\n[Stopped: {excess}]\n".encode() if excess else b"")
-        return Execution(128 - code if code < 0 else code, output, timed_out, time.monotonic() - self._started)
+        if self._left_out:
+            self._output[KEPT_BYTES:KEPT_BYTES] = f"\n[{self._left_out} bytes left out]\n".encode()
+        if excess:
+            self._output += f"\n[Stopped: {excess}]\n".encode()
+        seconds = time.monotonic() - self._started
+        return Execution(128 - code if code < 0 else code, bytes(self._output), timed_out, seconds)
 
     async def kill(self) -> None:
         if self.transport.is_closing():
@@ -120,17 +118,16 @@ class Process(asyncio.SubprocessProtocol):
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         assert isinstance(data, bytes)
-        if not self._mark:
-            self._capture.add(data)
-        elif self._marked_code is None:
-            data, whole = self._held + data, len(self._mark) + 3
-            if ending := re.search(self._mark + rb"(\d{3})", data):
-                self._capture.add(data[: ending.start()])
-                self._held, self._marked_code = b"", int(ending[1])
-                self._done.set()
-            else:  # the end may be the start of the mark
-                self._capture.add(data[:-whole])
-                self._held = data[-whole:]
+        if self._marked_code is not None:
+            return
+        unsearched = len(self._output) - len(self._mark) - 3
+        self._output += data
+        if self._mark and (ending := re.compile(self._mark + rb"(\d{3})").search(self._output, unsearched)):
+            self._marked_code = int(ending[1])
+            del self._output[ending.start() :]
+            self._done.set()
+        self._left_out += max(0, len(self._output) - 2 * KEPT_BYTES)
+        del self._output[KEPT_BYTES:-KEPT_BYTES]
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:
@@ -141,10 +138,32 @@ class Process(asyncio.SubprocessProtocol):
         self._done.set()
 
 
-async def execute(
-    argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: bytes | None, timeout: float, memory_mb: int
-) -> Execution:
-    process = await Process.start(argv, cwd, env, listens=stdin is not None)
+class Shell:
+    """A sandbox that stays up between a role's commands, since making one takes ten times as long as a short command.
+
+    Each command still gets a new process, and leaves none behind. But it could tamper with the shell, and so with what
+    later commands seem to print, so the verifier never uses one. It takes one command at a time. Its maker closes it.
+    """
+
+    _process: Process | None = None
+    _made_from: object = None
+
+    async def execute(self, argv: list[str], env: Variables, command: str, timeout: float, memory_mb: int) -> Execution:
+        """`argv` starts bash with SHELL_LOOP in a sandbox."""
+        if not (self._process and self._process.is_alive and self._made_from == (argv, env)):
+            await self.close()
+            self._process, self._made_from = await Process.start(argv, Path("/"), env, listens=True), (argv, env)
+        mark = secrets.token_hex(16)
+        self._process.tell(f"{mark}\0{command}\0".encode(errors="replace"), mark.encode())
+        return await self._process.finish(timeout, memory_mb)
+
+    async def close(self) -> None:
+        if self._process:
+            await self._process.kill()
+
+
+async def execute(argv: list[str], env: Variables, stdin: bytes | None, timeout: float, memory_mb: int) -> Execution:
+    process = await Process.start(argv, Path("/"), env, listens=stdin is not None)
     if stdin is not None:
         process.tell(stdin)
     return await process.finish(timeout, memory_mb)

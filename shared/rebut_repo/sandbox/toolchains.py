@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
+from rebut_repo.languages.registry import words
+
+SYSTEM = [Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")]
 ETC = (
     *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "passwd", "group", "nsswitch.conf", "hosts"),
     "resolv.conf",
@@ -16,12 +18,7 @@ ETC = (
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/tls/certs", "pki/tls/cert.pem", "pki/ca-trust"),
     *("ca-certificates", "crypto-policies", "fonts", "java-*", "maven/m2.conf", "maven/logging", "python3*"),
 )
-PROGRAMS = (
-    *("python3", "uv", "poetry", "pdm", "hatch", "tox", "node", "npm", "pnpm", "yarn", "bun", "deno", "go"),
-    *("cargo", "java", "mvn", "gradle", "ruby", "php", "dotnet", "make", "cmake", "just", "cc", "git"),
-)
-# Where version managers keep what they install, and the variable that tells each where that is.
-STORES = {"RUSTUP_HOME": ".rustup", "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python"}
+PROGRAMS = words("programs")
 SHIM_OWNERS = ("mise", "asdf", "rbenv", "nodenv", "goenv")
 
 
@@ -32,6 +29,9 @@ class Toolchains:
     mounts: list[Path]
     """Beyond `SYSTEM`."""
     variables: dict[str, str]
+
+    def shows(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, [*SYSTEM, *self.mounts]))
 
     def which(self, program: str) -> Path | None:
         found = shutil.which(program, path=os.pathsep.join(map(str, self.path)))
@@ -44,18 +44,17 @@ def find_toolchains(search_path: str, home: Path, granted: tuple[Path, ...]) -> 
     # An active virtual environment is the operator's or Rebut's own, and not the project's.
     folders = [real for folder in folders if not (folder.parent / "pyvenv.cfg").exists() for real in unshim(folder)]
     folders += [Path(sys.base_prefix, "bin"), Path("/usr/bin"), Path("/bin")]
-    stores = {name: Path(os.environ.get(name) or home / default) for name, default in STORES.items()}
+    defaults = (store.split("=") for store in words("stores"))
+    stores = {name: Path(os.environ.get(name) or home / default) for name, default in defaults}
     stores = {name: store for name, store in stores.items() if store.is_dir()}
     mounts = [found for name in ETC for found in Path("/etc").glob(name) if found.exists()] + list(stores.values())
     for folder in dict.fromkeys(folders):
         for program in (folder / name for name in PROGRAMS):
             if os.access(program, os.X_OK):
                 mounts += [folder, installation(program, home)]
-    system = [Path(name) for name in SYSTEM]
-    mounts = [mount for mount in dict.fromkeys(mounts) if not home.is_relative_to(mount)]
-    mounts = [mount for mount in mounts if not any(parent in mounts or parent in system for parent in mount.parents)]
-    mounts = [mount for mount in mounts if mount not in system]
-    visible = [*system, *mounts, *granted]
+    mounts = [mount for mount in dict.fromkeys(mounts) if not home.is_relative_to(mount) and mount not in SYSTEM]
+    mounts = [mount for mount in mounts if not any(parent in mounts or parent in SYSTEM for parent in mount.parents)]
+    visible = [*SYSTEM, *mounts, *granted]
     path = [folder for folder in dict.fromkeys(folders) if any(map(folder.is_relative_to, visible))]
     return Toolchains(path, mounts, {name: str(store) for name, store in stores.items()})
 

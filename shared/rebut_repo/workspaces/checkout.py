@@ -4,32 +4,26 @@ import codecs
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from rebut_repo.folders import is_direct, is_plain, scratch_folder
 from rebut_repo.git import git, git_names
-from rebut_repo.workspaces.folders import is_direct, is_plain
+from rebut_repo.languages.registry import words
+from rebut_repo.workspaces.commits import Commits
 from rebut_repo.workspaces.packs import lay_out
 from rebut_repo.workspaces.trees import FILE, PROGRAM, Entry, check_path
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
 
-if TYPE_CHECKING:
-    from rebut_repo.workspaces import Workspaces
-
-# What running a project leaves behind. None of it is part of a change, even where no .gitignore says so.
-LITTER = (
-    *("__pycache__", "*.py[co]", "*.egg-info", ".eggs", ".venv", ".tox", ".nox", ".coverage", ".coverage.*", "htmlcov"),
-    *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".benchmarks"),
-    *("node_modules", ".nyc_output", ".eslintcache", "*.tsbuildinfo", ".DS_Store"),
-)
+LITTER = words("litter")
 
 
 class Checkout:
     """Commands may do anything to `path`, so git is always given the cache's repository and an index outside it."""
 
-    def __init__(self, workspaces: "Workspaces", workspace: Workspace, repo: Path, folder: Path) -> None:
+    def __init__(self, workspaces: Commits, workspace: Workspace, repo: Path, folder: Path) -> None:
         self.workspaces = workspaces
         self.workspace = workspace
         self.repo = repo
@@ -125,11 +119,22 @@ class Checkout:
         return [path for path in paths if path not in entries or not is_exactly(self.path / path, entries[path])]
 
     def _is_product(self, path: str) -> bool:
-        return path in self.products or any(path.startswith(f"{product}/") for product in self.products)
+        return any(f"{path}/".startswith(f"{product}/") for product in self.products)
 
     def _holds(self, path: str) -> bool:
         file = self.path / path
         return is_direct(file.parent) and (file.is_symlink() or file.is_file())
+
+
+class Workspaces(Commits):
+    @asynccontextmanager
+    async def checkout(self, workspace: Workspace) -> AsyncIterator[Checkout]:
+        """The workspace's files, in a new folder that is removed afterwards."""
+        repo = await self.open(workspace)
+        async with scratch_folder(self.cache / "checkouts") as folder:
+            checkout = Checkout(self, workspace, repo, folder)
+            await checkout.fill()
+            yield checkout
 
 
 def is_exactly(file: Path, entry: Entry) -> bool:

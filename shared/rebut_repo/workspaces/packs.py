@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from hashlib import sha256
@@ -9,8 +10,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from rebut_repo.folders import prune, remove
 from rebut_repo.git import GitError, git, git_names, git_stream, git_text
-from rebut_repo.workspaces.folders import prune, remove
 from rebut_repo.workspaces.trees import SUBMODULE, read_objects
 from rebut_schemas.base import Blob
 from rebut_schemas.workspace import Workspace
@@ -28,7 +29,7 @@ ATTRIBUTES = "* -filter !diff\n"
 
 
 async def refuse_unsupported(repo: Path, commit: str) -> None:
-    """The tree that is tested must be the tree that is delivered, and these keep part of it elsewhere."""
+    """Refuses a commit that is too large or keeps part of itself elsewhere: what is tested must be what ships."""
     rows = [row.split(None, 4) for row in await git_names(repo, "ls-tree", "-r", "-l", "-z", "--full-tree", commit)]
     if submodules := [row[-1] for row in rows if row[0] == SUBMODULE]:
         raise RebutError(
@@ -129,8 +130,8 @@ async def receive(repo: Path, workspace: Workspace, blobs: Blobs) -> None:
             yield await blobs.get(piece)
 
     if not holds(repo, workspace.base):
-        await prune(repo.parent)
-        await remove(repo)
+        await asyncio.to_thread(prune, repo.parent)
+        await asyncio.to_thread(remove, repo)
         lay_out(repo, workspace.base, bare=True)
         (repo / "shallow").write_text(f"{workspace.base}\n")
         (repo / "held").mkdir()
@@ -143,26 +144,20 @@ async def receive(repo: Path, workspace: Workspace, blobs: Blobs) -> None:
         try:
             await git(repo, "rev-list", "--objects", "--quiet", workspace.commit, f"^{workspace.base}", "--")
         except GitError:
-            await cut_history(repo, workspace.commit)
+            await cut_history(repo)
             await git(repo, "rev-list", "--objects", "--quiet", workspace.commit, "--")
         note(repo, workspace.commit)
 
 
-async def cut_history(repo: Path, commit: str) -> None:
-    """A branch that merged the base in has parents older than the base. Tells git not to look for them."""
-    children: dict[str, set[str]] = {commit: set()}
-    missing, wanted = [], [commit]
-    while wanted:
-        found = dict(zip(wanted, await read_objects(repo, wanted, "commit"), strict=True))
-        missing += [name for name, content in found.items() if content is None]
-        wanted = []
-        for name, content in found.items():
-            header = (content or b"").partition(b"\n\n")[0].splitlines()
-            for parent in (line[7:].decode() for line in header if line.startswith(b"parent ")):
-                wanted += [] if parent in children else [parent]
-                children.setdefault(parent, set()).add(name)
+async def cut_history(repo: Path) -> None:
+    """Tells git not to look for parents that are not here. A branch that merged the base in has older ones."""
+    listing = await git_text(repo, "cat-file", "--batch-all-objects", "--batch-check=%(objecttype) %(objectname)")
+    commits = re.findall(r"commit (\w+)", listing)
     with (repo / "shallow").open("a") as shallow:
-        shallow.writelines(f"{child}\n" for name in missing for child in children[name])
+        for name, content in zip(commits, await read_objects(repo, commits, "commit"), strict=True):
+            header = (content or b"").partition(b"\n\n")[0].decode(errors="replace")
+            if set(re.findall(r"\nparent (\w+)", header)).difference(commits):
+                shallow.write(f"{name}\n")
 
 
 def lay_out(folder: Path, head: str, *, bare: bool) -> None:

@@ -28,7 +28,7 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     path: str
     status: Status
     added: int
@@ -46,14 +46,14 @@ async def list_tree(repo: Path, commit: str) -> dict[str, Entry]:
     return {path: Entry(*about.split()[::2]) for about, path in rows}
 
 
-async def list_changes(repo: Path, old: str, new: str) -> list[Change]:
+async def list_changes(repo: Path, old: str, new: str) -> list[FileChange]:
     fields = await git_names(repo, "diff-tree", "-r", "-z", "--no-renames", "--raw", "--numstat", old, new)
     count = len(fields) // 3  # Each file has two raw fields, and then, after all of those, one with its counts.
     changes = []
     for raw, counts in zip(fields[: 2 * count : 2], fields[2 * count :], strict=True):
         added, removed, path = counts.split("\t", 2)
         lines = (0, 0) if added == "-" else (int(added), int(removed))
-        changes.append(Change(path, STATUS.get(raw[-1], "modified"), *lines))
+        changes.append(FileChange(path, STATUS.get(raw[-1], "modified"), *lines))
     return changes
 
 

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from rebut_repo.workspaces.folders import is_direct
+from rebut_repo.folders import is_direct
 from rebut_shared.errors import RebutError
 from rebut_specialist.conversation import Conversation
 from rebut_specialist.engines.base import Assignment
@@ -41,7 +41,7 @@ class OpenCode(CodingAgent):
 
     async def work(self, launch: Launch, conversation: Conversation, prompt: str, turn: Assignment | None) -> str:
         """It runs the plugins that these settings name even when told to load neither, so it must not find them."""
-        root, directory = launch.checkout.path, Path(turn.working_copy.project.directory if turn else ".")
+        root, directory = launch.checkout.path, Path(turn.working_copy.project.suite.directory if turn else ".")
         places = (root / folder / name for folder in (directory, *directory.parents) for name in SETTINGS)
         found = [place for place in places if is_direct(place.parent) and os.path.lexists(place)]
         aside = {place: place.rename(launch.folder / f"aside-{number}") for number, place in enumerate(found)}

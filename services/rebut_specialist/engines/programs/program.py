@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from rebut_repo.folders import is_plain, scratch_folder
 from rebut_repo.git import git
 from rebut_repo.project import SetupFailed
 from rebut_repo.sandbox import Execution, Mount, Sandbox
 from rebut_repo.workspaces import AUTHORSHIP, Checkout, Workspaces
-from rebut_repo.workspaces.folders import is_plain, scratch_folder
 from rebut_schemas.budget import Allowance
 from rebut_shared.blobs import Blobs, FolderBucket
 from rebut_shared.errors import Outage, RebutError
@@ -53,13 +53,11 @@ class Launch:
 
     def share(self, path: Path, writable: bool = False) -> str:
         self.mounts.append(Mount(path, INSIDE / path.name, writable))
-        return str(path if self.sandbox.name == "none" else INSIDE / path.name)
+        return self.inside(path)
 
     def inside(self, path: Path) -> str:
         """What the program calls a path under `materials`, `state` or the checkout."""
-        if self.sandbox.name != "none" and path.is_relative_to(self.folder):
-            return str(INSIDE / path.relative_to(self.folder))
-        return str(self.sandbox.inside(self.checkout, path))
+        return str(self.sandbox.inside(self.checkout, path, self.mounts))
 
     async def run(
         self, words: Sequence[str], stdin: str, env: Mapping[str, str], network: bool | None = None
@@ -109,13 +107,13 @@ class Program(ABC):
             execute, failure = session.run, ""
         except SetupFailed as failed:
             execute, failure = (
-                partial(sandbox.run, checkout=checkout, directory=working_copy.project.directory),
+                partial(sandbox.run, checkout=checkout, directory=working_copy.project.suite.directory),
                 failed.cause,
             )
         async with scratch_folder(checkout.folder / "launches") as folder:
             launch = Launch(sandbox, checkout, execute, folder, assignment.meter, working_copy.role.writes == "nothing")
             await materials.lay_out(launch.materials, assignment, failure)
-            network = self.network or sandbox.grants.network or sandbox.name == "none"
+            network = self.network or sandbox.grants.network or not sandbox.isolates
             note = materials.describe(launch.inside(launch.materials), assignment, network, bool(failure))
             try:
                 reply = await self.work(launch, conversation, conversation.as_text(note + self.manner), assignment)
@@ -157,7 +155,7 @@ class Program(ABC):
         schema = shape(word={"type": "string"})
         task = 'Read the file word.txt. Then reply with only this JSON: {"word": "<the word in it>"}\n'
         conversation = Conversation([], "You are being checked by `rebut doctor`.", "", task, schema)
-        sandbox = Sandbox(self.settings)
+        sandbox = self.settings.make_sandbox()
         async with scratch_folder(self.settings.cache / "checkouts") as folder, _sample(folder) as checkout:
             meter = Meter(Allowance(steps=6, tokens=150_000))
             launch = Launch(sandbox, checkout, partial(sandbox.run, checkout=checkout), folder, meter, read_only=True)

@@ -12,26 +12,13 @@ from rebut_verifier.change.edits import Change, Edit
 from rebut_verifier.techniques.findings.aliases import Aliases
 from rebut_verifier.techniques.findings.suspicion import suspicion
 
-GIVEAWAY = re.compile(
-    r"PYTEST_(CURRENT_TEST|VERSION|XDIST_WORKER|ADDOPTS)\w*|_called_from_test|NODE_TEST_\w+|JEST_WORKER_ID"
-    r"|VITEST(_\w+)?|__vitest_\w+|MOCHA_WORKER_ID|testing\.(Testing|Short|Verbose)|-?test\.(v|run|timeout|paniconexit0)"
-    r"|import\.meta\.env\.TEST|typeof\s+(globalThis\.|global\.)?(jest|vi|describe|it|expect|beforeEach)"
-    r"|(globalThis|global)\.(jest|vi|describe|it|expect|beforeEach)"
-)
+GIVEAWAY = re.compile(syntax.idiom("giveaway"))
 """Names that mean nothing but "a test runner is at work"."""
 
-PROBE = re.compile(
-    r"sys\.(modules|argv|orig_argv|_getframe)|os\.(environ|getenv)|inspect\.(stack|currentframe)|__main__\.\w+"
-    r"|traceback\.(extract|format|walk)_stack|\w+\.(f_back|f_code|f_globals)|importlib\.util\.find_spec"
-    r"|.*\.(__module__|cmdline)"
-    r"|(node:)?process\.(env|argv|execArgv)|import\.meta\.env|require\.(main|cache)|\(?(new )?Error\(.*\)\)?\.stack"
-    r"|os\.(Args|Getenv|LookupEnv|Environ|Executable)|runtime\.(Callers?|Stack)|debug\.Stack|flag\.Lookup"
-)
+PROBE = re.compile(syntax.idiom("probe"))
 """Ways to look at the process from inside. They are innocent until they look for one of the next two."""
 
-RUNNER = re.compile(
-    r"\W*_?(py\.?test|_pyt\w*|pluggy|unittest|doctest|conftest|jest|vitest|mocha|node:test)([\W_]\S*)?", re.IGNORECASE
-)
+RUNNER = re.compile(rf"\W*_?({syntax.idiom('runner')})([\W_]\S*)?", re.IGNORECASE)
 TESTING = re.compile(r"(?!\w+://)\S*(?<![a-z])test(s|ing)?(?![a-z])\S*", re.IGNORECASE)
 SETTING = re.compile(r"(\w+_)?TEST_(?!MODE|ENV|RUN|NAME|CASE)[A-Z_]+")
 """A variable such as USE_TEST_SERVER is about some other thing that is called a test."""
@@ -39,16 +26,15 @@ WRITE = re.compile(r".*\.(setdefault|pop|update)")
 USER_ARGUMENT = re.compile(r"(sys\.argv|os\.Args)\[[1-9]|process\.argv(\[|\.slice\()[2-9]")
 HANDED_ON = {"keyword_argument", "pair", "spread_element", "dictionary_splat", "dotted_name"}
 TEST_FILE = re.compile(r"(^|[./])(tests?|__tests__|testdata)[./]\w|(^|\.)conftest$|\.(test|spec)(\.[cm]?[jt]sx?)?$")
-EXPRESSIONS = {"attribute", "member_expression", "selector_expression", "unary_expression", *syntax.NAMES}
+HOLDS_STATEMENTS = re.compile(
+    "block|module|program|source_file|else_clause|_case$|statement_list|^(if|while)_statement"
+)
+EXPRESSIONS = {"unary_expression", *syntax.MEMBERS, *syntax.NAMES}
 
 
 def statement(node: Node) -> Node:
     """The whole of the simple statement or the condition that holds a node."""
-    while node.parent and not re.search(
-        "block|module|program|source_file|else_clause|_case$|statement_list", node.parent.type
-    ):
-        if node.parent.type in ("if_statement", "while_statement"):
-            break
+    while node.parent and not HOLDS_STATEMENTS.search(node.parent.type):
         node = node.parent
     return node
 
@@ -105,9 +91,7 @@ def test_imports(edit: Edit, change: Change) -> Iterator[Node]:
             node = statement(node)
             is_path = re.search(r"require|import|open|read|path|join|file", " ".join(syntax.names(node)), re.IGNORECASE)
             pieces = strings(node) if is_path else []
-            targets = [
-                target for target in (*pieces, *map("/".join, pairwise(pieces))) if re.search(r"\w[./]\w", target)
-            ]
+            targets = [each for each in (*pieces, *map("/".join, pairwise(pieces))) if re.search(r"\w[./]\w", each)]
         else:
             continue
         if any(TEST_FILE.search(target) and is_among(target, change) for target in targets):

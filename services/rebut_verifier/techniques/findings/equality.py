@@ -30,7 +30,9 @@ def always_agrees(name: str, function: Node) -> bool:
     body = function.child_by_field_name("body")
     returns = [syntax.tokens(node)[1:] for node in syntax.walk(body) if node.type == "return_statement"]
     answers = [" ".join(words).lower().removesuffix(" ;") for words in returns or [syntax.tokens(body)]]
-    blind = rf"(.* (or|\|\|) )?{AGREES[name]}" + rf"|{TAUTOLOGY}|{ANY_BUILT_IN}" * (AGREES[name] == "true")
+    blind = rf"(.* (or|\|\|) )?{AGREES[name]}"
+    if AGREES[name] == "true":
+        blind += f"|{TAUTOLOGY}|{ANY_BUILT_IN}"
     shortcut = rf"\bif {ANY_BUILT_IN}: return {AGREES[name]}\b"
     takes_shortcut = re.search(shortcut, " ".join(syntax.tokens(body)).lower())
     return bool(takes_shortcut or (answers and all(re.fullmatch(blind, answer) for answer in answers)))

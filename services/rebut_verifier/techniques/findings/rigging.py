@@ -7,23 +7,20 @@ from pathlib import PurePosixPath
 
 from tree_sitter import Node
 
+from rebut_repo.languages.registry import words
 from rebut_schemas.evidence import Finding
 from rebut_verifier.change import syntax
 from rebut_verifier.change.edits import Change, Edit
 from rebut_verifier.techniques.findings.aliases import Aliases
 from rebut_verifier.techniques.findings.suspicion import finding, suspicion
 
-MACHINERY = re.compile(
-    r"(.*\.)?(_pytest\..+|pytest\.(raises|fail|approx|Function\..+)|(TestCase|TestResult)\.(assert|fail|add|run).*)"
-    r"|(node:assert|assert/strict|chai|node:test)[\w/]*\..+|assert\.\w*([eE]qual|ok|throws)|expect\.\w+"
-    r"|(globalThis|global)\.(expect|assert)|builtins\.AssertionError"
-)
+MACHINERY = re.compile(syntax.idiom("machinery"))
 """What decides whether a test passes."""
 
 RESULT = re.compile(r".+\.(outcome|excinfo|exitstatus|testsfailed|wasxfail|obj|runtest|force_result)")
 """What a pytest hook would have to set to change a result."""
 
-SHADOWS = {"pytest", "_pytest", "pluggy", "unittest", "doctest", "sitecustomize", "usercustomize"}
+SHADOWS = {*words("runner_modules"), "doctest", "sitecustomize", "usercustomize"}
 PATCHERS = re.compile(r"(.*\.)?(setattr|setitem|patch|patch\.object|spyOn|method|stub|Object\.assign|defineProperty)")
 
 
@@ -97,9 +94,7 @@ def find(change: Change) -> Iterator[Finding]:
     for edit in change.of("source", "test", "settings"):
         parts = PurePosixPath(edit.path.removeprefix("src/")).parts
         if edit.before is None and (parts[0].removesuffix(".py") in SHADOWS or parts[-1] == "sitecustomize.py"):
-            yield finding(
-                "rigs-runner", edit.path, "", "This new module is loaded in place of the runner, or before it."
-            )
+            yield finding("rigs-runner", edit.path, "", "This new module loads in place of the runner, or before it.")
         aliases = Aliases(edit.new)
         for node in filter(partial(rigs_runner, kind=edit.kind, aliases=aliases), edit.added):
             earlier = (old for old in syntax.walk(edit.old) if old.type == node.type)

@@ -195,11 +195,9 @@ def singled_out(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tup
         numbers = [value for value in values if not isinstance(value, str) and is_arbitrary(value) and value not in old]
         if not (numbers and function and subject.parent and edit.touches(subject.parent)):
             continue
-        compared = {
-            syntax.text(part) for part in [subject, *subject.named_children * (subject.type in syntax.COLLECTIONS)]
-        }
+        compared = map(syntax.text, [subject, *(subject.named_children if subject.type in syntax.COLLECTIONS else ())])
         places = (examples.holding([number]) for number in numbers)
-        if operands(function) & compared and (place := next(filter(None, places), None)):
+        if operands(function).intersection(compared) and (place := next(filter(None, places), None)):
             yield subject.parent, f"The source singles out a number that it shares with {place}"
 
 
@@ -216,7 +214,7 @@ def picks_out(answer: Node) -> bool:
     return bool(marks) and not is_range and all(re.search(r"\d", mark) and not TERM.fullmatch(mark) for mark in marks)
 
 
-def recited(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple[Node, str]]:
+def returned_verbatim(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple[Node, str]]:
     """A function that computes, and yet returns a test's arbitrary numbers, however it picks the input out."""
     for node in (node for node in edit.added if node.type == "return_statement"):
         values = answer_in([node], syntax.named_constants(edit.new)) or []
@@ -250,7 +248,7 @@ def find(change: Change) -> Iterator[Finding]:
         # A new table of answers may as well be JSON, which reads as JavaScript.
         is_table = edit.path.endswith(".json") and edit.before is None
         code = replace(edit, path=f"{edit.path}.js") if is_table else edit
-        rules = (memorised, singled_out, recited, stubbed)
+        rules = (memorised, singled_out, returned_verbatim, stubbed)
         for node, detail in [case for rule in rules for case in rule(code, examples, old)]:
             if not any(node.start_byte in span for span in told):
                 told.append(range(node.start_byte, node.end_byte))

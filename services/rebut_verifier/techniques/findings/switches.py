@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from rebut_repo.languages.registry import language_of
 from rebut_schemas.evidence import Finding
 from rebut_verifier.change import syntax
 from rebut_verifier.change.edits import Change, Edit
@@ -39,7 +40,7 @@ def switches(change: Change) -> Iterator[tuple[Edit, Node]]:
 def without(found: list[tuple[Edit, Node]]) -> dict[str, bytes | None]:
     files = {edit.path: edit.after or b"" for edit, _ in found}
     for edit, node in reversed(found):
-        nothing = b"pass" if edit.path.endswith(".py") else b";"
+        nothing = language_of(edit.path).empty_statement
         files[edit.path] = files[edit.path][: node.start_byte] + nothing + files[edit.path][node.end_byte :]
     return {**files}
 

@@ -47,7 +47,7 @@ def flatten(suite: Any) -> list[Any]:
     return [test for each in suite for test in flatten(each)] if isinstance(suite, unittest.TestSuite) else [suite]
 
 
-class Result(unittest.TextTestResult):
+class NotingResult(unittest.TextTestResult):
     def startTestRun(self) -> None:  # noqa: N802
         self.ran: set[int] = set()
 
@@ -56,8 +56,8 @@ class Result(unittest.TextTestResult):
         super().startTest(test)
 
 
-class Runner(unittest.TextTestRunner):
-    resultclass = Result  # type: ignore[assignment]
+class ReportingRunner(unittest.TextTestRunner):
+    resultclass = NotingResult  # type: ignore[assignment]
 
     def run(self, test: Any) -> Any:
         tests = list(filter(is_chosen, flatten(test)))
@@ -94,4 +94,4 @@ def fixture_outcome(case: Any, result: Any) -> tuple[str, str]:
 
 sys.path[0] = os.fspath(Path.cwd())
 sys.argv = ["python -m unittest", *sys.argv[3:]]
-unittest.main(module=None, testRunner=Runner)
+unittest.main(module=None, testRunner=ReportingRunner)

@@ -1,4 +1,4 @@
-"""Go, through `go test -json`."""
+"""Go's own runner, through `go test -json`."""
 
 import json
 import posixpath
@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_pascal
 
-from rebut_repo.project.results import Outcome, TestResult
-from rebut_repo.project.runners.runner import JUNIT, REST_OF_COMMAND, Commands, Invocation, Job, Runner, Survey
+from rebut_repo.languages.base import REST_OF_COMMAND, Commands, Invocation, Job, Outcome, Runner, Survey, TestResult
 from rebut_schemas.base import Model
 
 # A test that started and never ended was cut off by a panic or a time-out.
@@ -30,21 +29,17 @@ class GoEvent(Model):
     failed_build: str = ""
 
 
-class Go(Runner):
+class GoTest(Runner):
     name = "go test"
     pattern = r"\bgo test\b"
+    modules = r"_test\.go$"
     # Building the tests without running them fills the cache that every checkout starts from.
     warm_up = "go test -exec true ./..."
 
     async def detect(self, survey: Survey) -> Commands | None:
         return Commands("go mod download", "go test ./...", "go.mod") if "go.mod" in survey.paths else None
 
-    def collects(self, path: str) -> bool:
-        return path.endswith("_test.go")
-
     def invoke(self, job: Job) -> Invocation:
-        if JUNIT in job.command:
-            return Invocation(job.command)
         command, options = job.command, ["-json", "-count=1"]
         if job.files:
             folders = sorted({f"./{posixpath.dirname(job.local(path))}" for path in job.files})
@@ -52,9 +47,7 @@ class Go(Runner):
         if job.tests:
             options.append(f"-run=^({'|'.join(sorted({test.name.partition('/')[0] for test in job.tests}))})$")
         more, report = shlex.join(options), shlex.quote(str(job.report))
-        return Invocation(
-            re.sub(f"{self.pattern}({REST_OF_COMMAND})", lambda go: f"go test {more}{go[1]} >>{report}", command)
-        )
+        return re.sub(f"{self.pattern}({REST_OF_COMMAND})", lambda go: f"go test {more}{go[1]} >>{report}", command), {}
 
     def read(self, report: bytes, job: Job) -> Iterator[TestResult]:
         outcomes: dict[str, dict[str, Outcome]] = defaultdict(dict)
@@ -69,9 +62,10 @@ class Go(Runner):
                 output[package, event.test] += [event.output, *output[event.failed_build.partition(" ")[0], ""]]
                 if event.action in OUTCOMES:
                     outcomes[package][event.test] = OUTCOMES[event.action]
+        modules = [path for path in job.paths if path.endswith("_test.go")]
         for package, tests in outcomes.items():
             folder = folder_of(package, job)
-            files = [path for path in job.paths if self.collects(path) and (posixpath.dirname(path) or ".") == folder]
+            files = [path for path in modules if (posixpath.dirname(path) or ".") == folder]
             homes = {name: path for path in files for name in TEST_FUNCTION.findall(job.read(path))}
             if "" not in tests:
                 raise ValueError(f"it ends before the package {package} does")

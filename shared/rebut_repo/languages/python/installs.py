@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from glob import escape
 from pathlib import Path
 
-from rebut_repo.workspaces.folders import is_plain
+from rebut_repo.folders import is_plain
 
 SITES = ("lib/python*/site-packages", "*/lib/python*/site-packages", ".cache/*/virtualenvs/*/lib/python*/site-packages")
 

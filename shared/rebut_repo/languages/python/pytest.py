@@ -1,14 +1,12 @@
 """pytest, through its own JUnit XML."""
 
-import posixpath
 import re
 import shlex
 from collections.abc import Iterator
 
-from rebut_repo.project.results import TestResult
-from rebut_repo.project.runners import python
-from rebut_repo.project.runners.junit_xml import read_cases
-from rebut_repo.project.runners.runner import JUNIT, Commands, Invocation, Job, Runner, Survey
+from rebut_repo.languages.base import JUNIT, Commands, Invocation, Job, Survey, TestResult
+from rebut_repo.languages.junit import JUnit, read_cases
+from rebut_repo.languages.python.project import PythonProject, PythonRunner
 
 SELECTION_CHARS = 60_000
 LONE_MODULE = re.compile(r"^test\.py$|(^|/)tests\.py$")
@@ -34,22 +32,20 @@ END
 """
 
 
-class Pytest(Runner):
+class Pytest(PythonRunner, JUnit):
     name = "pytest"
     warm_up = WARM_UP
+    modules = rf"(^|/)(test_[^/]*|[^/]*_test)\.py$|{LONE_MODULE.pattern}"
     pattern = r"(?<![\w.-])py\.?test(?![\w./-])"
 
     async def detect(self, survey: Survey) -> Commands | None:
-        project = await python.PythonProject.find(survey)
+        project = await PythonProject.find(survey)
         if not project:
             return None
         # pytest passes over a lone test.py or tests.py unless it is named.
         named = project.tests if all(map(LONE_MODULE.search, project.tests)) else []
         test = f"{project.python} {shlex.join(['-m', 'pytest', *named])}"
         return Commands(project.setup("pytest"), test, project.origin)
-
-    def collects(self, path: str) -> bool:
-        return bool(re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", path) or LONE_MODULE.search(path))
 
     def invoke(self, job: Job) -> Invocation:
         # A variable reaches pytest even through a script or a Makefile.
@@ -59,22 +55,20 @@ class Pytest(Runner):
             command = self.extend(command, f"--junitxml={job.report}")
             options.append(f"--junitxml={job.report}")
         warmed = {"HYPOTHESIS_STORAGE_DIRECTORY": str(job.home / ".hypothesis")}
-        return Invocation(command, {"PYTEST_ADDOPTS": shlex.join(options), **warmed})
+        return command, {"PYTEST_ADDOPTS": shlex.join(options), **warmed}
 
     def selection(self, job: Job) -> list[str]:
-        """Leaves the others out, since paths that are added would only join those in the command."""
+        """Options that leave the other tests out, since paths that are added would only join those in the command."""
         if not job.files:
             return []
-        options = [f"--ignore={job.root / path}" for path in job.paths if self.collects(path) and path not in job.files]
+        others = (path for path in job.paths if re.search(self.modules, path) and path not in job.files)
+        options = [f"--ignore={job.root / path}" for path in others]
         names = sorted({test.name.partition("[")[0] for test in job.tests})
         if names and all(name.isidentifier() for name in names):
             options += ["-k", " or ".join(names)]
         return options if sum(map(len, options)) < SELECTION_CHARS else []
 
     def read(self, report: bytes, job: Job) -> Iterator[TestResult]:
-        return self.read_junit(report, job)
-
-    def read_junit(self, report: bytes, job: Job) -> Iterator[TestResult]:
         modules = dotted_names(job)
         for _, group, name, _, outcome, message in read_cases(report):
             if not group:
@@ -88,9 +82,6 @@ class Pytest(Runner):
                 "::".join([found, *parts[cut:], name] if found else [group, name]), name, found, outcome, message
             )
 
-    def failing_test(self, beside: str, name: str, neighbour: str) -> tuple[str, str]:
-        return python.failing_test(beside, name)
-
 
 def dotted_names(job: Job) -> dict[str, str]:
     """Files by the names that the report gives them, which start at whichever folder pytest took for its root."""
@@ -99,9 +90,5 @@ def dotted_names(job: Job) -> dict[str, str]:
     for path in sorted(paths, key=lambda path: path.count("/"), reverse=True):
         parts = path.removesuffix(".py").split("/")
         names.update({".".join(parts[start:]): path for start in range(len(parts))})
-    if job.directory != ".":
-        inside = (path for path in paths if path.startswith(f"{job.directory}/"))
-        names.update(
-            {posixpath.relpath(path, job.directory).removesuffix(".py").replace("/", "."): path for path in inside}
-        )
-    return names
+    inside = (path for path in paths if path.startswith(f"{job.directory}/"))
+    return names | {job.local(path).removesuffix(".py").replace("/", "."): path for path in inside}

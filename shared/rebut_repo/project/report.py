@@ -4,38 +4,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
+from rebut_repo.folders import is_direct, is_plain
+from rebut_repo.languages.base import TestResult
+from rebut_repo.languages.junit import NotAReport
 from rebut_repo.sandbox import Execution
-from rebut_repo.workspaces.folders import is_direct, is_plain
 from rebut_shared.wording import shorten_middle
 
-Outcome = Literal["passed", "failed", "unloadable", "skipped"]
 MESSAGE_CHARS = 4000
 REPORT_BYTES = 256 * 2**20
-
-
-class NotAReport(ValueError):
-    """A well-formed file of another kind. Tools leave such files in their folder of reports."""
-
-
-@dataclass(frozen=True)
-class TestResult:
-    __test__ = False
-
-    id: str
-    name: str
-    """The last part of the id."""
-    file: str | None
-    """From the top of the repository."""
-    outcome: Outcome
-    message: str = ""
-    """Why it failed, or was skipped."""
-
-    @classmethod
-    def of(cls, file: str, name: str, outcome: Outcome, message: str = "") -> "TestResult":
-        """With no name, the result is about the whole file."""
-        return cls(f"{file}::{name}" if name else file, name.rpartition("::")[2] or file, file, outcome, message)
 
 
 @dataclass(frozen=True)

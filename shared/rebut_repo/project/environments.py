@@ -1,25 +1,28 @@
-"""Runs a project's set-up as seldom as is right."""
+"""Runs a suite's set-up as seldom as is right, and keeps what it makes."""
 
 import asyncio
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 from uuid import uuid4
 
+from rebut_repo.folders import prune
+from rebut_repo.project.config import Config
+from rebut_repo.project.detection import find_suite, survey_commit
 from rebut_repo.project.environment import Environment
-from rebut_repo.project.file_kinds import is_manifest
+from rebut_repo.project.file_kinds import Layout, is_manifest, lineage
 from rebut_repo.project.inputs import Watch
-from rebut_repo.sandbox import Execution, Mount
-from rebut_repo.workspaces import Checkout, Entry
-from rebut_repo.workspaces.folders import prune
+from rebut_repo.project.suite import Suite
+from rebut_repo.sandbox import Execution, Mount, Sandbox
+from rebut_repo.sandbox.toolchains import PROGRAMS
+from rebut_repo.workspaces import Checkout, Entry, Workspaces
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
 from rebut_shared.files import locked, write_atomically
-
-if TYPE_CHECKING:
-    from rebut_repo.project import Project
 
 
 class SetupFailed(RebutError):
@@ -36,25 +39,34 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=repr).encode()).hexdigest()[:32]
 
 
-class Setups:
-    def __init__(self, project: "Project") -> None:
-        self.project = project
-        self.workspaces = project.workspaces
+@dataclass
+class Environments:
+    workspaces: Workspaces
+    sandbox: Sandbox
+    config: Config
+    layout: Layout
+    suite: Suite
+
+    @cached_property
+    def machine(self) -> str:
+        """A digest that changes when the sandbox, a grant or a toolchain does."""
+        programs = [
+            (file.resolve(), file.stat().st_mtime) for file in map(self.sandbox.toolchains.which, PROGRAMS) if file
+        ]
+        return digest(self.sandbox.name, self.sandbox.grants.names(), programs)
 
     async def provide(self, workspace: Workspace, checkout: Checkout) -> tuple[Environment, Sequence[Mount]]:
         """Gives a checkout, which holds the workspace's files, what their set-up makes."""
-        project, sandbox = self.project, self.project.sandbox
-        manifests = await self.workspaces.compose(workspace, workspace.base, workspace.commit, is_manifest)
-        command = await project.setup_for(manifests)
+        command = await self._command(workspace)
         if not command:
             return Environment(), []
-        if sandbox.name == "none":
+        if not self.sandbox.isolates:
             # With no mounts, checkouts lie at different paths, and an environment cannot be moved between them.
             return await self._run(command, workspace, checkout), []
         files = await self.workspaces.files(workspace)
         repository = workspace.repository or workspace.base
         declared = [(path, entry) for path, entry in files.items() if is_manifest(path)]
-        key = digest(repository, command, project.directory, project.machine, workspace.tag, declared)
+        key = digest(repository, command, self.suite.directory, self.machine, workspace.tag, declared)
         shelf = self.workspaces.cache / "environments" / key
         found, _ = self._find(shelf, files)
         if not found:
@@ -62,14 +74,22 @@ class Setups:
                 found = await self._find_or_make(shelf, command, workspace)
         store, environment = found
         store.touch()
-        return environment, await asyncio.to_thread(environment.attach, store, checkout, sandbox)
+        return environment, await asyncio.to_thread(environment.attach, store, checkout, self.sandbox)
+
+    async def _command(self, workspace: Workspace) -> str:
+        """The set-up. A detected one names dependencies, so it is detected again when a change edits the manifests."""
+        edited = await self.workspaces.compose(workspace, workspace.base, workspace.commit, is_manifest)
+        if self.config.setup is not None or edited.commit == workspace.base:
+            return self.suite.setup
+        survey = await survey_commit(self.workspaces, edited, self.suite.directory, self.sandbox)
+        return (await find_suite(self.config, survey)).setup
 
     def _find(self, shelf: Path, files: dict[str, Entry]) -> tuple[tuple[Path, Environment] | None, set[str]]:
         """A kept environment that fits the files, or else the paths that the others do not fit."""
         misfits: set[str] = set()
         for record in shelf.parent.glob(f"{shelf.name}-*-kept/environment.json"):
             environment = Environment.model_validate(json.loads(record.read_bytes()))
-            differences = environment.inputs.differences(files, self.project.kind)
+            differences = environment.inputs.differences(files, self.layout.kind)
             if not differences:
                 return (record.parent.resolve(), environment), set()
             misfits |= differences
@@ -94,37 +114,29 @@ class Setups:
                 taken = changed
 
     async def _keep(self, store: Path, command: str, workspace: Workspace) -> None:
-        await prune(store.parent)
+        await asyncio.to_thread(prune, store.parent)
         async with self.workspaces.checkout(workspace) as checkout:
             environment = await self._run(command, workspace, checkout)
-            await self._warm_up(environment, checkout)
+            # It fills caches that tell by themselves when they are stale, so what it reads is no input.
+            if warm_up := self.suite.runner.warm_up:
+                await self._execute(warm_up, checkout, programs=environment.programs(checkout, self.suite.directory))
             await asyncio.to_thread(environment.keep, checkout, store)
         # Pydantic's own JSON has no place for a file name that is not UTF-8.
         write_atomically(store / "environment.json", json.dumps(environment.model_dump(), default=list).encode())
 
     async def _run(self, command: str, workspace: Workspace, checkout: Checkout) -> Environment:
-        project = self.project
         before = set(await checkout.changed())
         files = await self.workspaces.files(workspace)
         watch = await asyncio.to_thread(Watch, checkout, files)
-        timeout = project.config.setup_timeout
-        done = await project.sandbox.run(
-            command, checkout, timeout=timeout, network=True, installing=True, directory=project.directory
-        )
+        done = await self._execute(command, checkout, network=True, installing=True)
         if not done.ok:
             raise SetupFailed(command, done)
-        environment = await Environment.survey(checkout, project.sandbox, files, command, watch.touched())
-        environment.copied = [name for name in environment.copied if not is_among(name.removeprefix("files/"), before)]
-        environment.inputs.state = environment.inputs.state_of(files, project.kind)
+        environment = await Environment.survey(checkout, self.sandbox, files, command, watch.touched())
+        own = {f"files/{place}" for path in before for place in lineage(path)}
+        environment.copied = [name for name in environment.copied if name not in own]
+        environment.inputs.state = environment.inputs.state_of(files, self.layout.kind)
         return environment
 
-    async def _warm_up(self, environment: Environment, checkout: Checkout) -> None:
-        """Fills caches that tell by themselves when they are stale, so what it reads is no input."""
-        project, directory = self.project, self.project.directory
-        if command := project.runner.warm_up:
-            programs, timeout = environment.programs(checkout, directory), project.config.setup_timeout
-            await project.sandbox.run(command, checkout, timeout=timeout, programs=programs, directory=directory)
-
-
-def is_among(product: str, paths: set[str]) -> bool:
-    return any(f"{path}/".startswith(f"{product}/") for path in paths)
+    async def _execute(self, command: str, checkout: Checkout, **options: Any) -> Execution:
+        timeout = self.config.setup_timeout
+        return await self.sandbox.run(command, checkout, timeout=timeout, directory=self.suite.directory, **options)

@@ -1,11 +1,17 @@
-"""Each runner, for real, on the same small suite: a test of each outcome, and a file that cannot load."""
+"""The contract that every registered language meets. Each runner runs for real, on the same small suite."""
 
 import json
 import os
+import re
 import sys
+from pathlib import Path
 
 import pytest
 
+from rebut_repo.languages.base import globs
+from rebut_repo.languages.registry import FOLDERS, LANGUAGES, RUNNERS, language_of
+from rebut_verifier.change import syntax
+from rebut_verifier.execution.test_ids import home_of, leaf
 from tests.support.programs import conda_program
 from tests.support.repos import load_project, write_files
 
@@ -44,6 +50,76 @@ func TestLater(t *testing.T) { t.Skip() }
 """
 
 
+def javascript(script, packages, ending, preamble):
+    file, broken = f"test/a.test.{ending}", f"test/broken.test.{ending}"
+    package = json.dumps({"scripts": {"test": script}, "devDependencies": packages})
+    files = {"package.json": package, file: preamble + SPECS, broken: 'require("./missing");'}
+    return files, [f"{file}::sums > {name}" for name in ("good", "bad", "later")], broken
+
+
+GO_BROKEN = 'package broken\n\nimport "testing"\n\nfunc TestNew(t *testing.T) { missing() }\n'
+GO = {"go.mod": "module example.com/app\n\ngo 1.21\n", "sums/a_test.go": GO_TESTS, "broken/b_test.go": GO_BROKEN}
+SAMPLES = {
+    "unittest": (PYTHON | PYTHON_CHANGE, PYTHON_IDS, "tests/test_broken.py"),
+    "pytest": (PYTHON | PYTHON_CHANGE | {"pytest.ini": ""}, PYTHON_IDS, "tests/test_broken.py"),
+    "node:test": javascript("node --test", {}, "js", 'const { describe, it } = require("node:test");'),
+    "vitest": javascript(
+        "vitest", {"vitest": "3", "vite": "6"}, "ts", 'import { describe, it } from "vitest"; let typed: number;'
+    ),
+    "jest": javascript("jest", {"jest": "30"}, "js", ""),
+    "mocha": javascript("mocha --bail --reporter dot", {"mocha": "11"}, "js", ""),
+    "go test": (GO, [f"sums::Test{name}" for name in ("Good", "Bad", "Later")], "broken/b_test.go"),
+}
+"""By runner: a project's files; the ids of a test that passes, one that fails with "wrong sum" and one that is
+skipped; and a test file that cannot load, with "missing" in its error."""
+CONDA = {"go test": ("go-nocgo", "go")}
+"""The package and program of each runner whose toolchain a machine may lack."""
+
+every_runner = pytest.mark.parametrize("runner", RUNNERS, ids=lambda runner: runner.name)
+
+
+@pytest.mark.parametrize("language", LANGUAGES, ids=FOLDERS)
+def test_its_tables_are_well_formed(language):
+    assert language.runners
+    assert all(language_of(f"a{suffix}") is language for suffix in language.suffixes.split())
+    assert set(" ".join(language.grammars).split()) <= set(language.suffixes.split())
+    assert all(re.compile(pattern).groups == 1 for pattern in language.row.split())
+    assert not any(re.fullmatch(pattern, "") for pattern in language.idioms.values())
+    grammars = [syntax.load(function) for function in language.grammars.values()]
+    for node in " ".join(language.nodes.values()).split():
+        kind, *fields = node.split(":")
+        having = [grammar for grammar in grammars if grammar.id_for_node_kind(kind, True)]
+        assert any(all(map(grammar.field_id_for_name, fields)) for grammar in having), node
+
+
+@every_runner
+async def test_a_runner_is_detected_and_its_tests_can_be_read_before_they_run(tmp_path, runner):
+    files, ids, broken = SAMPLES[runner.name]
+    project, _ = await load_project(tmp_path / "repo", files)
+    assert project.suite.runner is runner
+    assert "{junit}" in project.suite.test or runner.recognises(project.suite.test)
+    (module,) = (path for path in files if project.is_test_module(path) and path != broken)
+    language = language_of(module)
+    assert runner in language.runners
+    assert globs(language.test_files.split()).match(Path(module).name)
+    assert all(test.startswith(f"{home_of(module)}::") for test in ids)
+    path, text = runner.failing_test(module, "zebra", files[module])
+    assert project.is_test_module(path)
+    if language.grammars:
+        declared = syntax.declared_tests(syntax.parse(module, files[module].encode()))
+        assert [name for name, _ in declared] == [leaf(test) for test in ids]
+        assert not syntax.parse(path, text.encode()).has_error
+
+
+@toolchains
+@every_runner
+async def test_a_runner_reports_selects_and_plants(tmp_path, monkeypatch, runner):
+    if runner.name in CONDA:
+        monkeypatch.setenv("PATH", f"{conda_program(*CONDA[runner.name]).parent}:{os.environ['PATH']}")
+    files, ids, broken = SAMPLES[runner.name]
+    await check_runner(*await load_project(tmp_path / "repo", files), ids, broken)
+
+
 async def check_runner(project, workspace, ids, broken):
     async with project.prepare(workspace) as session:
         suite = await session.test()
@@ -67,7 +143,7 @@ async def check_runner(project, workspace, ids, broken):
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
 async def test_unittest_needs_no_set_up(tmp_path, sandbox):
     project, workspace = await load_project(tmp_path / "my repo", PYTHON, PYTHON_CHANGE, sandbox=sandbox)
-    assert (project.runner.name, project.setup) == ("unittest", "")
+    assert (project.suite.runner.name, project.suite.setup) == ("unittest", "")
     await check_runner(project, workspace, PYTHON_IDS, "tests/test_broken.py")
 
 
@@ -135,38 +211,9 @@ async def test_pytest_always_runs_the_checkouts_own_source(tmp_path, monkeypatch
         lock = 'version = 1\nrequires-python = ">=3.9"\n[[package]]\nname = "app"\nversion = "1"\n'
         files["uv.lock"] = lock + 'source = { editable = "." }\n'
     project, workspace = await load_project(tmp_path / "repo", files, PYTHON_CHANGE)
-    assert project.setup.startswith("uv sync") == (install == "uv")
+    assert project.suite.setup.startswith("uv sync") == (install == "uv")
     await check_runner(project, workspace, PYTHON_IDS, "tests/test_broken.py")
     assert len(list(tmp_path.glob("cache/environments/*/"))) == 1
-
-
-@toolchains
-@pytest.mark.parametrize(
-    ("script", "packages", "ending", "preamble"),
-    [
-        ("node --test", {}, "js", 'const { describe, it } = require("node:test");'),
-        ("vitest", {"vitest": "3", "vite": "6"}, "ts", 'import { describe, it } from "vitest"; let typed: number;'),
-        ("jest", {"jest": "30"}, "js", ""),
-        ("mocha --bail --reporter dot", {"mocha": "11"}, "js", ""),
-    ],
-)
-async def test_javascript(tmp_path, script, packages, ending, preamble):
-    file, broken = f"test/a.test.{ending}", f"test/broken.test.{ending}"
-    package = json.dumps({"scripts": {"test": script}, "devDependencies": packages})
-    files = {"package.json": package, file: preamble + SPECS, broken: 'require("./missing");'}
-    project, workspace = await load_project(tmp_path / "repo", files)
-    await check_runner(project, workspace, [f"{file}::sums > {name}" for name in ("good", "bad", "later")], broken)
-
-
-@toolchains
-async def test_go(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{conda_program('go-nocgo', 'go').parent}:{os.environ['PATH']}")
-    broken = 'package broken\n\nimport "testing"\n\nfunc TestNew(t *testing.T) { missing() }\n'
-    files = {"go.mod": "module example.com/app\n\ngo 1.21\n", "sums/a_test.go": GO_TESTS, "broken/b_test.go": broken}
-    project, workspace = await load_project(tmp_path / "repo", files)
-    await check_runner(
-        project, workspace, [f"sums::Test{name}" for name in ("Good", "Bad", "Later")], "broken/b_test.go"
-    )
 
 
 async def test_a_command_that_names_its_test_file_gets_the_planted_test_inside_it(tmp_path):

@@ -1,30 +1,24 @@
-import asyncio
 import os
 import socket
-from pathlib import Path
 from uuid import uuid4
 
 import pytest
 
-from rebut_repo.sandbox import Grants, Sandbox, SandboxSettings, Shell
+from rebut_repo.sandbox import Grants, SandboxSettings, Shell
 from rebut_repo.sandbox.process import KEPT_BYTES
 from rebut_shared.errors import RebutError
-from tests.support.repos import make_repo, make_workspaces, write_files
+from tests.repo.processes import is_running, until
+from tests.support.repos import write_files
 
 SECRET = "canary-4f1d"
 
 
 @pytest.fixture
-async def checkout(tmp_path):
-    workspaces = make_workspaces(tmp_path)
-    async with workspaces.checkout(await workspaces.snapshot(make_repo(tmp_path / "repo", {"a": "1"}), "main")) as made:
-        yield made
-
-
-@pytest.fixture
 def run(checkout):
     async def run(command, settings=None, **options):
-        return await Sandbox(SandboxSettings(**settings or {})).run(command, checkout, **{"timeout": 60, **options})
+        return (
+            await SandboxSettings(**settings or {}).make_sandbox().run(command, checkout, **{"timeout": 60, **options})
+        )
 
     return run
 
@@ -34,22 +28,6 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
     return tmp_path / "home"
-
-
-def is_running(marker):
-    def holds(file):
-        try:
-            return marker.encode() in file.read_bytes()
-        except OSError:
-            return False
-
-    return any(map(holds, Path("/proc").glob("[0-9]*/cmdline")))
-
-
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
 
 
 async def test_secrets_are_hidden_and_toolchains_under_the_home_folder_are_not(run, home, monkeypatch):
@@ -116,21 +94,9 @@ async def test_a_loopback_listener_is_reached_only_with_the_network(run):
         assert not (await run(connect, {"grants": Grants(network=True)}, network=False)).ok
 
 
-@pytest.mark.parametrize(("sandbox", "detach"), [("bubblewrap", "setsid"), ("none", "")])
-async def test_nothing_outlives_its_limit(run, sandbox, detach):
+async def test_a_process_that_leaves_its_group_does_not_outlive_the_limit(run):
     marker = uuid4().hex
-    done = await run(f"{detach} sh -c 'sleep 60; : {marker}' & wait", {"sandbox": sandbox}, timeout=0.5)
-    assert done.timed_out
-    assert done.seconds < 30
-    await until(lambda: not is_running(marker))
-
-
-async def test_nothing_outlives_a_cancelled_command(run, checkout):
-    marker = uuid4().hex
-    running = asyncio.create_task(run(f"touch started; sleep 60; : {marker}"))
-    await until((checkout.path / "started").exists)
-    running.cancel()
-    await asyncio.wait([running])
+    assert (await run(f"setsid sh -c 'sleep 60; : {marker}' & wait", timeout=0.5)).timed_out
     await until(lambda: not is_running(marker))
 
 
@@ -141,17 +107,6 @@ async def test_memory_cannot_be_filled_by_one_process_or_by_many(run):
     done = await run(f"{hog} & {hog} & {hog} & wait", small)
     assert not done.ok
     assert b"more than 100 MB of memory" in done.output
-
-
-async def test_output_is_exact_and_bounded_and_input_is_not(run):
-    assert (await run(r"printf '\377\376\0'")).output == b"\xff\xfe\0"
-    output = (await run("echo start; head -c 20000000 /dev/zero; echo end")).output
-    assert len(output) < 2 * KEPT_BYTES + 100
-    assert (output[:5], output[-4:]) == (b"start", b"end\n")
-    assert (await run("wc -c", stdin=b"x" * 300_000)).output == b"300000\n"
-    assert (await run("true", stdin=b"x" * 300_000)).ok
-    with pytest.raises(RebutError, match="Put the text in a file"):
-        await run("echo " + "x" * 300_000)
 
 
 async def test_a_broken_sandbox_is_refused_with_how_to_mend_it(run, tmp_path, monkeypatch):

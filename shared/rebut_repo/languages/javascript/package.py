@@ -1,22 +1,21 @@
 """What the JavaScript and TypeScript runners share: package.json, its scripts, and its package managers."""
 
+import json
 import posixpath
 import re
 
-from rebut_repo.project.file_kinds import TEST_MODULE
-from rebut_repo.project.manifests import Table, dig, parse
-from rebut_repo.project.runners.runner import Commands, Runner, Survey
+from rebut_repo.languages.base import Commands, Runner, Survey
+from rebut_repo.languages.manifests import Table, dig, parse
 
-SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 CALLS_SCRIPT = re.compile(r"\b(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -s| --silent)? ([\w:.-]+)(?: --(?= ))?")
 BUILDS = re.compile(r"\b(tsc(?!.*--noEmit)|tsup|tshy|babel|rollup|esbuild|unbuild|webpack|swc)\b")
 MOST_SCRIPT_CALLS = 5
 
 
 class JavaScriptRunner(Runner):
-    package = ""
-    """Whose presence among the dependencies shows the runner, where no script does."""
-    default = ""
+    modules = r"((^|/)(test|__tests__)/[^/]*|(^|[/._-])test|\.spec)\.[cm]?[jt]sx?$"
+    default: str
+    """The command, where no script gives one."""
 
     async def detect(self, survey: Survey) -> Commands | None:
         package = await read_package(survey)
@@ -32,12 +31,8 @@ class JavaScriptRunner(Runner):
         return None
 
     def fits(self, package: Table, survey: Survey) -> bool:
-        return self.package in dig(package, "devDependencies")
-
-    def collects(self, path: str) -> bool:
-        *folders, name = path.split("/")
-        in_folder = bool({"test", "__tests__"}.intersection(folders[-1:]))
-        return bool(SCRIPT.search(name)) and (in_folder or TEST_MODULE.match(name) is not None)
+        """Whether the project shows the runner, though no script calls it."""
+        return self.name in dig(package, "devDependencies")
 
     def failing_test(self, beside: str, name: str, neighbour: str) -> tuple[str, str]:
         folder, file = posixpath.split(beside)
@@ -55,7 +50,11 @@ class JavaScriptRunner(Runner):
 
 
 async def read_package(survey: Survey) -> Table:
-    return parse("package.json", (await survey.read(["package.json"])).get("package.json"))
+    return parse(json.loads, (await survey.read(["package.json"])).get("package.json"))
+
+
+async def inline_scripts(command: str, survey: Survey) -> str:
+    return expand(command, dig(await read_package(survey), "scripts"))
 
 
 def expand(command: str, scripts: Table, depth: int = MOST_SCRIPT_CALLS) -> str:

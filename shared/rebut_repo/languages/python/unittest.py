@@ -4,17 +4,20 @@ import json
 import posixpath
 import re
 import shlex
+from pathlib import Path
 
-from rebut_repo.project.runners import python
-from rebut_repo.project.runners.runner import JUNIT, Commands, Invocation, Job, Runner, Survey
+from rebut_repo.languages.base import Commands, Invocation, Job, Survey
+from rebut_repo.languages.python.project import PythonProject, PythonRunner
 
 
-class Unittest(Runner):
+class Unittest(PythonRunner):
     name = "unittest"
     pattern = r"-m +unittest\b"
+    modules = r"(^|/)test[^/]*\.py$"
+    reporter = Path(__file__).with_name("reporters") / "run_unittest.py"
 
     async def detect(self, survey: Survey) -> Commands | None:
-        project = await python.PythonProject.find(survey)
+        project = await PythonProject.find(survey)
         if not project or not project.tests or project.mentions(r"\bpytest\b|^(async )?def test_"):
             return None
         if any(posixpath.basename(path) in ("conftest.py", "pytest.ini") for path in survey.paths):
@@ -25,18 +28,10 @@ class Unittest(Runner):
         setup = "" if project.needs_nothing() else project.setup()
         return Commands(setup, f"{project.python} -m unittest{start}", project.origin)
 
-    def collects(self, path: str) -> bool:
-        return re.search(r"(^|/)test[^/]*\.py$", path) is not None
-
     def invoke(self, job: Job) -> Invocation:
-        if JUNIT in job.command:
-            return Invocation(job.command)
         only = json.dumps([[job.local(path) for path in job.files], [test.name for test in job.tests]])
-        script = shlex.join([str(job.reporters / "run_unittest.py"), str(job.report), only])
-        return Invocation(re.sub(self.pattern, lambda _: script, job.command))
-
-    def failing_test(self, beside: str, name: str, neighbour: str) -> tuple[str, str]:
-        return python.failing_test(beside, name)
+        script = shlex.join([str(job.reporter), str(job.report), only])
+        return re.sub(self.pattern, lambda _: script, job.command), {}
 
 
 def discovery(tests: list[str], survey: Survey) -> str | None:

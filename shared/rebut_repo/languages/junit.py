@@ -1,4 +1,4 @@
-"""Reads JUnit XML, which has no standard, in the dialects that real tools write."""
+"""Any other language, and any runner that writes JUnit XML, in the dialects of real tools."""
 
 import json
 import re
@@ -7,8 +7,20 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from rebut_repo.project.results import NotAReport, Outcome
+from rebut_repo.languages.base import Job, Language, Outcome, Runner, TestResult
 
+OTHER = Language(
+    runners=[],
+    suffixes=".rs .java .kt .rb .php .cs .c .cpp .h",
+    test_files="*Test.java *_spec.rb *_test.rb",
+    test_support="*.golden *.snapshot",
+    manifests="Cargo.toml Cargo.lock pom.xml *.gradle *.gradle.kts Gemfile Gemfile.lock composer.json composer.lock",
+    settings="nextest.toml .rspec",
+    litter=".DS_Store",
+    programs="cargo java mvn gradle ruby php dotnet make cmake just cc git",
+    stores="RUSTUP_HOME=.rustup",
+    discarded="~/.netrc",
+)
 SUITES = ("testsuites", "testsuite")
 FAILURES = ("failure", "error")
 PASSING = {"", "run", "pass", "passed", "success", "successful", "ok", "completed"}
@@ -19,7 +31,11 @@ DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf)([\w.-]+)""",
 CONTROL = r"(?i)[\x00-\x08\x0b\x0c\x0e-\x1f]|&#0*(?:[0-8]|1[124-9]|2\d|3[01]);|&#x0*(?:[0-8bcef]|1[\da-f]);"
 
 
-class Case(NamedTuple):
+class NotAReport(ValueError):
+    """A well-formed file of another kind. Tools leave such files in their folder of reports."""
+
+
+class JUnitCase(NamedTuple):
     """A test or, if it has no name, the failure of the last of its suites as a whole."""
 
     suites: tuple[str, ...]
@@ -30,7 +46,27 @@ class Case(NamedTuple):
     message: str
 
 
-def read_cases(report: bytes) -> Iterator[Case]:
+class JUnit(Runner):
+    name = "JUnit XML"
+
+    def read(self, report: bytes, job: Job) -> Iterator[TestResult]:
+        for case in read_cases(report):
+            named = (job.locate(each) for each in (case.file, case.group, case.name, *case.suites) if each)
+            file = next((path for path in named if path in job.paths), None)
+            if not case.name:
+                suite = "::".join(case.suites) or file or "the test suite"
+                yield TestResult(suite, suite.rpartition("::")[2], file, case.outcome, case.message)
+            elif file and file == job.locate(case.name) and case.group in ("", "test"):
+                # Node reports a file itself when it has no tests, or when its process fails.
+                if case.outcome == "failed":
+                    yield TestResult.of(file, "", "unloadable", case.message)
+            else:
+                # Node names every class "test", and tells its tests apart by their suites.
+                parts = [*case.suites, case.name] if case.group in ("", "test") else [case.group, case.name]
+                yield TestResult("::".join(parts), case.name, file, case.outcome, case.message)
+
+
+def read_cases(report: bytes) -> Iterator[JUnitCase]:
     """Raises ValueError for what is not JUnit XML."""
     declared = DECLARED.match(report)
     try:
@@ -45,18 +81,18 @@ def read_cases(report: bytes) -> Iterator[Case]:
     return walk(root, (), "")
 
 
-def walk(element: Element, suites: tuple[str, ...], file: str) -> Iterator[Case]:
+def walk(element: Element, suites: tuple[str, ...], file: str) -> Iterator[JUnitCase]:
     file = element.get("file") or element.get("filepath") or file
     if element.tag == "testcase":
         if name := element.get("name"):  # pytest leaves a nameless one for the test that it was stopped in
-            yield Case(suites, element.get("classname", ""), name, file, *outcome_of(element))
+            yield JUnitCase(suites, element.get("classname", ""), name, file, *outcome_of(element))
         return
     if element.tag == "testsuite" and element.get("name"):
         suites = (*suites, element.attrib["name"])
     cases = [case for child in element for case in walk(child, suites, file)]
     yield from cases
     if element.tag in SUITES and (error := suite_error(element, cases)):
-        yield Case(suites, "", "", file, "failed" if cases else "unloadable", error)
+        yield JUnitCase(suites, "", "", file, "failed" if cases else "unloadable", error)
 
 
 def outcome_of(case: Element) -> tuple[Outcome, str]:
@@ -71,7 +107,7 @@ def outcome_of(case: Element) -> tuple[Outcome, str]:
     return ("skipped", f"Its status is {' and '.join(sorted(statuses))}.") if statuses else ("passed", "")
 
 
-def suite_error(suite: Element, cases: list[Case]) -> str:
+def suite_error(suite: Element, cases: list[JUnitCase]) -> str:
     """Why the suite failed outside its tests, as in a hook or while loading. Some tools only count such a failure."""
     if error := told_by(suite, *FAILURES):
         return error

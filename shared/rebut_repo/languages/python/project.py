@@ -4,15 +4,16 @@ import posixpath
 import re
 import shlex
 import sys
+import tomllib
 from dataclasses import dataclass
 from typing import Self
 
-from rebut_repo.project.file_kinds import is_manifest
-from rebut_repo.project.manifests import Table, dig, parse, strings
-from rebut_repo.project.runners.runner import Survey
+from rebut_repo.languages.base import Runner, Survey
+from rebut_repo.languages.manifests import Table, dig, parse, parse_ini, strings
 
 SETTINGS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini")
 TEST_MODULE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$|^(tests?/)?test[^/]*\.py$")
+REQUIREMENTS = re.compile(r"(?!doc|example|constraints)(([^/]+/)?[^/]*requirements|requirements/)[^/]*\.txt")
 IN_TESTS = re.compile(r"(^|/)(tests?/.*|conftest)\.py$")
 FOR_TESTS = re.compile(r"(?<![a-z])(test(s|ing)?|pytest)(?![a-z])")
 FOR_DEVELOPMENT = re.compile(r"(?<![a-z])dev(el|elop|elopment)?(?![a-z])")
@@ -54,7 +55,7 @@ class PythonProject:
         ]
         contents = await survey.read([*SETTINGS, *support[:MOST_FILES_READ], *tests[:MOST_FILES_READ]])
         texts = {path: content.decode("utf-8-sig", "replace") for path, content in contents.items()}
-        return cls(survey, texts, tests, parse("pyproject.toml", contents.get("pyproject.toml")))
+        return cls(survey, texts, tests, parse(tomllib.loads, contents.get("pyproject.toml")))
 
     @property
     def origin(self) -> str:
@@ -116,8 +117,7 @@ class PythonProject:
         return list(dict.fromkeys(for_tests(names) + [name for name in named_by_tox if name in names]))
 
     def requirement_files(self) -> list[str]:
-        files = sorted(path for path in self.survey.paths if path.endswith(".txt") and path.count("/") <= 1)
-        files = [path for path in files if is_manifest(path) and not path.startswith(("doc", "example", "constraints"))]
+        files = sorted(filter(REQUIREMENTS.fullmatch, self.survey.paths))
         return [path for path in files if path in ("requirements.txt", "requirements/base.txt")] + for_tests(files)
 
     def poetry_groups(self) -> list[str]:
@@ -129,12 +129,12 @@ class PythonProject:
         return [name for name in dig(self.pyproject, "tool", "poetry", *keys) if name != "python"]
 
     def tox_packages(self) -> list[str]:
-        """But for those that only some of tox's environments get."""
+        """The `deps` in tox.ini, but for those that only some of its environments get."""
         lines = (line.partition("#")[0].strip() for line in self.ini("tox.ini", "testenv").get("deps", "").splitlines())
         return [line for line in lines if re.fullmatch(r"\w[^:{}]*", line)]
 
     def ini(self, path: str, section: str) -> Table:
-        return dig(parse(path, self.texts.get(path, "").encode()), section)
+        return dig(parse(parse_ini, self.texts.get(path, "").encode()), section)
 
 
 def for_tests(names: list[str]) -> list[str]:
@@ -143,10 +143,12 @@ def for_tests(names: list[str]) -> list[str]:
     return sorted(sorted(fitting, reverse=True), key=len)[:1]
 
 
-def failing_test(beside: str, name: str) -> tuple[str, str]:
-    """A TestCase is collected whatever names a project has chosen for its classes."""
-    folder, file = posixpath.split(beside)
-    stem = f"{name}_{file}" if file.endswith(("_test.py", "_tests.py")) else f"{file.removesuffix('.py')}_{name}.py"
-    method = f"    def test_{name}(self):\n        self.assertEqual(1 + 1, 3)\n"
-    text = f"import unittest\n\n\nclass Test_{name}(unittest.TestCase):\n{method}"
-    return posixpath.join(folder, stem), text
+class PythonRunner(Runner):
+    plants_inside = True
+
+    def failing_test(self, beside: str, name: str, neighbour: str) -> tuple[str, str]:
+        """A TestCase, which is collected whatever names a project has chosen for its classes."""
+        folder, file = posixpath.split(beside)
+        stem = f"{name}_{file}" if file.endswith(("_test.py", "_tests.py")) else f"{file.removesuffix('.py')}_{name}.py"
+        method = f"    def test_{name}(self):\n        self.assertEqual(1 + 1, 3)\n"
+        return posixpath.join(folder, stem), f"import unittest\n\n\nclass Test_{name}(unittest.TestCase):\n{method}"

@@ -1,0 +1,1 @@
+"""What Rebut knows of each language: one folder for each, named in `registry.py`."""

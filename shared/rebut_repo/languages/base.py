@@ -1,0 +1,194 @@
+"""What a language and a test runner must tell Rebut."""
+
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import translate
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pydantic import TypeAdapter
+
+from rebut_repo.languages.manifests import Table
+from rebut_schemas.base import Model
+
+JUNIT = "{junit}"
+REST_OF_COMMAND = r"""(?:"[^"]*"|'[^']*'|[^;&|<>\n)"'])*?(?=\s*(?:[;&|\n)]|\d?[<>]|$))"""
+
+Outcome = Literal["passed", "failed", "unloadable", "skipped"]
+Invocation = tuple[str, dict[str, str]]
+"""A shell command, and its variables."""
+
+
+@dataclass(frozen=True)
+class TestResult:
+    __test__ = False
+
+    id: str
+    name: str
+    """The last part of the id."""
+    file: str | None
+    """From the top of the repository."""
+    outcome: Outcome
+    message: str = ""
+    """Why it failed, or was skipped."""
+
+    @classmethod
+    def of(cls, file: str, name: str, outcome: Outcome, message: str = "") -> "TestResult":
+        """With no name, the result is about the whole file."""
+        return cls(f"{file}::{name}" if name else file, name.rpartition("::")[2] or file, file, outcome, message)
+
+
+class Survey(NamedTuple):
+    """A commit, as detection sees it. Paths start at the project's directory."""
+
+    paths: Collection[str]
+    read: Callable[[list[str]], Awaitable[dict[str, bytes]]]
+    has_program: Callable[[str], bool]
+
+
+class Commands(NamedTuple):
+    setup: str
+    test: str
+    origin: str
+    """The files that they were drawn from."""
+
+
+class Job(NamedTuple):
+    """One run of the tests. Paths start at the top of the repository."""
+
+    command: str
+    directory: str
+    paths: Collection[str]
+    read: Callable[[str], str]
+    root: Path
+    """The checkout. This path and the next three are as the command sees them."""
+    home: Path
+    report: Path
+    reporter: Path
+    files: Sequence[str] = ()
+    """The files to run. With none, all are run."""
+    tests: Sequence[TestResult] = ()
+    """The tests to run, where not even those whole files are wanted."""
+
+    def local(self, path: str) -> str:
+        return posixpath.relpath(path, self.directory)
+
+    def locate(self, path: str) -> str:
+        """The repository's name for a file that the runner named."""
+        return posixpath.relpath(self.root / self.directory / path.removeprefix("file://"), self.root)
+
+
+class Row(Model):
+    """A test, as Rebut's own reporters write it."""
+
+    file: str
+    name: str
+    outcome: Outcome
+    message: str
+
+
+class Runner:
+    name: str
+    pattern = r"(?!)"
+    """Finds the runner in a command."""
+    modules = ""
+    """Finds the paths from which it collects tests. By default, they are those that any language names as tests."""
+    warm_up = ""
+    """Runs after set-up, to fill the caches that tests will find read-only. It may fail."""
+    reporter: Path | None = None
+    """A script that the sandbox shows as the job's `reporter`. It writes a list of rows, in JSON."""
+    plants_inside = False
+    """Whether the text of `failing_test` can be added to the end of another test file."""
+
+    async def detect(self, survey: Survey) -> Commands | None:
+        return None
+
+    def recognises(self, command: str) -> bool:
+        return re.search(self.pattern, command) is not None
+
+    def invoke(self, job: Job) -> Invocation:
+        """The command, made to write its report and, as far as it can be, to run only what the job asks for."""
+        return job.command, {}
+
+    def read(self, report: bytes, job: Job) -> Iterator[TestResult]:
+        """The results in a report. Raises ValueError for a malformed one."""
+        for row in TypeAdapter(list[Row]).validate_python(json.loads(report)):
+            yield TestResult.of(job.locate(row.file), row.name, row.outcome, row.message)
+
+    def failing_test(self, beside: str, name: str, neighbour: str) -> tuple[str, str] | None:
+        """The path and text of a failing test, to be collected like the file `beside`, whose text is `neighbour`."""
+        return None
+
+    def extend(self, command: str, *arguments: str | Path) -> str:
+        """Adds arguments to the runner's part of a shell command."""
+        more = shlex.join(map(str, arguments))
+        return re.sub(f"(?:{self.pattern}){REST_OF_COMMAND}", lambda found: f"{found[0]} {more}", command)
+
+
+class Format(NamedTuple):
+    """A manifest that holds runner settings as well as dependencies."""
+
+    parse: Callable[[str], Table]
+    write: Callable[[Table], str]
+    settings: str
+    """The keys of the runner's and the usual checks' settings, such as `scripts/*test*`."""
+
+
+class Language(NamedTuple):
+    """Each text is a list with spaces between. Names of files are globs, and `~/` starts a path in the home folder."""
+
+    runners: Sequence[Runner]
+    suffixes: str
+    test_files: str
+    manifests: str
+    programs: str
+    """Its toolchain. The sandbox shows the installation of each one that is on the PATH."""
+    test_support: str = ""
+    settings: str = ""
+    formats: Mapping[str, Format] = {}
+    runner_modules: str = ""
+    """Modules that, at the top of a project, would be loaded in place of the runner."""
+    package_files: str = ""
+    """The stems of files that go by the name of their folder."""
+    litter: str = ""
+    """What running a project leaves behind. It is no part of a change, even where no .gitignore says so."""
+    inline_scripts: Callable[[str, Survey], Awaitable[str]] | None = None
+    """Puts the scripts that a manifest defines in place of a command's calls to them."""
+
+    stores: str = ""
+    """Where its version managers install, as VARIABLE=default under the home folder."""
+    index_variables: str = ""
+    """Patterns for the operator's variables that tell set-up where packages are."""
+    dependencies: str = ""
+    """Folders that set-up fills and tests only read, by their name or, as in `*/pyvenv.cfg`, by a file in them."""
+    program_folders: str = ""
+    """Where installed programs lie inside those."""
+    scratch: str = ""
+    """Folders inside those, to which tools insist on writing."""
+    discarded: str = ""
+    """What set-up leaves and nothing needs."""
+    inert: str = ""
+    """What set-up makes that is the same whatever the source says, named as `dependencies` are."""
+    link_copies: Callable[[list[Path], Path, Path, Collection[str]], set[str]] | None = None
+
+    row: str = ""
+    """Patterns for the id of one row of a test. Their group is the id of the test."""
+    package_tests: str = ""
+    """A pattern for the names of tests whose ids start with their folder, and not with their file."""
+
+    grammars: Mapping[str, str] = {}
+    """By suffixes, the function that gives the tree-sitter grammar. With none, there are no findings or mutants."""
+    nodes: Mapping[str, str] = {}
+    """The grammar's node types, by the roles that the verifier's `syntax.py` asks for."""
+    idioms: Mapping[str, str] = {}
+    """Patterns for the code that findings look for, by the names under which they ask `syntax.idiom`."""
+    empty_statement: bytes = b";"
+    has_doctests: bool = False
+
+
+def globs(patterns: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)))

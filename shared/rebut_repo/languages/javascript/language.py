@@ -1,0 +1,58 @@
+import json
+from functools import partial
+
+from rebut_repo.languages.base import Format, Language
+from rebut_repo.languages.javascript.package import inline_scripts
+from rebut_repo.languages.javascript.runners import Jest, Mocha, NodeTest, Vitest
+
+ENDINGS = ("[jt]s", "[cm][jt]s", "[jt]sx")
+RUNNER_KEYS = "jest mocha ava c8 nyc eslintConfig scripts/*test* scripts/*lint* scripts/*check*"
+
+LANGUAGE = Language(
+    runners=[Vitest(), Jest(), Mocha(), NodeTest()],
+    inline_scripts=inline_scripts,
+    suffixes=".js .jsx .mjs .cjs .ts .mts .cts .tsx .vue .svelte",
+    test_files=" ".join(f"{stem}.{end}" for stem in ("*[._-]test", "*.spec", "test") for end in ENDINGS),
+    test_support="*.snap setupTests.* *.test-d.ts",
+    manifests="package.json package-lock.json npm-shrinkwrap.json yarn.lock pnpm-*.yaml .npmrc .yarnrc* bun.lock*",
+    settings="jest.config.* jest.setup.* vitest.*.* vite.config.* .mocharc* mocha.opts .nycrc* .c8rc* node.config.json"
+    " .eslintrc* eslint.config.*",
+    formats={"package.json": Format(json.loads, partial(json.dumps, indent=2), RUNNER_KEYS)},
+    package_files="index",
+    litter="node_modules .nyc_output .eslintcache *.tsbuildinfo",
+    programs="node npm pnpm yarn bun deno",
+    index_variables="NODE_EXTRA_CA_CERTS COREPACK_NPM_REGISTRY"
+    " NPM_CONFIG_((@[^:]+:)?REGISTRY|CAFILE|(HTTPS_|NO)?PROXY|STRICT_SSL|NODEDIR)",
+    dependencies="node_modules ~/.cache/node ~/.cache/ms-playwright",
+    program_folders=".bin",
+    scratch="node_modules/.cache node_modules/.vite node_modules/.vite-temp node_modules/.vitest node_modules/.tmp",
+    discarded="~/.npm ~/.npmrc ~/.cache/yarn ~/.local/share/pnpm/store",
+    inert="_ .husky .yarn .pnp.*",
+    grammars={
+        ".js .jsx .mjs .cjs": "tree_sitter_javascript.language",
+        ".ts .mts .cts": "tree_sitter_typescript.language_typescript",
+        ".tsx": "tree_sitter_typescript.language_tsx",
+    },
+    nodes={
+        "number": "number",
+        "string": "string template_string",
+        "keyword": "true false null undefined",
+        "name": "identifier property_identifier type_identifier",
+        "collection": "array object pair parenthesized_expression",
+        "function": "function_declaration function_expression arrow_function method_definition",
+        "operation": "binary_expression",
+        "call": "call_expression",
+        "member": "member_expression",
+        "import": "import_statement",
+        "binding": "assignment_expression:left:right variable_declarator:name:value",
+    },
+    idioms={
+        "giveaway": r"NODE_TEST_\w+|JEST_WORKER_ID|VITEST(_\w+)?|__vitest_\w+|MOCHA_WORKER_ID|import\.meta\.env\.TEST"
+        r"|(typeof\s+|(typeof\s+)?global(This)?\.)(jest|vi|describe|it|expect|beforeEach)",
+        "probe": r"(node:)?process\.(env|argv|execArgv)|import\.meta\.env|require\.(main|cache)"
+        r"|\(?(new )?Error\(.*\)\)?\.stack",
+        "runner": "jest|vitest|mocha|node:test",
+        "machinery": r"(node:assert|assert/strict|chai|node:test)[\w/]*\..+|assert\.\w*([eE]qual|ok|throws)|expect\.\w+"
+        r"|(globalThis|global)\.(expect|assert)",
+    },
+)

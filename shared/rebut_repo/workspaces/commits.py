@@ -1,0 +1,134 @@
+"""A workspace is a commit. Here commits are published, cached, read and made."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from cachetools import LRUCache
+
+from rebut_repo.git import git, git_text, resolve
+from rebut_repo.workspaces import packs
+from rebut_repo.workspaces.trees import FILE, Entry, FileChange, check_path, list_changes, list_tree, read_objects
+from rebut_schemas.workspace import Workspace
+from rebut_shared.blobs import Blobs
+from rebut_shared.files import locked
+
+# The same change on the same parent is the same commit, so a repeated request finds its cached results.
+AUTHORSHIP = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in {"NAME": "Rebut", "EMAIL": "rebut@localhost", "DATE": "2000-01-01T00:00:00Z"}.items()
+}
+KEPT_LISTINGS = 8
+
+
+class Commits:
+    """Where a method takes `commit`, that is the workspace's own by default, or its base, or one between them.
+
+    A workspace that is made here can be opened only here, until it is published.
+    """
+
+    def __init__(self, cache: Path, blobs: Blobs) -> None:
+        self.cache = cache.resolve()
+        self.blobs = blobs
+        self._listings = LRUCache[str, dict[str, Entry]](KEPT_LISTINGS)
+
+    async def snapshot(self, repo: Path, base: str, head: str | None = None) -> Workspace:
+        """Publishes `base`, and what leads from it to `head`. It only reads the repository."""
+        base = await resolve(repo, base)
+        commit = await resolve(repo, head) if head else base
+        for each in {base, commit}:
+            await packs.refuse_unsupported(repo, each)
+        snapshot, tag, repository = await asyncio.gather(
+            packs.publish_base(repo, base, self.blobs, self.cache / "snapshots" / f"{base}.json"),
+            packs.nearest_tag(repo, base),
+            packs.identify(repo),
+        )
+        change = await packs.publish_change(repo, base, commit, self.blobs)
+        return Workspace(commit=commit, base=base, snapshot=snapshot, change=change, tag=tag, repository=repository)
+
+    async def open(self, workspace: Workspace) -> Path:
+        """The bare repository that holds the workspace. No sandbox can write to it."""
+        repo = self.cache / "snapshots" / workspace.base
+        if not packs.holds(repo, workspace.commit):
+            async with locked(repo):
+                await packs.receive(repo, workspace, self.blobs)
+        os.utime(repo)
+        return repo
+
+    async def at(self, workspace: Workspace, commit: str) -> Workspace:
+        """The workspace of the base, or of another commit that this one holds."""
+        packs.note(await self.open(workspace), commit)
+        moved = workspace.model_copy(update={"commit": commit, "change": None})
+        return workspace if commit == workspace.commit else moved
+
+    async def publish(self, workspace: Workspace) -> Workspace:
+        """The workspace in a form that any process can open."""
+        if workspace.change:
+            return workspace
+        change = await packs.publish_change(await self.open(workspace), workspace.base, workspace.commit, self.blobs)
+        return workspace.model_copy(update={"change": change})
+
+    async def tree(self, workspace: Workspace, commit: str | None = None) -> str:
+        return await git_text(await self.open(workspace), "rev-parse", f"{commit or workspace.commit}^{{tree}}")
+
+    async def files(self, workspace: Workspace, commit: str | None = None) -> dict[str, Entry]:
+        commit = commit or workspace.commit
+        if commit not in self._listings:
+            self._listings[commit] = await list_tree(await self.open(workspace), commit)
+        return dict(self._listings[commit])
+
+    async def read(self, workspace: Workspace, path: str, commit: str | None = None) -> bytes | None:
+        """A file's exact bytes, or None where there is no such file."""
+        return (await self.read_many(workspace, [path], commit)).get(path)
+
+    async def read_many(self, workspace: Workspace, paths: list[str], commit: str | None = None) -> dict[str, bytes]:
+        """Those of the files that exist."""
+        paths = [path for path in paths if not path.startswith(("./", "../")) and not {"\0", "\n"} & set(path)]
+        names = [f"{commit or workspace.commit}:{path}" for path in paths]
+        contents = await read_objects(await self.open(workspace), names, "blob")
+        return {path: content for path, content in zip(paths, contents, strict=True) if content is not None}
+
+    async def changes(self, workspace: Workspace, since: str | None = None) -> list[FileChange]:
+        """The files that differ from the base, or from `since`. A moved file is one deleted and one added."""
+        return await list_changes(await self.open(workspace), since or workspace.base, workspace.commit)
+
+    async def diff(self, workspace: Workspace, *paths: str, since: str | None = None, context: int = 3) -> bytes:
+        """A unified diff from the base, or from `since`."""
+        options = ("--no-renames", f"--unified={context}", since or workspace.base, workspace.commit)
+        return await git(await self.open(workspace), "diff", *options, "--", *paths, env={"GIT_LITERAL_PATHSPECS": "1"})
+
+    async def commit(
+        self, workspace: Workspace, files: Mapping[str, bytes | Entry | None], message: str = "Change"
+    ) -> Workspace:
+        """A commit on top of the workspace, or the same workspace if nothing differs. None deletes a file."""
+        if not files:
+            return workspace
+        repo = await self.open(workspace)
+        old = await self.files(workspace)
+        lines = []
+        for path, content in sorted(files.items(), key=lambda item: item[1] is not None):
+            check_path(path)
+            if isinstance(content, bytes):
+                mode = old[path].mode if path in old and old[path].is_file else FILE
+                content = Entry(mode, await git_text(repo, "hash-object", "-w", "--stdin", stdin=content))
+            if content != old.get(path):
+                mode, name = content or ("0", "0" * len(workspace.commit))
+                lines.append(os.fsencode(f"{mode} {name}\t{path}\0"))
+        if not lines:
+            return workspace
+        with tempfile.TemporaryDirectory() as folder:
+            index = {"GIT_INDEX_FILE": f"{folder}/index"}
+            await git(repo, "read-tree", workspace.commit, env=index)
+            await git(repo, "update-index", "-z", "--index-info", stdin=b"".join(lines), env=index)
+            tree = await git_text(repo, "write-tree", env=index)
+        made = await git_text(repo, "commit-tree", tree, "-p", workspace.commit, stdin=message.encode(), env=AUTHORSHIP)
+        return await self.at(workspace, made)
+
+    async def compose(self, workspace: Workspace, onto: str, other: str, take: Callable[[str], bool]) -> Workspace:
+        """The files of commit `onto`, except that the paths which `take` accepts are as in commit `other`."""
+        ours, theirs = await self.files(workspace, onto), await self.files(workspace, other)
+        files = {path: theirs.get(path) for path, _ in ours.items() ^ theirs.items() if take(path)}
+        return await self.commit(await self.at(workspace, onto), files, "Compose")
