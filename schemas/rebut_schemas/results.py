@@ -22,6 +22,8 @@ class Replied(Model):
     """The new commit, if the role changed files."""
     model: str
     usage: Usage
+    executed: bool | None = None
+    """Whether Rebut saw the role run a command or the tests in this turn. The first release did not record it."""
 
 
 class SeatsListed(Model):

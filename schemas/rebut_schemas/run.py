@@ -144,10 +144,14 @@ class TurnEntry(Model):
 
 
 class Attempt(Model):
-    """Something that a Challenger says it tried to break, without success."""
+    """Something that a Challenger says it tried to break, without success, in its own words."""
 
     role: str
     text: str
+    executed: bool = False
+    """Whether Rebut saw it run something in that turn. Only the first release kept attempts without that."""
+    commit: Commit | None = None
+    """The commit that it was given."""
 
 
 class RunSummary(Document):

@@ -56,6 +56,16 @@ answer(summary="Done.", schemaVersion=1, usage={"calls": 3, "inputTokens": 1000,
     assert "summary" in request["replySchema"]["required"]
 
 
+async def test_a_program_is_told_once_of_an_ignored_file_that_it_means_to_ship(stage, program):
+    await stage.repo({".gitignore": "build/\n"})
+    program("""
+sh("mkdir build; touch build/page.md build/cache.o")
+answer(summary=f"Wrote build/page.md. {request['faults']}")""")
+    outcome = await stage.turn()
+    assert "not part of the change: build/page.md. If" in outcome.reply.summary
+    assert outcome.usage.calls == 2
+
+
 async def test_a_challenger_has_its_materials_and_cannot_write_or_see_a_providers_key(stage, program):
     skill = {".rebut/skills/money/SKILL.md": "---\nname: money\ndescription: Cents.\n---\nSee rates.txt.\n"}
     rates = ".rebut/skills/money/rates.txt"
@@ -72,6 +82,7 @@ answer(summary="It holds.", objections=[], tried=[*read, sh("touch new"), sh("en
     assert "+the head's rates" in diff
     assert (document, rates.strip(), keys) == ("a ticket", "the base's rates", "0")
     assert "Read-only" in touched
+    assert outcome.executed is False  # Rebut did not see it
     assert (outcome.usage.calls, outcome.usage.estimated, outcome.usage.dollars) == (1, True, None)
 
 

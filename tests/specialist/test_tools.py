@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -198,6 +199,35 @@ async def test_nothing_that_a_challenger_writes_is_kept(stage):
     )
     assert (tried, refused[:5]) == ("Written.", "Error")
     assert (outcome.type, outcome.workspace) == ("replied", None)
+
+
+async def test_a_role_is_told_of_ignored_files_that_it_wrote_but_not_of_build_output(stage):
+    await stage.repo({".gitignore": "build/\n"})
+    outputs, outcome = await stage.use(
+        tool("write_file", path="docs/build/a.md", content="one"),
+        tool("edit_file", path="docs/build/a.md", old="one", new="two"),
+        tool("run", command="cp docs/build/a.md docs/build/b.md"),
+        tool("run", command="mkdir build __pycache__; for n in 1 2 3 4; do touch build/$n.o __pycache__/$n; done"),
+        tool("run", command="for n in 5 6 7 8; do touch build/$n.o; done; cd build; touch notes.md"),
+        tool("write_file", path="docs/c.md", content=""),
+    )
+    told = [re.findall(r"not part of the change: (.*?)\. If", output) for output in outputs]
+    assert told == [["docs/build/a.md"], [], ["docs/build/b.md"], [], ["build/notes.md"], []]
+    assert await changed(stage, outcome) == ["docs/c.md"]
+
+
+@pytest.mark.parametrize(
+    ("call", "executed"),
+    [
+        (tool("read_diff"), False),
+        (tool("run", command="sleep 60", timeout=1), False),
+        (tool("run", command="false"), True),
+        (tool("run_tests"), True),
+    ],
+)
+async def test_a_turn_records_whether_anything_ran_to_its_end(stage, call, executed):
+    _, outcome = await stage.use(call, role="security-analyst", task="challenge-code")
+    assert outcome.executed is executed
 
 
 async def test_a_proof_is_lent_to_the_implementer_but_never_captured(stage):

@@ -265,7 +265,10 @@ def _reply(state: State, work: Work, outcome: results.Replied) -> None:
             state.workspace = outcome.workspace or state.workspace
             _hear(state, "code")
         case replies.Challenge(tried=tried):
-            state.attempts = [*state.attempts, *(Attempt(role=role, text=text) for text in tried)]
+            if outcome.executed is not False:
+                executed, commit = bool(outcome.executed), state.workspace.commit if state.workspace else None
+                new = [Attempt(role=role, text=text, executed=executed, commit=commit) for text in tried]
+                state.attempts = [*state.attempts, *new]
             state.tests_reviewed |= work.task == "challenge-tests"
         case replies.Writeup() as writeup:
             state.writeup = writeup

@@ -8,10 +8,12 @@ from rebut_repo.sandbox import Execution
 from rebut_specialist.documents import Documents
 from rebut_specialist.tools.base import RepoPath, Tool, ToolError
 from rebut_specialist.tools.failures import digest
-from rebut_specialist.turn.working_copy import WorkingCopy
+from rebut_specialist.turn.working_copy import WorkingCopy, ignored_notice
 
 START_CHARS, END_CHARS = 2000, 6000
 MAX_COMMAND_CHARS = 24_000
+FEW_FILES = 3
+"""When a command leaves more ignored files than this, they are taken for build output, but for those that it names."""
 
 
 class RunCommand(Tool, title="Run"):
@@ -25,7 +27,11 @@ class RunCommand(Tool, title="Run"):
         if len(self.command) > MAX_COMMAND_CHARS or "\0" in self.command:
             raise ToolError(f"a command has at most {MAX_COMMAND_CHARS} characters, and no NUL.")
         execution = await (await working_copy.session()).run(self.command, timeout=self.timeout, quickly=True)
-        return _report(execution, documents)
+        working_copy.has_executed |= not execution.timed_out
+        ignored = await working_copy.newly_ignored()
+        if len(ignored) > FEW_FILES:
+            ignored = [path for path in ignored if path.rpartition("/")[2] in self.command]
+        return f"{_output(execution, documents)}\n{ignored_notice(ignored)}".rstrip()
 
 
 class RunTests(Tool):
@@ -36,19 +42,22 @@ class RunTests(Tool):
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         if not working_copy.project.suite.test:
             raise ToolError("the project has no test command.")
-        suite = await (await working_copy.session()).test(only=self.files or None)
-        if not suite.results or suite.execution.timed_out:
-            return f"The tests gave no full report.\n{_report(suite.execution, documents)}"
-        counts = Counter(result.outcome for result in suite.results.values())
-        failures = [result for result in suite.results.values() if result.outcome in ("failed", "unloadable")]
+        report = await (await working_copy.session()).test(only=self.files or None)
+        await working_copy.newly_ignored()  # what tests leave behind is not the role's writing
+        if not report.results or report.execution.timed_out:
+            problem = report.problem or "The tests gave no full report."
+            return f"{problem}\n{_output(report.execution, documents)}"
+        working_copy.has_executed = True
+        counts = Counter(result.outcome for result in report.results.values())
+        failures = [result for result in report.results.values() if result.outcome in ("failed", "unloadable")]
         lines = [", ".join(f"{count} {outcome}" for outcome, count in counts.items())]
         if failures:
             lines.append(digest([(f"{each.outcome}: {each.id}", each.message) for each in failures]))
-            lines.append(f"[The whole output is the document {documents.keep(suite.execution.output)}.]")
+            lines.append(f"[The whole output is the document {documents.keep(report.execution.output)}.]")
         return "\n".join(lines)
 
 
-def _report(execution: Execution, documents: Documents) -> str:
+def _output(execution: Execution, documents: Documents) -> str:
     text = execution.output.decode(errors="replace")
     if len(text) > START_CHARS + END_CHARS:
         gap = f"[Cut. More of it is in the document {documents.keep(execution.output)}.]"

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from rebut_specialist.documents import Documents
 from rebut_specialist.tools.base import RepoPath, Tool, ToolError, decode, locate, read_bytes
-from rebut_specialist.turn.working_copy import WorkingCopy
+from rebut_specialist.turn.working_copy import WorkingCopy, ignored_notice
 
 NEWLINE = re.compile(r"\r?\n")
 
@@ -23,7 +23,7 @@ class WriteFile(Tool):
         old, encoding = decode(read_bytes(file)) if file.exists() else ("", "utf-8")
         file.parent.mkdir(parents=True, exist_ok=True)
         _write(file, _with_newlines_of(old, self.content), encoding)
-        return "Written."
+        return await _report("Written.", working_copy, file)
 
 
 class EditFile(Tool):
@@ -44,7 +44,7 @@ class EditFile(Tool):
         start, end = matches[0].span()
         new = _with_newlines_of(text[start:] + text, self.new)
         _write(file, text[:start] + new + text[end:], encoding)
-        return "Edited."
+        return await _report("Edited.", working_copy, file)
 
 
 class DeleteFile(Tool):
@@ -69,6 +69,11 @@ async def _writable(working_copy: WorkingCopy, path: str) -> Path:
     if reason := working_copy.forbids(path):
         raise ToolError(reason)
     return file
+
+
+async def _report(done: str, working_copy: WorkingCopy, file: Path) -> str:
+    path = file.relative_to((await working_copy.checkout()).path).as_posix()
+    return f"{done} {ignored_notice(await working_copy.newly_ignored([path]))}".rstrip()
 
 
 def _with_newlines_of(model: str, text: str) -> str:

@@ -25,7 +25,7 @@ from rebut_specialist.repo_guide import RepoGuide
 from rebut_specialist.tools.toolbox import Toolbox
 from rebut_specialist.turn import reply_checks
 from rebut_specialist.turn.meter import Meter, Note, Spent
-from rebut_specialist.turn.working_copy import WorkingCopy
+from rebut_specialist.turn.working_copy import WorkingCopy, ignored_notice
 
 REPAIRS = 3
 MOST_FAULTS = 20
@@ -74,7 +74,8 @@ class TurnAttempt:
         try:
             async with asyncio.timeout(meter.allowance.seconds):
                 reply, workspace = await self._until_valid()
-            return Replied(reply=reply, workspace=workspace, model=self.model, usage=meter.usage)
+            executed = self.assignment.working_copy.has_executed
+            return Replied(reply=reply, workspace=workspace, model=self.model, usage=meter.usage, executed=executed)
         except TimeoutError:
             seconds = meter.allowance.seconds or 0
             failure = Spent("seconds", seconds, seconds).as_outcome()
@@ -121,6 +122,10 @@ class TurnAttempt:
         faults = list(reply_checks.faults(self.assignment.request, reply, files))
         if result := await working_copy.result():
             faults += [fault async for fault in working_copy.violations(result)]
+        # A program with tools of its own has not been told. A file that nobody names is taken for build output.
+        named = reply.model_dump_json() + self.assignment.request.brief.model_dump_json(include={"issue", "spec"})
+        if ignored := [path for path in await working_copy.newly_ignored() if path in named]:
+            faults.append(f"{ignored_notice(ignored)} Otherwise give the same reply again.")
         if faults:
             raise Unusable("\n".join(faults[:MOST_FAULTS]))
         return result

@@ -10,6 +10,7 @@ from rebut_schemas.objection import TestProof
 from rebut_schemas.work import TakeTurn
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
+from rebut_shared.wording import listed
 from rebut_specialist.repo_guide import RepoGuide
 from rebut_specialist.roles import Role
 
@@ -26,6 +27,9 @@ class WorkingCopy:
         proofs = [entry.proof for entry in request.brief.objections if role.side != "challenger"]
         self.lent = {proof.path: proof.content for proof in proofs if isinstance(proof, TestProof)}
         """The objections' tests. The role may run them, but only the verifier commits one."""
+        self.has_executed = False
+        """Whether a command or the tests ran to their end. Rebut sees this only of its own tools."""
+        self._seen_ignored: set[str] = set()
         self._stack = stack
         self._files: dict[str, Entry] = {}
         self._checkout: Checkout | None = None
@@ -71,6 +75,14 @@ class WorkingCopy:
         result = await self._checkout.capture(lambda path: path not in self.lent, self.role.name)
         return None if result.commit == self.workspace.commit else result
 
+    async def newly_ignored(self, written: list[str] | None = None) -> list[str]:
+        """The files that `result` will leave out, of those `written` or of all. Each is returned once in a turn."""
+        if self._checkout is None or self.role.writes == "nothing":
+            return []
+        paths = [path for path in await self._checkout.ignored(written) if path not in self._seen_ignored]
+        self._seen_ignored.update(paths)
+        return paths
+
     def forbids(self, path: str) -> str | None:
         kind = self.project.kind(path)
         if self.role.writes == "tests" and kind not in ("test", "settings", "manifest"):
@@ -98,6 +110,16 @@ class WorkingCopy:
         if runner_settings(path, before) != runner_settings(path, after):
             return f"You changed the test runner's settings in {path}, which you may not."
         return None
+
+
+def ignored_notice(paths: list[str]) -> str:
+    """Tells a role that files will not ship. Empty if there are none."""
+    if not paths:
+        return ""
+    return (
+        f"Ignored by .gitignore or as build output, and so not part of the change: {listed(paths, 10)}. "
+        "If one is meant to ship, choose another path, or make an exception for it in .gitignore."
+    )
 
 
 def _lay(checkout: Checkout, path: str, content: str) -> bool:
