@@ -11,7 +11,7 @@ from rebut_delivery.settings import DeliverySettings
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.run import Run
 from rebut_shared.errors import RebutError
-from rebut_shared.wording import count
+from rebut_shared.wording import verdict
 
 log = structlog.get_logger()
 
@@ -34,13 +34,8 @@ async def propose(
         # Not its title: people change that, not least to mark a draft.
         await repository.edit_pull(pull.number, text)
     url = repository.address(Thread(pull.number, is_pull=True))
-    proof = (
-        f"{count(evidence.fail_to_pass, 'test')} from failing to passing"
-        if evidence.verdict == "proven"
-        else "as declared"
-    )
     try:
-        await repository.mark_verified(evidence.head, f"{evidence.verdict.title()}: {proof}, no regressions", url)
+        await repository.mark_verified(evidence.head, verdict(evidence).capitalize(), url)
     except Refused as refusal:
         log.warning("the pull request is open, but its commit has no status", cause=refusal.cause)
     return url

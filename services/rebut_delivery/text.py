@@ -13,6 +13,7 @@ from rebut_delivery import markdown
 from rebut_schemas.budget import Charge, Usage
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.run import Run
+from rebut_shared import wording
 from rebut_shared.wording import budget_flags, clip, cost, count, dollars
 
 BODY_LIMIT = 65_000
@@ -87,7 +88,8 @@ def _environment() -> jinja2.Environment:
     )
     filters = (markdown.cell, markdown.code, markdown.fenced, markdown.label, markdown.line, markdown.prose)
     figures = (budget_flags, cost, count, dollars, by_role, recorded, shared_models, short_name)
-    environment.filters |= {each.__name__: each for each in (*filters, *figures)}
+    results = (wording.not_run, wording.mutants, wording.outcome, wording.suite_run, wording.standing, wording.grounds)
+    environment.filters |= {each.__name__: each for each in (*filters, *figures, *results)}
     environment.globals |= {each.__name__: each for each in (verify_command, portable, issue_reference)}
     return environment
 

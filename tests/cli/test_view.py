@@ -10,6 +10,7 @@ from rebut_schemas.events import GuidanceGiven
 from rebut_schemas.run import Guidance
 from rebut_schemas.spec import Spec
 from tests.gateway.records import record, waiting
+from tests.support.deliveries import evidence, objection
 from tests.support.tiny import SPEC
 
 
@@ -53,3 +54,16 @@ def test_a_spec_to_approve_shows_what_it_would_let_through(capsys):
     run = waiting("spec-approval").model_copy(update={"specs": [spec]})
     words = printed(capsys, *report.ending(run))
     assert all(part in words for part in ("Check: A test.", "*test_two", "preserves behaviour, calc.py"))
+
+
+def test_a_review_tells_what_was_cited_and_what_could_not_be_run(capsys):
+    run = record(
+        mode="review",
+        status="unchanged",
+        stop={"kind": "reviewed", "reason": ""},
+        objections=[objection("admitted", "quotation"), objection("contested", reproduced=False, ran=False)],
+        evidence=evidence(not_run=[{"what": "lint", "why": "It timed out."}]),
+    )
+    words = printed(capsys, *report.ending(run), width=120)
+    for part in ("0 objections reproduced, 1 cited, 1 not run", "could not be run", "lint. It timed out."):
+        assert part in words

@@ -4,24 +4,20 @@ import re
 import pytest
 
 from rebut_delivery.text import pull_request_text, status_text
+from rebut_schemas.base import Blob
 from rebut_schemas.budget import Budget
-from rebut_schemas.evidence import Declarations, Evidence, Finding, Mutant, Validation, ValidationResult
-from rebut_schemas.objection import ObjectionEntry, QuotationProof
+from rebut_schemas.evidence import Declarations, Evidence, Finding, Mutant, NotRun, Validation, ValidationResult
 from rebut_schemas.replies import MapEdge, MapNode, ReviewMap
-from rebut_schemas.run import Attempt, Confidence, Hazard, Stop
+from rebut_schemas.run import Attempt, Confidence, Hazard, PullRequest, Stop
 from rebut_schemas.spec import Assumption, Criterion
-from tests.support.deliveries import TEST, charge, evidence, run_record, writeup
+from tests.support.deliveries import TEST, charge, evidence, objection, ruled, run_record, writeup
+
+BLOB = Blob(sha256="0" * 64, size=0)
 
 
 def text(template="", **changes):
     run = run_record(**changes)
     return pull_request_text(run, run.evidence, template=template)
-
-
-def objection(status, claim):
-    proof = QuotationProof(path="shop.py", start_line=2, end_line=2, text="sum")
-    where = {"role": "security-analyst", "phase": "build", "round": 1, "clause": "R1", "target": "code"}
-    return ObjectionEntry(id="O1", claim=claim, severity="minor", status=status, proof=proof, **where)
 
 
 def result(criterion, kind, before):
@@ -45,7 +41,7 @@ def test_each_item_is_labelled_with_how_it_was_shown():
         "| **D1** Holds. | test: `it` | cannot load † | ✓ passes |",
         "| **D2** Holds. | kept test: `it` | passes | ✓ passes |",
         "| **D3** Holds. | check: `it` | fails | ✓ passes |",
-        "| **D4** Holds. | cited: `it` | absent | ✓ present |",
+        "| **D4** Holds. | cited: `it` | absent | present |",
         "| **D5** Holds. | nothing | | ✗ unproven |",
     ]
     assert f"† Weaker evidence: `{TEST}`" in shown
@@ -73,17 +69,60 @@ def test_nothing_that_weakens_the_proof_is_left_out():
     shown = text(
         specs=[spec],
         evidence=proof,
-        objections=[objection("deferred", "Slow on long lists."), objection("dismissed", "It overflows.")],
-        attempts=[Attempt(role="security-analyst", text="Negative prices")],
+        objections=[objection("deferred", claim="Slow on long lists."), objection("dismissed", "quotation", False)],
+        attempts=[Attempt(role="security-analyst", text="Negative prices", executed=True)],
         confidence=Confidence(low_risk=True, reasons=["One round."]),
     )
     for part in [
         *("**Assumed:** Prices are whole.", "The design page", "`test_zero`", "--expect-change '*test_zero'"),
         *("A skip was added.", "`shop.py:2`: sum to max", "`test_clock`", "--sandbox none", "let in: `network`"),
-        *("security-analyst): Slow on long lists.", "**Dismissed:** It overflows.", "citing `shop.py:2`"),
+        *("proof reproduced): Slow on long lists.", "(quotation not found): It is slow.", "citing `shop.py:2`"),
         *("Negative prices", "**Low risk:** One round."),
     ]:
         assert part in shown
+
+
+def test_what_was_not_run_heads_the_text_and_the_status_comment():
+    proof = evidence(not_run=[NotRun(what="The check `lint`", why="It timed out.")], mutants_not_judged=2)
+    pull = PullRequest(branch="b", commit="b" * 40, title="t", text=BLOB, evidence=BLOB, url="https://forge.test/1")
+    shown = text(evidence=proof)
+    headline, listed = shown.split("\n\n")[:2]
+    assert "1 thing not run" in headline
+    assert "✓" not in headline
+    assert listed == "- **Not run:** The check `lint`. It timed out."
+    assert "2 deliberate faults not judged" in shown
+    assert "caught" not in shown
+    comment = status_text(run_record(status="delivered", evidence=proof, pull_request=pull))
+    assert all(part in comment for part in ("1 thing not run", listed))
+
+
+def test_a_follow_up_that_changed_nothing_says_so_and_claims_no_more():
+    pull = PullRequest(branch="b", commit="b" * 40, title="t", text=BLOB, evidence=BLOB, url="https://forge.test/1")
+    stop = Stop(kind="nothing-to-change", reason="No file differs.")
+    comment = status_text(run_record(status="unchanged", stop=stop, pull_request=pull))
+    assert comment.startswith("### The follow-up changed nothing")
+    assert not any(words in comment for words in ("proven", TEST))
+
+
+def test_a_ruling_names_who_ruled_and_on_what_and_no_objection_is_hidden():
+    weakening = {"kind": "changed-expectations", "ids": [f"test_old[{number}]" for number in range(10)]}
+    allowed = objection("rejected", None, weakening=weakening, **ruled())
+    about_text = objection("accepted", "quotation", target="text", claim="The summary is wrong.", **ruled("juror"))
+    rows = text(objections=[allowed, about_text]).splitlines()
+    [ruling] = [row for row in rows if "test_old" in row]
+    assert all(part in ruling for part in ("**Allowed** (ruled by the mediator)", *weakening["ids"]))
+    assert "- **Accepted** (ruled by the juror): The summary is wrong." in rows
+
+
+def test_only_attempts_with_a_run_behind_them_are_published():
+    attempts = [
+        Attempt(role="a", text="Only imagined"),
+        Attempt(role="a", text="Run before", executed=True, commit="d" * 40),
+        Attempt(role="a", text="Run now", executed=True, commit="b" * 40),
+    ]
+    shown = text(attempts=attempts)
+    assert "imagined" not in shown
+    assert all(part in shown for part in ("own account", "Run before (a, on an earlier commit)", "Run now (a)"))
 
 
 def test_cost_is_never_understated():
@@ -101,7 +140,7 @@ def test_a_huge_record_fits_with_its_verdict_and_risks():
     long = "<&> " * 25_000
     shown = text(
         writeup=writeup(summary=long, risks=["The risk that matters.", *[long] * 50]),
-        objections=[objection("rejected", long)] * 50,
+        objections=[objection("rejected", claim=long)] * 50,
     )
     assert len(shown) <= 65_536
     assert all(part in shown for part in ("**Proven.**", "The risk that matters.", "more: see `rebut show run-1`"))

@@ -12,6 +12,7 @@ from rebut_gateway.page import debate, diff, drawing, rendering
 from rebut_schemas.replies import ReviewMap
 from rebut_schemas.run import Run, Stop
 from tests.gateway.records import DIFF, RECORD, charge, record, turn, waiting
+from tests.support.deliveries import objection, ruled
 
 MARKUP = "`<i>`'\"></textarea></title><img src=x onerror=alert(1)>"
 
@@ -95,6 +96,28 @@ def test_every_stop_is_drawn_for_a_run_with_next_to_nothing_in_it():
         specs = [{"objective": "o", "approach": "a"}] if kind == "spec-approval" else []
         run = Run(**bare, status=status, specs=specs, stop={"kind": kind, "reason": "The reason."})
         assert "The reason." in rendering.render("run", run=run, diff="")
+
+
+def test_the_page_says_what_was_not_run_cited_or_ruled():
+    cited = {
+        "criterion": "D1",
+        "kind": "quotation",
+        "target": "NEWS",
+        "before": "failed",
+        "after": "passed",
+        "met": True,
+    }
+    evidence = RECORD["evidence"] | {"notRun": [{"what": "lint", "why": "It timed out."}], "validations": [cited]}
+    weakening = {"kind": "replaced-tests", "ids": ["test_old[1]"]}
+    objections = [objection("contested", ran=False), objection("rejected", None, weakening=weakening, **ruled())]
+    text = shown(record(evidence=evidence | {"mutantsNotJudged": 2}, objections=objections))
+    assert "with 1 thing not run" in text.partition("Definition of Done")[0]
+    for part in (
+        *("lint. It timed out.", "1 cited, not executed", "absent present Cited", "2 deliberate faults not judged"),
+        *("to exit 1 Not run", "test_old[1]", "Ruled by the mediator", "not known to have run anything"),
+    ):
+        assert part in text
+    assert "Reproduced" not in text
 
 
 def test_an_item_with_no_check_is_not_met():

@@ -8,6 +8,7 @@ from rebut_delivery.snapshot import take_snapshot
 from rebut_schemas.budget import Charge, Usage
 from rebut_schemas.evidence import Evidence, ValidationResult
 from rebut_schemas.issue import Issue
+from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.replies import Writeup
 from rebut_schemas.run import Milestone, Options, Run
 from rebut_schemas.spec import Criterion, Spec
@@ -29,6 +30,23 @@ def evidence(**changes):
     result = ValidationResult(criterion="D1", kind="test", target=TEST, before="failed", after="passed", met=True)
     fields = {"verdict": "proven", "base": "a" * 40, "head": "b" * 40, "tree": "c" * 40}
     return Evidence(**fields | {"fail_to_pass": [TEST], "validations": [result]} | changes)
+
+
+def objection(status, kind="command", reproduced=True, ran=True, **changes):
+    """An entry whose proof was checked on the evidence's head."""
+    proof = {
+        "command": {"kind": "command", "command": "./slow", "exitCode": 1},
+        "quotation": {"kind": "quotation", "path": "shop.py", "startLine": 2, "endLine": 2, "text": "sum"},
+    }.get(kind)
+    result = proof and {"objection": "O1", "reproduced": reproduced, "ran": ran, "detail": "Seen.", "commit": "b" * 40}
+    where = {"role": "security-analyst", "phase": "build", "round": 1, "clause": "R1", "target": "code"}
+    fields = {"id": "O1", "claim": "It is slow.", "severity": "minor", "proof": proof, "result": result} | where
+    return ObjectionEntry(status=status, **fields | changes)
+
+
+def ruled(role="mediator", commit="b" * 40):
+    ruling = {"subject": "O1", "outcome": "overruled", "reason": "Fine.", "role": role, "commit": commit}
+    return {"closed_by": "ruled", "ruling": ruling}
 
 
 def charge(role="implementer", side="proposer", model="openai:small", dollars=0.25, **changes):

@@ -84,11 +84,13 @@ def tell_ending(run: Run, as_json: bool) -> int:
 
 def document(run: Run) -> dict[str, Any]:
     """The run as `--json` prints it."""
+    review = {}
     if run.mode == "review":
+        review = {"objectionsNotRun": [objection.model_dump(mode="json") for objection in report.not_run(run)]}
         run = run.model_copy(update={"objections": report.reproduced(run)})
     files = run.pull_request.files if run.pull_request else []
     paths = {
         key: next((path for path in files if path.endswith(suffix)), None)
         for key, suffix in [("pullRequestFile", ".md"), ("evidenceFile", ".json")]
     }
-    return run.model_dump(mode="json") | paths
+    return run.model_dump(mode="json") | paths | review

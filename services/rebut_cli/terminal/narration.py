@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rebut_schemas import events, results
-from rebut_schemas.evidence import Evidence
 from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.replies import Judgement, Writeup
-from rebut_shared.wording import count
+from rebut_shared.wording import count, grounds, standing, verdict
 
 
 class Remark(NamedTuple):
@@ -39,13 +38,6 @@ def narrate(event: events.Event | events.UnknownEvent) -> Iterator[Remark]:
     yield from _work(event) if isinstance(event, events.WorkFinished) else ()
     yield from _debate(event)
     yield from _course(event)
-
-
-def verdict(evidence: Evidence) -> str:
-    fixed, regressions = len(evidence.fail_to_pass), len(evidence.regressions)
-    figures = f"{count(fixed, 'test')} from fail to pass, {count(regressions, 'regression')}"
-    holds = evidence.verdict in ("proven", "preserved")
-    return f"{evidence.verdict}: {figures if holds else ' '.join(evidence.reasons) or figures}"
 
 
 def _work(event: events.WorkFinished) -> Iterator[Remark]:
@@ -81,7 +73,8 @@ def _debate(event: events.Event) -> Iterator[Remark]:
             yield Remark("!", objection.role, words, "warn")
         case events.ObjectionUpdated(objection=objection) if objection.status in OBJECTION_NEWS:
             mark, who, style = OBJECTION_NEWS[objection.status]
-            yield Remark(mark, who, _fate(objection), style)
+            ruled = objection.ruling.role if objection.ruling and objection.closed_by == "ruled" else None
+            yield Remark(mark, ruled or who, _fate(objection), style)
         case events.GateFailed(problems=problems):
             yield Remark("✗", "rebut", f"Sent back: {' '.join(problems)}", "bad")
         case events.VerdictReached(evidence=evidence):
@@ -110,4 +103,5 @@ def _course(event: events.Event) -> Iterator[Remark]:
 
 def _fate(objection: ObjectionEntry) -> str:
     why = objection.outcome or (objection.result.detail if objection.result else "")
-    return f"{objection.id} {objection.status}{': ' if why else '.'}{why}"
+    basis = f" ({grounds(objection)})" if objection.closed_by in ("ruled", "cited") else ""
+    return f"{objection.id} {standing(objection)}{basis}{': ' if why else '.'}{why}"

@@ -7,19 +7,25 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from rebut_cli.terminal.narration import verdict
 from rebut_cli.terminal.output import STATUS_STYLES, Hanging, Verbatim, duration, grid, line, spend, text
 from rebut_schemas.budget import Usage
+from rebut_schemas.evidence import ValidationResult
 from rebut_schemas.objection import CommandProof, ObjectionEntry, Proof, QuotationProof
 from rebut_schemas.run import Run
 from rebut_schemas.spec import Spec
+from rebut_shared import wording
 from rebut_shared.wording import cost, count
 
 Shapes = Iterator[RenderableType]
 
 
 def reproduced(run: Run) -> list[ObjectionEntry]:
+    """A review's objections whose proof reproduced, or whose quotation was found."""
     return [objection for objection in run.objections if objection.status == "admitted" and objection.proof]
+
+
+def not_run(run: Run) -> list[ObjectionEntry]:
+    return [objection for objection in run.objections if objection.result and not objection.result.ran]
 
 
 def ending(run: Run) -> Shapes:
@@ -30,6 +36,8 @@ def ending(run: Run) -> Shapes:
     else:
         yield _headline(run)
         yield from _stop(run)
+    if run.evidence:
+        yield from _section("Not run", [(f"{item.what}. {item.why}",) for item in run.evidence.not_run])
     yield Text()
     for name, value in _facts(run):
         yield Hanging(Text(f"  {name:9}", "dim"), value)
@@ -41,16 +49,31 @@ def whole(run: Run) -> Shapes:
     if run.spec and not (run.stop and run.stop.kind == "spec-approval"):
         yield from _spec(run.spec)
     yield from _section("Questions", [(q.id, q.status, f"{q.question}\n{q.answer}".strip()) for q in run.questions])
-    yield from _section("Objections", [(o.id, o.status, f"{o.claim}\n{o.outcome}".strip()) for o in run.objections])
-    validations = run.evidence.validations if run.evidence else []
-    yield from _section("Evidence", [(v.criterion, f"{v.before} → {v.after}", v.target) for v in validations])
+    yield from _section("Objections", [_objection(run, objection) for objection in run.objections])
+    yield from _section("Evidence", list(map(_validation, run.evidence.validations if run.evidence else [])))
     yield from _charges(run)
     yield from ending(run)
+
+
+def _objection(run: Run, entry: ObjectionEntry) -> tuple[str, str, str]:
+    ids = entry.weakening.ids if entry.weakening else entry.dispute.tests if entry.dispute else []
+    basis = wording.grounds(entry, run.evidence.head if run.evidence else None)
+    rows = [entry.claim, ", ".join(ids), entry.outcome, basis and f"({basis})"]
+    return entry.id, wording.standing(entry), "\n".join(filter(None, rows))
+
+
+def _validation(result: ValidationResult) -> tuple[str, str, str]:
+    change = " → ".join(wording.outcome(word, result.kind) for word in (result.before, result.after))
+    return result.criterion, change, f"cited: {result.target}" if result.kind == "quotation" else result.target
 
 
 def _headline(run: Run) -> Text:
     title = run.pull_request.title if run.pull_request and run.status == "delivered" else run.title
     label = f"Running ({run.phase})" if run.status == "running" else run.status.title()
+    if run.status == "unchanged" and run.pull_request:
+        label = "The follow-up changed nothing"
+    elif run.status in ("delivered", "unchanged") and run.evidence:
+        label += wording.not_run(run.evidence)
     return Text.assemble(Text(label, STATUS_STYLES[run.status]), ": ", line(title), style="bold")
 
 
@@ -72,7 +95,8 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
         yield from [("Address", pull.url)] if pull.url else []
         yield from (("Files" if number == 0 else "", Verbatim(path)) for number, path in enumerate(pull.files))
     if run.evidence:
-        yield "Verdict", verdict(run.evidence)
+        is_current = not run.workspace or run.workspace.commit == run.evidence.head
+        yield "Verdict", wording.verdict(run.evidence) + ("" if is_current else " (for an earlier commit)")
     if run.usage.calls or not run.usage.is_exact:
         recorded = any(charge.model.startswith("replay:") for charge in run.charges)
         worked = duration(sum(run.seconds.values()))
@@ -106,14 +130,16 @@ def _spec(spec: Spec) -> Shapes:
 
 
 def _review(run: Run) -> Shapes:
-    objections = reproduced(run)
-    headline = f"{count(len(objections), 'objection')} with a proof that reproduced"
+    objections = reproduced(run) + not_run(run)
+    headline = wording.review_summary(objections)
     yield Text.assemble(("Reviewed", "warn" if objections else "good"), f": {headline}", style="bold")
     for objection in objections:
         severity = Text(objection.severity, "warn" if objection.severity == "minor" else "bad")
         yield Text.assemble("\n", text(objection.id, "bold"), "  ", severity, "  ", text(objection.role, "challenger"))
         yield _indent(text(objection.claim))
-        if objection.proof:
+        if objection.result and not objection.result.ran:
+            yield _indent(text(f"\nIts proof could not be run, so it shows nothing. {objection.result.detail}", "warn"))
+        elif objection.proof:
             yield _indent(_proof(objection.proof, objection.result.detail if objection.result else ""))
 
 

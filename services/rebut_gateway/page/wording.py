@@ -9,9 +9,10 @@ from markupsafe import Markup, escape
 from rebut_shared import wording
 
 TONES = {
-    "good": "delivered proven preserved passed accepted answered support met added resolve",
+    "good": "delivered proven preserved passed mended answered support met added resolve",
     "bad": "failed refuted critical oppose deleted terminate",
-    "warn": "waiting admitted unproven major caution unloadable flaky deferred needs-person upheld contested escalate",
+    "warn": "waiting admitted unproven major caution unloadable flaky needs-person upheld contested escalate "
+    "not-run left-open allowed",
     "busy": "running raised mending open",
 }
 TONE_OF = {word: tone for tone, words in TONES.items() for word in words.split()}
@@ -21,7 +22,7 @@ INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\u200b\u202a-\u202e\u2066-\u2069]
 
 
 def tone(word: str) -> str:
-    return TONE_OF.get(word, "plain")
+    return TONE_OF.get(word.replace(" ", "-"), "plain")
 
 
 def words(name: str) -> str:
@@ -77,4 +78,6 @@ def ago(time: datetime) -> str:
 
 
 SHOWN: list[Callable[..., str]] = [tone, words, prose, literal, link, place, count, duration, moment, ago]
+SHOWN += [wording.not_run, wording.mutants, wording.outcome, wording.suite_run]
+SHOWN += [wording.proof_outcome, wording.standing, wording.grounds]
 FILTERS = {function.__name__: function for function in SHOWN}
