@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
@@ -11,7 +11,7 @@ import jinja2
 
 from rebut_delivery import markdown
 from rebut_schemas.budget import Charge, Usage
-from rebut_schemas.evidence import Evidence
+from rebut_schemas.evidence import Evidence, SuiteRun
 from rebut_schemas.run import Run
 from rebut_shared import wording
 from rebut_shared.wording import budget_flags, clip, cost, count, dollars
@@ -87,7 +87,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     filters = (markdown.cell, markdown.code, markdown.fenced, markdown.label, markdown.line, markdown.prose)
-    figures = (budget_flags, cost, count, dollars, by_role, recorded, shared_models, short_name)
+    figures = (budget_flags, cost, count, dollars, by_role, tally, recorded, shared_models, short_name)
     results = (wording.not_run, wording.mutants, wording.outcome, wording.suite_run, wording.standing, wording.grounds)
     environment.filters |= {each.__name__: each for each in (*filters, *figures, *results)}
     environment.globals |= {each.__name__: each for each in (verify_command, portable, issue_reference)}
@@ -100,6 +100,11 @@ def by_role(charges: Iterable[Charge]) -> list[tuple[str, str, str, Usage]]:
     for charge in charges:
         rows[charge.phase, charge.role, charge.model] += charge.usage
     return [(*key, usage) for key, usage in rows.items()]
+
+
+def tally(runs: Iterable[SuiteRun]) -> list[tuple[tuple[str, int, int, int], int]]:
+    """Each run's name and counts, with how many runs ended just so."""
+    return list(Counter((run.name, run.passed, run.failed, run.skipped) for run in runs).items())
 
 
 def recorded(charges: Iterable[Charge]) -> list[Charge]:

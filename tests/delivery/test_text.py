@@ -125,6 +125,13 @@ def test_only_attempts_with_a_run_behind_them_are_published():
     assert all(part in shown for part in ("own account", "Run before (a, on an earlier commit)", "Run now (a)"))
 
 
+def test_reruns_that_ended_alike_share_a_row():
+    same = {"name": "green rerun", "source": "b" * 40, "tests": "b" * 40, "command": "t", "skipped": 0, "seconds": 1}
+    runs = [same | {"passed": 1 - failed, "failed": failed} for failed in (0, 1, 0)]
+    rows = re.findall(r"^\| (green.*?) \|.*?\| (\d) \| (\d)", text(evidence=evidence(runs=runs)), re.MULTILINE)
+    assert rows == [("green rerun, 2 times", "1", "0"), ("green rerun", "0", "1")]
+
+
 def test_cost_is_never_understated():
     critic = charge("security-analyst", "challenger", dollars=None, forfeit=Budget(tokens=5000, dollars=3))
     shown = text(charges=[charge(), charge(), critic])
