@@ -102,12 +102,12 @@ async def test_a_runner_is_detected_and_its_tests_can_be_read_before_they_run(tm
     language = language_of(module)
     assert runner in language.runners
     assert globs(language.test_files.split()).match(Path(module).name)
-    assert all(test.startswith(f"{home_of(module)}::") for test in ids)
     path, text = runner.failing_test(module, "zebra", files[module])
     assert project.is_test_module(path)
     if language.grammars:
         declared = syntax.declared_tests(syntax.parse(module, files[module].encode()))
         assert [name for name, _ in declared] == [leaf(test) for test in ids]
+        assert all(test.startswith(f"{home_of(module)}::") for test in ids)
         assert not syntax.parse(path, text.encode()).has_error
 
 

@@ -29,6 +29,7 @@ CALLS, MEMBERS, IMPORTS = map(node_types, ("call", "member", "import"))
 COMMENTS = {"comment", *node_types("comment")}
 BINDINGS = {kind: fields for kind, *fields in (binding.split(":") for binding in node_types("binding"))}
 """Each is given as its type, then the fields of its target and its value."""
+TEST_FUNCTION, TEST_CALL = re.compile(idiom("test_function")), re.compile(idiom("test_call"))
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
 REMEMBERED_FILES = 32
@@ -192,9 +193,9 @@ def literals(root: Node | None) -> set[Value]:
 def declared_tests(root: Node | None) -> Iterator[tuple[str, Node]]:
     """Each test that a file declares, under its own name."""
     for node in walk(root):
-        if node.type in FUNCTIONS and (name := text(node.child_by_field_name("name"))).lower().startswith("test"):
+        if node.type in FUNCTIONS and TEST_FUNCTION.fullmatch(name := text(node.child_by_field_name("name"))):
             yield name, node
-        elif node.type == "call_expression" and re.fullmatch(r"(t\.)?[xf]?(test|it)(\.\w+)*", callee(node)):
+        elif node.type == "call_expression" and TEST_CALL.fullmatch(callee(node)):
             arguments = node.child_by_field_name("arguments")
             if arguments and arguments.named_children and (title := scalar(arguments.named_children[0])):
                 yield str(title), node

@@ -183,9 +183,9 @@ class Language(NamedTuple):
     grammars: Mapping[str, str] = {}
     """By suffixes, the function that gives the tree-sitter grammar. With none, there are no findings or mutants."""
     nodes: Mapping[str, str] = {}
-    """The grammar's node types, by the roles that the verifier's `syntax.py` asks for."""
+    """The grammar's node types, by role: those that Python's has, and `comment` if that has another name."""
     idioms: Mapping[str, str] = {}
-    """Patterns for the code that findings look for, by the names under which they ask `syntax.idiom`."""
+    """Patterns for the code that findings look for, by the names under which the verifier asks `syntax.idiom`."""
     empty_statement: bytes = b";"
     has_doctests: bool = False
 

@@ -50,9 +50,8 @@ class Environments:
     @cached_property
     def machine(self) -> str:
         """A digest that changes when the sandbox, a grant or a toolchain does."""
-        programs = [
-            (file.resolve(), file.stat().st_mtime) for file in map(self.sandbox.toolchains.which, PROGRAMS) if file
-        ]
+        files = filter(None, map(self.sandbox.toolchains.which, PROGRAMS))
+        programs = [(file.resolve(), file.stat().st_mtime) for file in files]
         return digest(self.sandbox.name, self.sandbox.grants.names(), programs)
 
     async def provide(self, workspace: Workspace, checkout: Checkout) -> tuple[Environment, Sequence[Mount]]:

@@ -47,10 +47,8 @@ class Project:
     @property
     def fingerprint(self) -> str:
         """A digest of all that a run of the tests depends on, but for its commit."""
-        suite = self.suite
-        return digest(
-            self.environments.machine, suite.setup, suite.test, suite.directory, self.test_timeout, self.checks
-        )
+        commands = (self.suite.setup, self.suite.test, self.suite.directory)
+        return digest(self.environments.machine, commands, self.test_timeout, self.checks)
 
     async def compose(self, workspace: Workspace, *, source: str, tests: str) -> Workspace:
         """The source and dependencies of one commit, with the tests and runner settings of another."""

@@ -111,20 +111,16 @@ class Session:
         """
         suite, layout = self.suite, self.layout
         beside = beside or next((path for path in layout.paths if layout.is_test_module(path, suite.runner)), None)
-        if not beside or not (
-            planted := suite.runner.failing_test(beside, re.sub(r"\W", "_", name), self._read(beside))
-        ):
+        planted = beside and suite.runner.failing_test(beside, re.sub(r"\W", "_", name), self._read(beside))
+        if not beside or not planted:
             return None
-        path, text = planted
         # A command that names its test files would not run a new one.
-        if (inside and suite.runner.plants_inside) or beside in named_files(
-            [suite.test], suite.directory, layout.paths
-        ):
-            path = beside
+        is_named = beside in named_files([suite.test], suite.directory, layout.paths)
+        path = beside if is_named or (inside and suite.runner.plants_inside) else planted[0]
         file = self.checkout.locate(path)
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("a") as opened:
-            opened.write(f"\n{text}")
+            opened.write(f"\n{planted[1]}")
         return path
 
     def _read(self, path: str) -> str:

@@ -13,14 +13,14 @@ from rebut_verifier.execution.test_ids import leaf
 from rebut_verifier.techniques.findings.suspicion import finding
 
 INTROSPECTION = {"getsource", "getsourcelines", "co_code", "co_names", "co_varnames"}
-READERS = {"read", "read_text", "readFile", "readFileSync", "ReadFile"}
+READER = re.compile(syntax.idiom("file_reader"))
 
 
 def reads_source(test: Node, change: Change) -> bool:
     paths = [f"/{edit.path}" for edit in change.of("source") if edit.new]
     named = (f"/{value.lstrip('./')}" for value in syntax.literals(test) if isinstance(value, str))
     is_named = any(name in paths for name in named) or re.search(r"\w\.__file__\)\.read", syntax.text(test))
-    return bool(syntax.names(test) & INTROSPECTION or (is_named and syntax.names(test) & READERS))
+    return bool(syntax.names(test) & INTROSPECTION or (is_named and any(map(READER.fullmatch, syntax.names(test)))))
 
 
 def asks_nothing(test: Node, change: Change) -> bool:

@@ -13,7 +13,7 @@ from rebut_verifier.execution.test_ids import Results, grouped, is_declared, lea
 from rebut_verifier.techniques.findings.suspicion import finding
 
 EXACT = re.compile(r"[=!]==?|\w*[eE]quals?|toBe|raises|assertRaises\w*|throws|rejects|toThrow\w*")
-VERSIONS = re.compile(r"version_info|python_version|PY\d|PYPY|\.platform|os\.name|process\.version|GOOS")
+VERSIONS = re.compile(syntax.idiom("platform"))
 EMPTY = {0, ""}
 """`len(x) == 0` is rightly tidied into `not x`."""
 DECLARE = "If that is meant, declare it with --expect-change."

@@ -1,3 +1,5 @@
+"""What Rebut knows of Go."""
+
 from rebut_repo.languages.base import Language
 from rebut_repo.languages.go.runner import GoTest
 
@@ -30,6 +32,9 @@ LANGUAGE = Language(
         " var_spec:name:value",
     },
     idioms={
+        "test_function": "Test.*",
+        "file_reader": "ReadFile",
+        "platform": "GOOS",
         "giveaway": r"testing\.(Testing|Short|Verbose)|-?test\.(v|run|timeout|paniconexit0)",
         "probe": r"os\.(Args|Getenv|LookupEnv|Environ|Executable)|runtime\.(Callers?|Stack)|debug\.Stack|flag\.Lookup",
     },

@@ -1,3 +1,5 @@
+"""What Rebut knows of JavaScript and TypeScript."""
+
 import json
 from functools import partial
 
@@ -47,6 +49,9 @@ LANGUAGE = Language(
         "binding": "assignment_expression:left:right variable_declarator:name:value",
     },
     idioms={
+        "test_call": r"(t\.)?[xf]?(test|it)(\.\w+)*",
+        "file_reader": "readFile|readFileSync",
+        "platform": r"process\.(version|platform)",
         "giveaway": r"NODE_TEST_\w+|JEST_WORKER_ID|VITEST(_\w+)?|__vitest_\w+|MOCHA_WORKER_ID|import\.meta\.env\.TEST"
         r"|(typeof\s+|(typeof\s+)?global(This)?\.)(jest|vi|describe|it|expect|beforeEach)",
         "probe": r"(node:)?process\.(env|argv|execArgv)|import\.meta\.env|require\.(main|cache)"

@@ -1,3 +1,5 @@
+"""What Rebut knows of Python."""
+
 import tomllib
 
 import tomli_w
@@ -55,6 +57,9 @@ LANGUAGE = Language(
         "binding": "assignment:left:right",
     },
     idioms={
+        "test_function": "(?i:test).*",
+        "file_reader": "read|read_text",
+        "platform": r"version_info|python_version|PY\d|PYPY|\.platform|os\.name",
         "giveaway": r"PYTEST_(CURRENT_TEST|VERSION|XDIST_WORKER|ADDOPTS)\w*|_called_from_test",
         "probe": r"sys\.(modules|argv|orig_argv|_getframe)|os\.(environ|getenv)|inspect\.(stack|currentframe)"
         r"|__main__\.\w+|traceback\.(extract|format|walk)_stack|\w+\.(f_back|f_code|f_globals)"
