@@ -87,6 +87,18 @@ async def test_an_edit_keeps_every_other_byte(stage):
     }
 
 
+async def test_a_file_is_read_and_written_in_the_encoding_that_git_is_told_of(stage):
+    await stage.repo({".gitattributes": "*.rc text working-tree-encoding=UTF-16\n", "a.rc": "één\n".encode("utf-16")})
+    (*_, shown), outcome = await stage.use(
+        tool("edit_file", path="a.rc", old="één", new="日"),
+        tool("write_file", path="b.rc", content="ü\n"),
+        tool("read_file", path="a.rc"),
+    )
+    assert shown == "1\t日"
+    committed = await stage.workspaces.read_many(outcome.workspace, ["a.rc", "b.rc"])
+    assert committed == {"a.rc": "日\n".encode(), "b.rc": "ü\n".encode()}
+
+
 async def test_paths_that_leave_the_checkout_are_refused(stage):
     outside = stage.folder / "outside.txt"
     outside.write_text("private")

@@ -53,6 +53,16 @@ def read_bytes(file: Path) -> bytes:
     return file.read_bytes()
 
 
+async def read_text(checkout: Checkout, file: Path, missing_ok: bool = False) -> tuple[str, str]:
+    """The text of a file on disk and its encoding, which .gitattributes may declare."""
+    content = b"" if missing_ok and not file.exists() else read_bytes(file)
+    declared = await checkout.encoding(file.relative_to(checkout.path).as_posix())
+    try:
+        return (content.decode(declared), declared) if declared else decode(content)
+    except UnicodeDecodeError:
+        raise ToolError(f"the file is not in {declared}, as .gitattributes says it is.") from None
+
+
 def decode(content: bytes) -> tuple[str, str]:
     """The text, and the encoding that gives every byte back. Latin-1 does so for whatever is not UTF-8."""
     if b"\0" in content:

@@ -13,7 +13,7 @@ from rebut_specialist.tools.base import (
     decode,
     locate,
     page,
-    read_bytes,
+    read_text,
     split_lines,
 )
 from rebut_specialist.turn.working_copy import WorkingCopy
@@ -93,7 +93,9 @@ class ReadFile(Tool):
                 return await working_copy.workspaces.read(working_copy.workspace, self.path)
             if not any(f"{self.path}/".startswith(f"{path}/") for path in files):  # nor is it behind a link
                 return None
-        return read_bytes(locate(await working_copy.checkout(), self.path))
+        checkout = await working_copy.checkout()
+        text, _ = await read_text(checkout, locate(checkout, self.path))
+        return text.encode()
 
 
 class ReadDiff(Tool):

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 from rebut_specialist.documents import Documents
-from rebut_specialist.tools.base import RepoPath, Tool, ToolError, decode, locate, read_bytes
+from rebut_specialist.tools.base import RepoPath, Tool, ToolError, locate, read_text
 from rebut_specialist.turn.working_copy import WorkingCopy, ignored_notice
 
 NEWLINE = re.compile(r"\r?\n")
@@ -20,7 +20,7 @@ class WriteFile(Tool):
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         file = await _writable(working_copy, self.path)
-        old, encoding = decode(read_bytes(file)) if file.exists() else ("", "utf-8")
+        old, encoding = await read_text(await working_copy.checkout(), file, missing_ok=True)
         file.parent.mkdir(parents=True, exist_ok=True)
         _write(file, _with_newlines_of(old, self.content), encoding)
         return await _report("Written.", working_copy, file)
@@ -35,7 +35,7 @@ class EditFile(Tool):
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         file = await _writable(working_copy, self.path)
-        text, encoding = decode(read_bytes(file))
+        text, encoding = await read_text(await working_copy.checkout(), file)
         matches = list(re.finditer(NEWLINE.pattern.join(map(re.escape, NEWLINE.split(self.old))), text))
         if not matches:
             raise ToolError("`old` is not in the file. Copy it exactly, with its indentation and without line numbers.")

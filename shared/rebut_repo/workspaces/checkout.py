@@ -78,6 +78,8 @@ class Checkout:
 
     async def encoding(self, path: str) -> str | None:
         """The codec that .gitattributes gives a file on disk. In a commit, such a file is in UTF-8."""
+        if not any(is_plain(self.path / folder / ".gitattributes") for folder in Path(path).parents):
+            return None
         *_, name = await git_names(self.path, "check-attr", "-z", "working-tree-encoding", "--", path, env=self._git)
         try:
             return codecs.lookup(name.upper().replace("LE-BOM", "")).name
