@@ -31,14 +31,50 @@ class Hits(Model):
     results: list[Hit]
 
 
+class Lineage(Model):
+    ancestors: list[Hit]
+
+
+class Restriction(Model):
+    users: list[object] = Field(validation_alias=AliasPath("restrictions", "user", "results"))
+    groups: list[object] = Field(validation_alias=AliasPath("restrictions", "group", "results"))
+
+
 async def read_confluence(web: Web, site: Confluence, url: str) -> Page:
     page = await _page_id(web, site, url)
     if site.cloud:
         content = await web.api(site, f"/api/v2/pages/{page}", Content, {"body-format": "storage"})
     else:
         content = await web.api(site, f"/rest/api/content/{page}", Content, {"expand": "body.storage"})
+    if not site.read_restricted:
+        await _refuse_restricted(web, site, page)
     text = await asyncio.to_thread(_from_storage, content.storage)
     return Page(content.title, f"# {content.title}\n\n{text}")
+
+
+async def _refuse_restricted(web: Web, site: Confluence, page: int) -> None:
+    """Refuses a page unless it is known that all who see its space see it."""
+    otherwise = "Give what may be shared as a file, or set `context.confluence.read_restricted`."
+    try:
+        is_restricted = await _is_restricted(web, site, page)
+    except RebutError as error:
+        raise type(error)(f"Cannot tell who may see it. {error.cause}", f"{error.next_step} {otherwise}") from None
+    if is_restricted:
+        raise RebutError("Only some may see it, and a pull request could publish what it says.", otherwise)
+
+
+async def _is_restricted(web: Web, site: Confluence, page: int) -> bool:
+    """A view restriction holds for all that lies below, but the API shows it only where it was set."""
+    if site.cloud:
+        above = (await web.api(site, f"/api/v2/pages/{page}/ancestors", Hits, {"limit": "250"})).results
+    else:
+        above = (await web.api(site, f"/rest/api/content/{page}", Lineage, {"expand": "ancestors"})).ancestors
+    for content in (page, *(each.id for each in above)):
+        path = f"/rest/api/content/{content}/restriction/byOperation/read"
+        found = await web.api(site, path, Restriction, {"expand": "restrictions.user,restrictions.group"})
+        if found.users or found.groups:
+            return True
+    return False
 
 
 async def _page_id(web: Web, site: Confluence, url: str) -> int:

@@ -11,9 +11,12 @@ from rebut_context.text import Page
 from rebut_context.web import Web
 from rebut_schemas.base import Model
 from rebut_shared.errors import RebutError
+from rebut_shared.wording import count
 
 KEY = re.compile(r"[A-Za-z][A-Za-z0-9_]*-[0-9]+")
 MOST_COMMENTS = 500
+PUBLIC_MARKS = {"sd.public.comment": ("internal", "false"), "sd.allow.public.comment": ("allow", "true")}
+"""The properties in which a service desk keeps a comment's audience, each with the field and value for everyone."""
 
 
 class Named(Model):
@@ -21,11 +24,40 @@ class Named(Model):
     display_name: str = "someone"
 
 
+class Property(Model):
+    key: str
+    value: object = None
+
+    @property
+    def says_public(self) -> bool:
+        field, public = PUBLIC_MARKS[self.key]
+        return isinstance(self.value, dict) and str(self.value.get(field)).lower() == public
+
+
+class JiraProject(Model):
+    project_type_key: str | None = None
+
+
 class Comment(Model):
     author: Named = Named()
     body: str = ""
     visibility: object = None
-    jsd_public: bool = True
+    jsd_public: bool | None = None
+    """Only Cloud sends it."""
+    properties: list[Property] | None = None
+    """Sent only on request, and never with the issue."""
+
+    def is_public(self, project: JiraProject) -> bool | None:
+        """Whether all who see the issue see the comment. None if Jira does not tell."""
+        if self.visibility:
+            return False
+        marks = [each.says_public for each in self.properties or [] if each.key in PUBLIC_MARKS]
+        if self.jsd_public is not None:
+            marks.append(self.jsd_public)
+        if marks:
+            return all(marks)
+        is_told = project.project_type_key is not None or self.properties is not None
+        return True if is_told and project.project_type_key != "service_desk" else None
 
 
 class Comments(Model):
@@ -39,6 +71,8 @@ class Fields(Model):
     issuetype: Named | None = None
     status: Named | None = None
     comment: Comments = Comments()
+    project: JiraProject = JiraProject()
+    security: Named | None = None
 
 
 class Ticket(Model):
@@ -54,15 +88,22 @@ async def read_jira(web: Web, site: Jira, url: str, *, with_links: bool = False)
     path = f"/rest/api/2/issue/{_key(url)}"
     ticket = await web.api(site, path, Ticket, {"fields": ",".join(Fields.model_fields)})
     fields = ticket.fields
+    if fields.security and not site.read_restricted:
+        raise RebutError(
+            "It has a security level, and a pull request could publish what it says.",
+            "Give what may be shared as text or a file, or set `context.jira.read_restricted`.",
+        )
     facts = ", ".join(fact.name for fact in (fields.issuetype, fields.status) if fact)
     parts = [fields.summary, (fields.description or "").strip(), f"({facts})" if facts else ""]
     comments = await _comments(web, site, path, fields.comment)
-    # A comment that Jira shows only to some must not end up in a pull request.
+    audiences = [comment.is_public(fields.project) for comment in comments]
     parts += [
         f"Comment by {comment.author.display_name}:\n{comment.body.strip()}"
-        for comment in comments
-        if comment.jsd_public and not comment.visibility
+        for comment, is_public in zip(comments, audiences, strict=True)
+        if is_public
     ]
+    if untold := audiences.count(None):
+        parts.append(f"(Left out, since Jira does not say who may see them: {count(untold, 'comment')}.)")
     if fields.comment.total > len(comments):
         parts.append(f"({fields.comment.total - len(comments)} more comments were not read.)")
     links = []
@@ -74,11 +115,13 @@ async def read_jira(web: Web, site: Jira, url: str, *, with_links: bool = False)
 
 
 async def _comments(web: Web, site: Jira, path: str, embedded: Comments) -> list[Comment]:
-    if len(embedded.comments) >= embedded.total:
+    """The issue's comments, asked for again unless it brought them all, and each with its audience."""
+    if len(embedded.comments) >= embedded.total and all(each.jsd_public is not None for each in embedded.comments):
         return embedded.comments
     comments: list[Comment] = []
     while len(comments) < min(embedded.total, MOST_COMMENTS):
-        page = await web.api(site, f"{path}/comment", Comments, {"startAt": str(len(comments)), "maxResults": "100"})
+        query = {"startAt": str(len(comments)), "maxResults": "100", "expand": "properties"}
+        page = await web.api(site, f"{path}/comment", Comments, query)
         if not page.comments:
             break
         comments += page.comments

@@ -1,11 +1,13 @@
 """The sites that references may be read from. There are none unless the operator names them."""
 
-from typing import Annotated, Self
+from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, HttpUrl, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, Field, HttpUrl, SecretStr, field_validator
 
 from rebut_shared.settings import Section, Settings
+
+CLOUD_HOSTS = (".atlassian.net", ".atlassian.com", ".jira.com")
 
 
 def _bare(text: str) -> str:
@@ -24,7 +26,7 @@ class Site(Section):
     token: SecretStr | None = None
     """The site's credential, if it needs one."""
     email: str | None = None
-    """With it, the token is this user's password, and Confluence is Cloud; without, it is a bearer token."""
+    """The user's address or name. With it, the token is that user's password; without, it is a bearer token."""
 
     @field_validator("token")
     @classmethod
@@ -43,14 +45,12 @@ class Site(Section):
 class Atlassian(Site):
     api_url: Address | None = None
     """Where the API is, if not under `url`. A scoped Cloud token needs `https://api.atlassian.com/ex/PRODUCT/ID`."""
+    read_restricted: bool = False
+    """Also reads issues with a security level, or pages with a view restriction. A pull request may quote them."""
 
     @property
     def root(self) -> str:
         return self.api_url or self.url
-
-    @property
-    def cloud(self) -> bool:
-        return bool(self.email) or urlsplit(self.url).netloc.endswith(".atlassian.net")
 
 
 class Jira(Atlassian):
@@ -58,12 +58,27 @@ class Jira(Atlassian):
 
 
 class Confluence(Atlassian):
-    @model_validator(mode="after")
-    def _under_wiki(self) -> Self:
-        if self.cloud:
-            self.url = self.url.removesuffix("/wiki") + "/wiki"
-            self.api_url = self.api_url and self.api_url.removesuffix("/wiki") + "/wiki"
-        return self
+    cloud: bool | None = None
+    """Whether it is Cloud and not Data Center. By default its address, its user and each link tell."""
+
+    def editions(self) -> list["Confluence"]:
+        """The site as each edition that it may be. Cloud serves all under /wiki, so a link decides between two."""
+        as_cloud = self.model_copy(
+            update={"cloud": True, "url": _wiki(self.url), "api_url": self.api_url and _wiki(self.api_url)}
+        )
+        as_data_center = self.model_copy(update={"cloud": False})
+        if self.cloud is not None:
+            return [as_cloud if self.cloud else as_data_center]
+        if any(urlsplit(address).netloc.endswith(CLOUD_HOSTS) for address in (self.url, self.root)):
+            return [as_cloud]
+        # Cloud may have a company's own domain, but it has no other path, and knows users only by their address.
+        if "@" in (self.email or "") and urlsplit(self.url).path in ("", "/wiki"):
+            return [as_cloud, as_data_center]
+        return [as_data_center]
+
+
+def _wiki(url: str) -> str:
+    return url.removesuffix("/wiki") + "/wiki"
 
 
 class Context(Section):
@@ -76,7 +91,8 @@ class Context(Section):
 
     @property
     def sites(self) -> list[Site]:
-        return [site for site in (self.jira, self.confluence, *self.documents.values()) if site]
+        wikis = self.confluence.editions() if self.confluence else []
+        return [site for site in (self.jira, *wikis, *self.documents.values()) if site]
 
 
 class ContextSettings(Settings):

@@ -14,6 +14,7 @@ from rebut_context.text import MOST_BYTES, too_large
 from rebut_shared.errors import Outage, RebutError
 
 MOST_REDIRECTS = 5
+FAILED_LOGINS = {"AUTHENTICATED_FAILED", "AUTHENTICATION_DENIED"}
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -66,6 +67,8 @@ class Web:
         if token and not auth:
             headers["Authorization"] = f"Bearer {token}"
         async with self._client.stream("GET", url, headers=headers, auth=auth) as response:
+            if token and _is_login_refused(response):
+                raise _refused(site)
             if response.next_request:
                 return str(response.next_request.url)
             _check(site, response.status_code)
@@ -78,9 +81,22 @@ class Web:
             return Download(bytes(data), media_type, response.charset_encoding)
 
 
+def _is_login_refused(response: httpx.Response) -> bool:
+    """Whether Jira or Confluence served the request as a stranger's, which they do instead of answering 401."""
+    reasons = response.headers.get_list("X-Seraph-LoginReason", split_commas=True)
+    is_stranger = response.headers.get("X-AUSERNAME") == "anonymous" and response.status_code in (302, 403, 404)
+    return is_stranger or not FAILED_LOGINS.isdisjoint(reasons)
+
+
+def _refused(site: Site) -> Outage:
+    return Outage(
+        f"{site.root} refused the credential.", "It may have expired. Check its `token` and `email` under [context]."
+    )
+
+
 def _check(site: Site, status: int) -> None:
     if status == 401:
-        raise Outage(f"{site.root} refused the credential (401).", "Check its `token` and `email` under [context].")
+        raise _refused(site)
     if status == 429 or status >= 500:
         raise Outage(f"{site.root} is down or is limiting requests ({status}).", "Try again later.")
     if status != 200:

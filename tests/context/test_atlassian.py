@@ -12,7 +12,7 @@ PAGE = 65531  # as a tiny link, it needs both of the characters that differ from
 
 
 def comment(body, **fields):
-    return {"author": {"displayName": "Reporter"}, "body": body, **fields}
+    return {"author": {"displayName": "Reporter"}, "body": body, "properties": [], **fields}
 
 
 def ticket(description="Totals are a cent short.\r\nAlways.", comments=(), total=None):
@@ -22,6 +22,15 @@ def ticket(description="Totals are a cent short.\r\nAlways.", comments=(), total
 
 def page(storage="<p>Half up.</p>"):
     return {"id": str(PAGE), "title": "Rounding rules", "body": {"storage": {"value": storage}}}
+
+
+def unrestricted(site, root):
+    """Has the site say that the page lies below no other, and that all may see it."""
+    nobody = {"results": []}
+    site.on(f"{root}/api/v2/pages/{PAGE}/ancestors", nobody)
+    site.on(f"{root}/rest/api/content/{PAGE}?expand=ancestors", {"ancestors": []})
+    restrictions = {"restrictions": {"user": nobody, "group": nobody}}
+    site.on(f"{root}/rest/api/content/{PAGE}/restriction/byOperation/read", restrictions)
 
 
 @pytest.mark.parametrize(
@@ -34,8 +43,9 @@ def page(storage="<p>Half up.</p>"):
     ],
 )
 async def test_jira_on_data_center_under_a_path(resolve, site, path):
-    secret = [comment("Salaries", visibility={"type": "role"}), comment("Internal", jsdPublic=False)]
-    site.on(f"/tracker{ISSUE}", ticket(comments=[comment("In euros too."), *secret]))
+    comments = [comment("In euros too."), comment("Salaries", visibility={"type": "role"})]
+    site.on(f"/tracker{ISSUE}", ticket(comments=comments))
+    site.on(f"/tracker{ISSUE}/comment?expand=properties", {"comments": comments})
     root = f"{site.url}/tracker"
     outcome, [text] = await resolve(root + path, jira={"url": root, "token": "secret"})
     assert text == "Round half up\n\nTotals are a cent short.\nAlways.\n\n(Open)\n\nComment by Reporter:\nIn euros too."
@@ -54,6 +64,7 @@ async def test_a_comment_on_the_second_page_is_read(resolve, site):
 async def test_a_scoped_token_goes_only_to_the_api_host(resolve, site, other):
     other.on(f"/ex/jira/1{ISSUE}", ticket())
     other.on(f"/ex/confluence/1/wiki/api/v2/pages/{PAGE}", page())
+    unrestricted(other, "/ex/confluence/1/wiki")
     outcome, _ = await resolve(
         f"{site.url}/browse/SHOP-12 {site.url}/wiki/spaces/ENG/pages/{PAGE}",
         jira={"url": site.url, "api_url": f"{other.url}/ex/jira/1", **CLOUD},
@@ -68,6 +79,7 @@ async def test_a_jira_issue_as_the_input_brings_the_pages_that_it_links(resolve,
     site.on(ISSUE, ticket(f"See {url} and [notes|{site.url}/wiki/spaces/ENG/pages/7/Gone]. " + "x" * ISSUE_CHARS))
     site.on(f"{ISSUE}/remotelink", [{"object": {"url": f"{site.url}/wiki/pages/viewpage.action?pageId={PAGE}"}}])
     site.on(f"/wiki/api/v2/pages/{PAGE}", page())
+    unrestricted(site, "/wiki")
     outcome, texts = await resolve(url=url, jira={"url": site.url, **CLOUD}, confluence={"url": site.url, **CLOUD})
     assert (outcome.issue.title, outcome.issue.url) == ("SHOP-12: Round half up", url)
     assert (await blobs.get(outcome.issue.whole)).endswith(b"x\n\n(Open)")
@@ -106,6 +118,7 @@ async def test_an_input_on_an_unknown_site_names_the_setting(resolve, site):
 @pytest.mark.parametrize("cloud", [True, False])
 async def test_every_form_of_confluence_link(resolve, site, cloud):
     found = {"results": [{"id": str(PAGE)}]}
+    unrestricted(site, "/wiki")
     if cloud:
         site.on(f"/wiki/api/v2/pages/{PAGE}?body-format=storage", page())
         site.on("/wiki/api/v2/spaces?keys=ENG", {"results": [{"id": "9"}]})
@@ -142,6 +155,7 @@ async def test_confluence_macros_keep_their_meaning(resolve, site):
         "<ac:task-body>Agree it</ac:task-body></ac:task></ac:task-list>"
         "<table><tbody><tr><th>In</th><th>Out</th></tr><tr><td>0.5</td><td>1</td></tr></tbody></table>"
     )
+    unrestricted(site, "")
     site.on(f"/rest/api/content/{PAGE}", page(storage))
     _, [text] = await resolve(f"{site.url}/x/_-8", confluence={"url": site.url})
     assert text.split("\n\n") == [
