@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from rebut_delivery.forges.base import Repository
 
 OVERTAKEN = re.compile(r"\((fetch first|non-fast-forward|failed to update ref)\)|cannot lock ref")
-UNREACHABLE = re.compile(r"unable to access|Authentication failed|could not read Username|RPC failed|early EOF")
+TOKEN_REFUSED = re.compile(r"Authentication failed|could not read Username|(?:error:|HTTP) 401")
+UNREACHABLE = re.compile(rf"unable to access|RPC failed|early EOF|{TOKEN_REFUSED.pattern}")
 
 
 class Overtaken(Exception):
@@ -97,15 +98,17 @@ class Mirror(Origin):
                 raise Overtaken from None
             raise
 
-    async def _remote(self, *command: str) -> None:
+    async def _remote(self, *command: str, refused: bool = False) -> None:
         """Runs git against the forge. The token is only in its environment, never in an address or a file."""
         config = {"http.followRedirects": "false", "http.lowSpeedLimit": "1", "http.lowSpeedTime": "300"}
-        if token := await self.forge.token():
+        if token := await self.forge.token(refused):
             login = base64.b64encode(f"{self.forge.git_user}:{token}".encode()).decode()
             config[f"http.{self.forge.account.url}/.extraHeader"] = f"Authorization: Basic {login}"
         try:
             await git(self.path, *command, env=configured(config))
         except GitError as error:
+            if TOKEN_REFUSED.search(error.stderr) and not refused:
+                return await self._remote(*command, refused=True)  # an App gets a new token
             cause = f"`git {command[0]}` failed for {self.forge.url}: {error.stderr}"
             failure = Outage if UNREACHABLE.search(error.stderr) else RebutError
             raise failure(cause, "Check the forge and the token's rights, then resume the run.") from None

@@ -95,7 +95,7 @@ class EventHandler:
             case Reviewed() if (run := await self._latest(event.thread)) and await self._allowed(event):
                 return await self._on_review(event, run)
             case ChecksFailed():
-                return await self._on_failed_checks(event.commit)
+                return await self._on_failed_checks(event)
         return []
 
     async def _allowed(self, event: Labelled | Commented | Reviewed) -> bool:
@@ -154,10 +154,10 @@ class EventHandler:
             if review.author.id == event.sender.id and (words := self._clean(review.text))
         ]
 
-    async def _on_failed_checks(self, commit: str) -> list[Command]:
-        for pull in await self.repository.pulls_at(commit):
-            run = await self._latest(Thread(pull.number, is_pull=True))
-            if run and (failed := await self.repository.failed_checks(commit)):
+    async def _on_failed_checks(self, event: ChecksFailed) -> list[Command]:
+        for pull in await self.repository.pulls_tested(event):
+            run, commit = await self._latest(Thread(pull.number, is_pull=True)), pull.commit
+            if run and (failed := await self.repository.failed_checks(event.commit)):
                 logs = [await self._log(commit, name, text) for name, text in list(failed.items())[:10]]
                 names = "\n".join(f"- {log.title} (reference {log.id})" for log in logs)
                 text = f"CI failed on commit {commit[:12]}. Read the logs, and mend what this change broke.\n{names}"

@@ -47,7 +47,8 @@ async def test_a_delivery_can_be_repeated_and_followed_up(host, depot):
     assert (pull["branch"], pull["base"], pull["title"]) == (BRANCH, base, "Add up the prices")
     assert all(part in pull["text"] for part in ("**Proven.**", "Closes #1.", "Floats round."))
     assert host.branches()[BRANCH] == first.pull_request.commit
-    assert set(host.statuses(first.pull_request.commit)) == {("rebut/evidence", "success")}
+    verified = [] if host.forge == "gitlab" else [("rebut/evidence", "success")]  # there it could pass for CI
+    assert set(host.statuses(first.pull_request.commit)) == set(verified)
 
     run.pull_request = first.pull_request
     stale = await depot.followed_up(run, {"more.py": "x = 1\n"})
@@ -59,7 +60,7 @@ async def test_a_delivery_can_be_repeated_and_followed_up(host, depot):
     second = (await depot.deliver(fresh)).pull_request
     assert (await depot.deliver(fresh)).pull_request == second
     assert host.branches()[BRANCH] == second.commit != theirs
-    assert host.statuses(second.commit) == [("rebut/evidence", "success")]
+    assert host.statuses(second.commit) == verified
     [pull] = host.pulls()
     assert second.commit[:12] in pull["text"]
 

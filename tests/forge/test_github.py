@@ -5,8 +5,6 @@ import json
 import time
 
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
 
 from rebut_delivery import intake
 from rebut_delivery.forges import registry
@@ -67,13 +65,11 @@ def test_the_description_rejects_what_github_would():
 
 @on_github
 async def test_an_app_renews_a_token_that_expires_during_the_run(host, tmp_path):
-    key = rsa.generate_private_key(65537, 2048)
-    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    host.app_key, host.login = key.public_key(), "rebut[bot]"
-    depot = Depot(tmp_path, host.source, github={"url": host.server, "app_id": 77, "private_key": pem.decode()})
+    depot = Depot(tmp_path, host.source, github={"url": host.server, "app_id": 77, "private_key": host.install_app()})
     run = await depot.built()
     assert len(host.valid_tokens) == 2
-    host.valid_tokens.clear()
+    host.expire_tokens()
+    depot.before_push.append(host.expire_tokens)
     assert (await depot.deliver(run)).pull_request.url == f"{host.url}/pull/1"
     assert "rebut[bot]" in (await intake.check_rights(depot.settings, host.url))[0]
 
@@ -138,3 +134,24 @@ async def test_a_failed_clone_makes_the_run_wait_and_shows_no_token(host, depot,
     [config] = (tmp_path / "cache").glob("mirrors/*/config")
     assert host.token not in f"{raised.value} {config.read_text()} {host.requests}"
     assert "Basic" not in config.read_text()
+
+
+@on_github
+@pytest.mark.parametrize(
+    ("withheld", "failed"),
+    [(["checks"], {"jenkins": "\n", "tests": "It broke"}), (["checks", "actions"], {"jenkins": "\n"})],
+)
+async def test_a_token_that_may_not_read_check_runs_still_learns_what_failed(host, repository, withheld, failed):
+    host.withheld = withheld
+    host.fail_check("a" * 40, "tests", "It broke")
+    host.fail_check("b" * 40, "nightly", "Old news")
+    host.record(host.checks, commit="a" * 40, name="lint", state="success", log="Clean")
+    host.record(host.checks, commit="a" * 40, name="jenkins", state="failure", log=None)
+    assert await repository.failed_checks("a" * 40) == failed
+
+
+@on_github
+async def test_a_remark_on_a_whole_file_names_no_line(host, repository):
+    host.review(1, ["Split it."], on="file")
+    host.review(1, ["Keep it."], on="removed line")
+    assert [review.text for review in await repository.reviews(1)] == ["shop.py: Split it.", "shop.py:2: Keep it."]

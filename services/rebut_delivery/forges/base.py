@@ -84,6 +84,8 @@ class Reviewed:
 @dataclass(frozen=True)
 class ChecksFailed:
     commit: str
+    pull: int | None = None
+    """The pull request that CI ran for, where the commit may be a trial merge of it."""
 
 
 Event = Labelled | Commented | Reviewed | ChecksFailed
@@ -130,6 +132,10 @@ class Repository(ABC):
     async def labelling(self, event: Labelled, label: str) -> datetime | None:
         """When the event's sender put the label on, or None if they did not."""
         return event.at
+
+    async def pulls_tested(self, event: ChecksFailed) -> list[Pull]:
+        """The open pull requests whose tip the failed checks ran on."""
+        return await self.pulls_at(event.commit)
 
     @classmethod
     @abstractmethod
@@ -186,11 +192,16 @@ class Repository(ABC):
 
     @abstractmethod
     async def mark_verified(self, commit: str, description: str, url: str) -> None:
-        """Sets the commit's status, unless it has it."""
+        """Sets the commit's status, unless it has it or that status could pass for the project's CI."""
 
     @abstractmethod
     async def failed_checks(self, commit: str) -> dict[str, str]:
         """Each failed CI job's name, and what can be read of its log."""
+
+
+def remark(path: str, line: int | None, text: str) -> str:
+    """A review's comment with its place. One on a whole file, or on an image, has no line."""
+    return f"{path}:{line}: {text}" if line else f"{path}: {text}"
 
 
 def parse_time(text: str) -> datetime:

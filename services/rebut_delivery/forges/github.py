@@ -3,11 +3,15 @@
 import time
 from typing import Any
 
+import structlog
+
 from rebut_delivery.forges import hub
 from rebut_delivery.forges.api import Api, Refused
 from rebut_delivery.forges.base import Post, Pull, Repository, parse_time
 from rebut_delivery.settings import GitHubAccount
 from rebut_shared.errors import RebutError
+
+log = structlog.get_logger()
 
 RENEW_EARLY = 600
 """Seconds. A token must outlast the git command that it is given to."""
@@ -79,13 +83,35 @@ class GitHub(hub.Hub):
 
     async def failed_checks(self, commit: str) -> dict[str, str]:
         failed = await super().failed_checks(commit)
+        # A fine-grained personal token cannot be allowed to read check runs, but it can read Actions' own jobs.
+        for read in (self._failed_check_runs, self._failed_jobs):
+            try:
+                return failed | await read(commit)
+            except Refused as refusal:
+                log.warning("cannot read all of a commit's checks", cause=refusal.cause)
+        return failed
+
+    async def _failed_check_runs(self, commit: str) -> dict[str, str]:
+        failed = {}
         for check in await self.listed(f"/commits/{commit}/check-runs", "check_runs"):
             if check["conclusion"] in hub.FAILED:
                 parts = [check["output"]["summary"], check["output"]["text"]]
                 if (check["app"] or {}).get("slug") == "github-actions":
-                    parts.append(await self.api.log(f"{self.root}/actions/jobs/{check['id']}/logs"))
+                    parts.append(await self._job_log(check["id"]))
                 failed[check["name"]] = "\n".join(filter(None, parts))
         return failed
+
+    async def _failed_jobs(self, commit: str) -> dict[str, str]:
+        return {
+            job["name"]: await self._job_log(job["id"])
+            for run in await self.listed("/actions/runs", "workflow_runs", head_sha=commit)
+            if run["conclusion"] not in ("success", "skipped")
+            for job in await self.listed(f"/actions/runs/{run['id']}/jobs", "jobs")
+            if job["conclusion"] in hub.FAILED
+        }
+
+    async def _job_log(self, job: int) -> str:
+        return await self.api.log(f"{self.root}/actions/jobs/{job}/logs")
 
     @staticmethod
     def labels_in(action: str | None, payload: Any) -> list[Any]:

@@ -4,7 +4,6 @@ from typing import Any
 from urllib.parse import quote
 
 from rebut_delivery.forges.base import (
-    STATUS_CONTEXT,
     ChecksFailed,
     Commented,
     Event,
@@ -17,6 +16,7 @@ from rebut_delivery.forges.base import (
     Thread,
     User,
     parse_time,
+    remark,
 )
 from rebut_shared.errors import RebutError
 
@@ -79,6 +79,13 @@ class GitLab(Repository):
         pulls = map(_pull, await self.listed(f"/repository/commits/{commit}/merge_requests"))
         return [pull for pull in pulls if pull.is_open and pull.commit == commit]
 
+    async def pulls_tested(self, event: ChecksFailed) -> list[Pull]:
+        """A merged-results pipeline runs on a commit of no branch, which has the request's tip as a parent."""
+        if event.pull is None:
+            return await super().pulls_tested(event)
+        pull, tested = await self.pull(event.pull), await self.api.get(f"{self.root}/repository/commits/{event.commit}")
+        return [pull] if pull.is_open and pull.commit in (event.commit, *tested["parent_ids"][1:]) else []
+
     async def open_pull(self, branch: str, base: str, title: str, text: str) -> Pull:
         body = {"source_branch": branch, "target_branch": base, "title": title, "description": text}
         return _pull(await self.api.send("POST", f"{self.root}/merge_requests", body))
@@ -92,9 +99,7 @@ class GitLab(Repository):
         return [_note(note) for note in notes if note.get("type") == "DiffNote" and not note.get("resolved")]
 
     async def mark_verified(self, commit: str, description: str, url: str) -> None:
-        if not await self.listed(f"/repository/commits/{commit}/statuses", name=STATUS_CONTEXT):
-            body = {"state": "success", "name": STATUS_CONTEXT, "description": description, "target_url": url}
-            await self.api.send("POST", f"{self.root}/statuses/{commit}", body)
+        """Sets nothing. Here a status joins a pipeline or makes a passed one, which then counts for the merge."""
 
     async def failed_checks(self, commit: str) -> dict[str, str]:
         return {
@@ -121,14 +126,15 @@ class GitLab(Repository):
         elif name == "Note Hook" and found.get("action", "create") == "create":
             event = _note_event(payload)
         elif name == "Pipeline Hook" and found["status"] == "failed":
-            event = ChecksFailed(found["sha"])
+            event = ChecksFailed(found["sha"], (payload.get("merge_request") or {}).get("iid"))
         return (payload["project"]["web_url"], event) if event else None
 
 
 def _note_event(payload: Any) -> Event | None:
     note, sender = payload["object_attributes"], _user(payload["user"])
     subject = payload.get("issue") or payload.get("merge_request")
-    if not subject or subject.get("confidential"):
+    is_internal = note.get("internal") or payload.get("event_type") == "confidential_note"
+    if not subject or subject.get("confidential") or is_internal:
         return None
     thread = Thread(subject["iid"], is_pull="merge_request" in payload)
     if note.get("type") == "DiffNote":
@@ -152,9 +158,10 @@ def _opening(found: Any) -> Post:
 
 
 def _note(found: Any) -> Post:
-    place = found.get("position")
-    where = f"{place['new_path']}:{place['new_line'] or place['old_line']}: " if place else ""
-    return Post(found["id"], _user(found["author"]), where + found["body"], parse_time(found["updated_at"]))
+    text = found["body"]
+    if place := found.get("position"):
+        text = remark(place["new_path"] or place["old_path"], place.get("new_line") or place.get("old_line"), text)
+    return Post(found["id"], _user(found["author"]), text, parse_time(found["updated_at"]))
 
 
 def _pull(found: Any) -> Pull:

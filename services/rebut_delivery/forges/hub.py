@@ -18,6 +18,7 @@ from rebut_delivery.forges.base import (
     Thread,
     User,
     parse_time,
+    remark,
 )
 from rebut_shared.errors import RebutError
 
@@ -125,8 +126,11 @@ def pull(found: Any) -> Pull:
 
 def review(found: Any, remarks: list[Any]) -> Post:
     """A review and its comments on lines, as one text."""
-    lines = [
-        f"{each['path']}:{each.get('line') or each.get('original_line') or each.get('position') or ''}: {each['body']}"
-        for each in remarks
-    ]
+    lines = [remark(each["path"], _line(each), each["body"]) for each in remarks]
     return Post(found["id"], user(found["user"]), "\n\n".join([found["body"] or "", *lines]).strip())
+
+
+def _line(found: Any) -> int | None:
+    """A comment's line, now or when it was written. Gitea calls it the position."""
+    lines = map(found.get, ("line", "original_line", "position", "original_position"))
+    return None if found.get("subject_type") == "file" else next(filter(None, lines), None)

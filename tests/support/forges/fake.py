@@ -100,6 +100,9 @@ class Fake(Host):
     def close_pull(self, number):
         self.threads[number].is_open = False
 
+    def expire_tokens(self):
+        self.valid_tokens.clear()
+
     def pulls(self):
         return [vars(thread) for thread in self.threads.values() if thread.branch]
 

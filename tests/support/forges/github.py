@@ -3,12 +3,19 @@
 from datetime import UTC, datetime, timedelta
 
 import jwt
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from tests.support.forges import BOT, DEFAULT_BRANCH, WRITER, openapi
 from tests.support.forges.fake import USERS, Fake, Loopback, Reply, route
 
 REPO = "/repos/{owner}/{repo}"
 BODY_LIMIT = 65_536
+PLACES = {
+    "line": {"subject_type": "line", "line": 1},
+    "removed line": {"subject_type": "line", "line": 2, "side": "LEFT"},
+    "file": {"subject_type": "file", "position": 1},
+}
 
 
 def user(login):
@@ -32,8 +39,9 @@ def limited(text):
 class FakeGitHub(Fake):
     forge, api, path = "github", "/api/v3", "acme/shop"
     app_key = None
-    """The public key of an App. With one, the fake hands out installation tokens."""
     login = BOT
+    withheld = ()
+    """The permissions that the token lacks. A fine-grained personal token cannot have `checks`."""
 
     def __enter__(self):
         self.log_requests = []
@@ -43,6 +51,12 @@ class FakeGitHub(Fake):
     def __exit__(self, *_):
         self._logs.close()
         super().__exit__()
+
+    def install_app(self):
+        """Has the fake hand out installation tokens to App 77, and gives that App's private key."""
+        key = rsa.generate_private_key(65537, 2048)
+        self.app_key, self.login = key.public_key(), "rebut[bot]"
+        return key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption()).decode()
 
     def label(self, number, by=WRITER, name="rebut"):
         self.threads[number].at = datetime.now(UTC).isoformat()
@@ -56,10 +70,10 @@ class FakeGitHub(Fake):
         subject = issue(thread) | ({"pull_request": {"url": self.url}} if thread.branch else {})
         return self._event("issue_comment", "created", by, issue=subject, comment=words(post) | {"created_at": post.at})
 
-    def review(self, number, remarks, by=WRITER):
+    def review(self, number, remarks, by=WRITER, on="line"):
         review = self.record(self.posts, kind="review", number=number, author=by, text="")
         for text in remarks:
-            self.record(self.posts, kind="remark", number=number, author=by, text=text, review=review.id)
+            self.record(self.posts, kind="remark", number=number, author=by, text=text, review=review.id, on=on)
         return self._event("pull_request_review", "submitted", by, pull_request={"number": number})
 
     def fail_check(self, commit, name, log):
@@ -77,6 +91,13 @@ class FakeGitHub(Fake):
             "head": head,
             "base": {"ref": thread.base},
         }
+
+    def _needs(self, permission):
+        if permission in self.withheld:
+            raise Reply(403, {"message": "Resource not accessible by personal access token"})
+
+    def _jobs(self, commit):
+        return [check for check in self.checks if check.commit == commit and check.log is not None]
 
     def _serve_log(self, method, url, headers, body):
         self.log_requests.append(dict(headers))
@@ -175,8 +196,11 @@ class FakeGitHub(Fake):
 
     @route("GET", REPO + "/pulls/{pull_number}/comments")
     def list_remarks(self, request, pull_number):
-        place, remarks = {"path": "shop.py", "line": 1}, self.posts_on(pull_number, "remark")
-        return self.page(request, [words(each) | place | {"pull_request_review_id": each.review} for each in remarks])
+        remarks = [
+            words(each) | {"path": "shop.py", "pull_request_review_id": each.review} | PLACES[each.on]
+            for each in self.posts_on(pull_number, "remark")
+        ]
+        return self.page(request, remarks)
 
     @route("GET", REPO + "/commits/{commit_sha}/pulls")
     def list_pulls_at(self, request, commit_sha):
@@ -195,12 +219,26 @@ class FakeGitHub(Fake):
 
     @route("GET", REPO + "/commits/{ref}/check-runs")
     def list_check_runs(self, request, ref):
+        self._needs("checks")
         runs = [
             {"id": check.id, "name": check.name, "conclusion": check.state, "app": {"slug": "github-actions"}}
-            for check in self.checks
-            if check.commit == ref and check.log is not None
+            for check in self._jobs(ref)
         ]
         return {"total_count": len(runs), "check_runs": self.page(request, runs)}
+
+    @route("GET", f"{REPO}/actions/runs")
+    def list_workflow_runs(self, request):
+        """One for each job, and still at work on others."""
+        self._needs("actions")
+        runs = [{"id": job.id, "conclusion": None} for job in self._jobs(request.query["head_sha"])]
+        return {"total_count": len(runs), "workflow_runs": self.page(request, runs)}
+
+    @route("GET", REPO + "/actions/runs/{run_id}/jobs")
+    def list_jobs(self, request, run_id):
+        jobs = [
+            {"id": job.id, "name": job.name, "conclusion": job.state} for job in self.checks if job.id == int(run_id)
+        ]
+        return {"total_count": len(jobs), "jobs": self.page(request, jobs)}
 
     @route("GET", REPO + "/actions/jobs/{job_id}/logs")
     def get_log(self, request, job_id):

@@ -10,9 +10,18 @@ from urllib.parse import unquote
 
 from tests.support.forges import BOT, DEFAULT_BRANCH, OUTSIDER, WRITER
 from tests.support.forges.fake import USERS, Fake, Reply, route
+from tests.support.repos import run_git
 
 PROJECT = "/projects/{project}"
 LEVELS = {USERS[WRITER]: 30, USERS[BOT]: 30, USERS[OUTSIDER]: 20}
+
+FILE = {"new_path": "shop.py", "old_path": "shop.py"}
+POSITIONS = {
+    "line": FILE | {"position_type": "text", "new_line": 1, "old_line": None},
+    "removed line": FILE | {"position_type": "text", "new_line": None, "old_line": 2},
+    "file": FILE | {"position_type": "file"},
+    "image": FILE | {"position_type": "image", "width": 80, "height": 60, "x": 3, "y": 4},
+}
 
 
 def user(login):
@@ -36,8 +45,7 @@ def subject(thread):
 def note(post):
     fields = {"id": post.id, "body": post.text, "author": user(post.author), "updated_at": post.at, "type": None}
     if post.kind == "remark":
-        position = {"new_path": "shop.py", "old_path": "shop.py", "new_line": 1, "old_line": None}
-        fields |= {"type": "DiffNote", "position": position, "resolved": False}
+        fields |= {"type": "DiffNote", "position": POSITIONS[getattr(post, "on", "line")], "resolved": False}
     return fields | {"system": post.kind == "system", "internal": post.kind == "internal"}
 
 
@@ -47,24 +55,39 @@ def hook_time():
 
 class FakeGitLab(Fake):
     forge, prefix, api, path = "gitlab", "/code", "/api/v4", "acme/web/shop"
+    process_mode = "unordered"
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.pipelines = []
 
     def label(self, number, by=WRITER, name="rebut"):
         attributes = self._hooked(number) | {"action": "update", "updated_at": hook_time()}
         changes = {"labels": {"previous": [{"title": "old"}], "current": [{"title": "old"}, {"title": name}]}}
         return self._event("Issue Hook", by, object_attributes=attributes, changes=changes)
 
-    def comment(self, number, text, by=WRITER, kind="comment"):
-        post = self.record(self.posts, kind=kind, number=number, author=by, text=text)
+    def comment(self, number, text, by=WRITER, kind="comment", on="line"):
+        post = self.record(self.posts, kind=kind, number=number, author=by, text=text, on=on)
         attributes = {"id": post.id, "note": text, "action": "create", "created_at": hook_time()}
         target = {"merge_request" if self.threads[number].branch else "issue": self._hooked(number)}
-        return self._event("Note Hook", by, object_attributes=attributes | {"type": note(post)["type"]}, **target)
+        attributes |= {name: note(post)[name] for name in ("type", "internal")}
+        return self._event("Note Hook", by, object_attributes=attributes, **target)
 
     def review(self, number, remarks, by=WRITER):
         return [self.comment(number, text, by, "remark") for text in remarks][-1]
 
-    def fail_check(self, commit, name, log):
+    def fail_check(self, commit, name, log, merge_request=None):
+        pipeline = self.record(self.pipelines, commit=commit, source="merge_request_event" if merge_request else "push")
         self.record(self.checks, commit=commit, name=name, state="failed", log=log)
-        return self._event("Pipeline Hook", WRITER, object_attributes={"sha": commit, "status": "failed"})
+        attributes = {"id": pipeline.id, "sha": commit, "status": "failed", "source": pipeline.source}
+        return self._event("Pipeline Hook", WRITER, object_attributes=attributes, merge_request=merge_request)
+
+    def fail_merged_result(self, number, name, log):
+        """Fails a pipeline on a merge of the request into its target. No branch has that commit."""
+        thread, tips = self.threads[number], self.branches()
+        parents = "-p", tips[thread.base], "-p", tips[thread.branch]
+        commit = run_git(self.remote, "commit-tree", *parents, "-m", name, f"{tips[thread.branch]}^{{tree}}")
+        return self.fail_check(commit, name, log, {"id": thread.id, "iid": number})
 
     def _hooked(self, number):
         return subject(self.threads[number]) | {"author_id": USERS[self.threads[number].author]}
@@ -148,7 +171,12 @@ class FakeGitLab(Fake):
 
     @route("GET", PROJECT + "/repository/commits/{sha}/merge_requests")
     def list_pulls_at(self, request, sha):
-        return self.page(request, [self._pull(pull) for pull in self.open_pulls()])
+        holders = run_git(self.remote, "branch", "--format=%(refname:short)", "--contains", sha).split()
+        return self.page(request, [self._pull(pull) for pull in self.open_pulls() if pull.branch in holders])
+
+    @route("GET", PROJECT + "/repository/commits/{sha}")
+    def get_commit(self, request, sha):
+        return {"id": sha, "parent_ids": run_git(self.remote, "rev-parse", f"{sha}^@").split()}
 
     @route("GET", PROJECT + "/repository/commits/{sha}/statuses")
     def list_statuses(self, request, sha):
@@ -160,9 +188,17 @@ class FakeGitLab(Fake):
 
     @route("POST", PROJECT + "/statuses/{sha}")
     def add_status(self, request, sha):
-        takes(request, "state", "name", "description", "target_url")
+        takes(request, "state", "name", "description", "target_url", "ref", "pipeline_id")
+        joined = [each for each in self.pipelines if (each.commit, each.id) == (sha, request.body.get("pipeline_id"))]
+        assert joined, "GitLab could make a new pipeline of this status, and show it in place of the project's own"
         return {"id": self.record(self.checks, commit=sha, name=request.body["name"], state=request.body["state"]).id}
 
     @route("GET", PROJECT + "/jobs/{job_id}/trace")
     def get_log(self, request, job_id):
         return next(check.log for check in self.checks if check.id == int(job_id)).encode()
+
+    @route("PUT", PROJECT + "/resource_groups/rebut")
+    def edit_resource_group(self, request):
+        takes(request, "process_mode")
+        self.process_mode = request.body["process_mode"]
+        return {"key": "rebut", "process_mode": self.process_mode}
