@@ -17,8 +17,12 @@ inputs:
     description: A secret of at least 32 characters that seals the state archive.
     required: true
   token:
-    description: Reads the issue, pushes the branch and opens the pull request.
+    description: Reads the issue, pushes the branch and opens the pull request. It must outlast the run.
     default: ${{ github.token }}
+  app-id:
+    description: A GitHub App to act as, in place of `token`. Its tokens last an hour, and Rebut renews them.
+  private-key:
+    description: That App's private key, from a secret.
 
 outputs:
   status:
@@ -69,11 +73,15 @@ runs:
       id: run
       shell: bash
       env:
+        APP_ID: ${{ inputs.app-id }}
+        APP_KEY: ${{ inputs.private-key }}
         GITHUB_TOKEN: ${{ inputs.token }}
         REBUT_CHALLENGER_MODEL: ${{ inputs.challenger-model }}
         REBUT_HOME: ${{ runner.temp }}/rebut-home
         REBUT_MODEL: ${{ inputs.model }}
       run: |
+        if [ -n "$APP_ID$APP_KEY" ]; then export REBUT_GITHUB__APP_ID=$APP_ID REBUT_GITHUB__PRIVATE_KEY=$APP_KEY; fi
+        unset APP_ID APP_KEY
         # What a model or a test prints must not pass for a workflow command.
         pause=$(cat /proc/sys/kernel/random/uuid) code=0
         exec 2>&1
@@ -82,6 +90,10 @@ runs:
         echo "::$pause::"
         jq --raw-output '"status=\(.status // "failed")", "run=\(.run // "")", "pull-request=\(.pullRequest.url // "")"' \
           "$RUNNER_TEMP/rebut.json" >>"$GITHUB_OUTPUT"
+        # If it is the forge that refuses, the thread cannot be told.
+        if [ "$(jq --raw-output .stop.kind "$RUNNER_TEMP/rebut.json")" = outage ]; then
+          echo "::warning::The run waits, since a service is down or refuses a token. Its work is kept: comment '/rebut resume'."
+        fi
         # A run that waits for a person has not failed.
         exit $((code == 3 ? 0 : code))
 
@@ -95,8 +107,22 @@ runs:
       run: |
         "$RUNNER_TEMP/rebut/bin/rebut" export "$RUNNER_TEMP/issue.rebut"
         "$RUNNER_TEMP/rebut/bin/rebut" export --priors-only "$RUNNER_TEMP/priors.rebut"
+        case $GITHUB_SERVER_URL in
+          https://github.com | https://*.ghe.com) echo host=cloud >>"$GITHUB_OUTPUT" ;;
+          *)
+            cp -RT "$GITHUB_ACTION_PATH/deploy/ci/github/enterprise-upload" "$GITHUB_WORKSPACE/.rebut-upload"
+            echo host=server >>"$GITHUB_OUTPUT"
+            ;;
+        esac
 
-    - if: always() && steps.seal.outcome == 'success'
+    # Enterprise Server takes only upload-artifact v3, and github.com fails a job that names v3 even in a skipped step.
+    # An action in the workspace is not read until it is reached.
+    - if: always() && steps.seal.outputs.host == 'server'
+      uses: ./.rebut-upload
+      with:
+        issue: ${{ inputs.issue }}
+
+    - if: always() && steps.seal.outputs.host == 'cloud'
       uses: actions/upload-artifact@v6
       with:
         name: rebut-issue-${{ inputs.issue }}
@@ -104,7 +130,7 @@ runs:
         compression-level: 0
         overwrite: true
 
-    - if: always() && steps.seal.outcome == 'success'
+    - if: always() && steps.seal.outputs.host == 'cloud'
       uses: actions/upload-artifact@v6
       with:
         name: rebut-priors

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.support.jobs import ROOT, artifact_server, bash, load, run_action
+from tests.support.jobs import ROOT, artifact_server, bash, load, run_action, run_gitlab_job
 from tests.support.programs import conda_program
 
 ACTIONS = [".", "actions/issue", "actions/verify"]
@@ -45,6 +45,21 @@ def test_bad_inputs_stop_the_job_before_anything_is_spent_or_kept(tmp_path, inpu
         job = run_action(".", tmp_path / "job", inputs, artifacts=artifacts)
     assert (job.ok, artifacts.kept) == (False, [])
     assert "Set the inputs" in job.log
+
+
+@pytest.mark.forge
+@pytest.mark.parametrize("server", ["https://github.com", "https://git.example"])
+def test_the_state_of_a_job_that_fails_is_kept_on_either_github(tmp_path, server):
+    inputs = {"issue": "7", "state-key": "k" * 32, "app-id": "77"}
+    with artifact_server() as artifacts:
+        job = run_action(".", tmp_path / "job", inputs, artifacts=artifacts, env={"GITHUB_SERVER_URL": server})
+    assert "needs both app_id and private_key" in job.log
+    assert (job.ok, [each["name"] for each in artifacts.kept]) == (False, ["rebut-issue-7", "rebut-priors"])
+
+
+def test_a_gitlab_that_expands_variables_in_the_event_is_refused(tmp_path):
+    job = run_gitlab_job(".rebut", tmp_path, tmp_path / "job", {"CI_SERVER_VERSION_MAJOR": "16"})
+    assert (job.ok, "needs GitLab 17" in job.log) == (False, True)
 
 
 @pytest.mark.parametrize(("restricted", "code"), [("1", 0), ("0", 2)])

@@ -2,8 +2,12 @@
 
 import io
 import json
+import os
+import shutil
+import signal
 import threading
 from datetime import UTC, datetime, timedelta
+from urllib.parse import quote
 from zipfile import ZipFile
 
 import pytest
@@ -41,6 +45,7 @@ def script(asked):
 
 def gitlab_variables(host, models):
     forge = {"CI_SERVER_URL": host.server, "CI_PROJECT_URL": host.url, "GITLAB_TOKEN": host.token}
+    forge |= {"CI_API_V4_URL": host.server + host.api, "CI_PROJECT_ID": quote(host.path, safe="")}
     return {"REBUT_MODEL": "openai:mock", "REBUT_STATE_KEY": STATE_KEY} | forge | models.env | QUICK
 
 
@@ -120,6 +125,7 @@ def test_on_gitlab_a_run_takes_only_an_approval_that_was_written_after_it_asked(
         early = (datetime.now(UTC) - timedelta(seconds=5)).strftime("%Y-%m-%d %H:%M:%S UTC")
         job("label", host.label(number))
         assert "/rebut approve" in host.comments(number)[0]
+        assert host.process_mode == "oldest_first"
         assert "written before" in job("queued", host.comment(number, "/rebut approve"), created_at=early)
         assert host.pulls() == []
         approval = host.comment(number, "/rebut approve")
@@ -157,3 +163,63 @@ def test_a_run_whose_job_was_stopped_can_be_resumed_and_then_cancelled(tmp_path)
             later.json("import", archive)
             assert later.json("ci", exits=code)["status"] == status
             later.json("export", archive)
+
+
+@pytest.mark.parametrize("as_app", [True, False])
+def test_a_token_that_expires_is_renewed_or_else_the_run_waits_and_needs_no_model_again(tmp_path, as_app):
+    def expiring(asked):
+        host.expire_tokens()
+        return tiny.script(asked)
+
+    with FakeGitHub(tmp_path) as host, ModelServer(expiring) as models, artifact_server() as artifacts:
+        host.push(tiny.FILES)
+        number = host.open_issue("Make double double", "`double(3)` gives 5.")
+        env = {"GITHUB_SERVER_URL": host.server} | models.env | QUICK
+
+        def job(name, webhook, credential):
+            inputs = {"issue": str(number), "model": "openai:mock", "state-key": STATE_KEY} | credential
+            event = webhook.event, json.loads(webhook.body)
+            return run_action(".", tmp_path / name, inputs, event=event, artifacts=artifacts, env=env)
+
+        if as_app:
+            done = job("label", host.label(number), {"app-id": "77", "private-key": host.install_app()})
+        else:
+            parked = job("label", host.label(number), {"token": host.token})
+            assert (parked.outputs["status"], host.pulls()) == ("waiting", []), parked.log
+            assert "wants a valid token" in parked.log
+            assert "::warning::The run waits" in parked.log
+            asked = len(models.requests)
+            host.valid_tokens.add("new-token-0123456789")
+            done = job("resume", host.comment(number, "/rebut resume"), {"token": "new-token-0123456789"})
+            assert len(models.requests) == asked
+        assert (done.outputs["status"], len(host.pulls())) == ("delivered", 1), done.log
+        assert "ready for review" in host.comments(number)[0]
+
+
+def test_on_gitlab_a_run_that_outlasts_its_job_is_kept(tmp_path):
+    """The alarm of the real `timeout` is set off by hand, so that the test waits for no clock."""
+    project, note, ended = tmp_path / "project", tmp_path / "timeout.txt", threading.Event()
+    (project / "bin").mkdir(parents=True)
+    (project / "bin/timeout").write_text(f'#!/bin/sh\necho $$ "$3" > {note}\nexec {shutil.which("timeout")} "$@"\n')
+    (project / "bin/timeout").chmod(0o755)
+
+    def too_slow(asked):
+        os.kill(int(note.read_text().split()[0]), signal.SIGALRM)
+        ended.wait(600)
+        return script(asked)
+
+    with FakeGitLab(tmp_path) as host, ModelServer(too_slow) as stuck, ModelServer(script) as models:
+        host.push(tiny.FILES)
+        number = host.open_issue("Make double double", "`double(3)` gives 5.")
+
+        def job(name, webhook, server):
+            env = gitlab_variables(host, server) | gitlab_payload(tmp_path / f"{name}.json", webhook)
+            env |= {"PATH": f"{project}/bin:{os.environ['PATH']}", "CI_JOB_TIMEOUT": "10800"}
+            return run_gitlab_job(".rebut", project, tmp_path / name, env)
+
+        first = job("label", host.label(number), stuck)
+        ended.set()
+        assert (first.ok, "time is up" in first.log) == (False, True), first.log
+        assert 9000 < int(note.read_text().split()[1]) <= 9720
+        assert job("resume", host.comment(number, "/rebut resume"), models).ok
+        assert QUESTION in host.comments(number)[0]

@@ -119,13 +119,20 @@ def run_action(action, temp, inputs=None, *, event=("push", {}), artifacts=None,
         "GITHUB_EVENT_PATH": str(temp / "event.json"),
         "GITHUB_OUTPUT": str(temp / "output"),
         "GITHUB_REPOSITORY": "acme/shop",
+        "GITHUB_SERVER_URL": "https://github.com",
         "GITHUB_STEP_SUMMARY": str(temp / "summary"),
+        "GITHUB_WORKSPACE": str(temp),
         "RUNNER_TEMP": str(temp),
     } | (env or {})
-    for step in definition["runs"]["steps"]:
-        if not (all(map(holds, step["if"].removeprefix("always() && ").split(" && "))) if "if" in step else job.ok):
-            continue
+    is_server = env["GITHUB_SERVER_URL"] != "https://github.com"
+    assert is_server or "upload-artifact@v3" not in str(definition), "github.com refuses that even in a skipped step"
+
+    def is_due(step):
+        return all(map(holds, step["if"].split(" && ")[1:])) if "if" in step else job.ok
+
+    for step in _reached(definition, is_due, temp):
         if step.get("uses", "").startswith("actions/upload-artifact@"):
+            assert ("@v3" in step["uses"]) == is_server, "Enterprise Server takes v3, and only it does"
             artifacts.upload(fill(step["with"]["name"]), Path(fill(step["with"]["path"])).read_bytes())
         elif step.get("name") == "Install Rebut" and not install:
             _link(temp)
@@ -151,6 +158,15 @@ def run_gitlab_job(name, project, temp, env, install=False):
         "\n".join(before + definition["script"]), project, definition["variables"] | {"TMPDIR": str(temp)} | env
     )
     return Job(done.returncode == 0, done.stdout)
+
+
+def _reached(definition, is_due, workspace):
+    """An action's steps as they come due, with those of any action in the workspace that it uses."""
+    for step in filter(is_due, definition["runs"]["steps"]):
+        if step.get("uses", "").startswith("./"):
+            yield from _reached(load(workspace / step["uses"] / "action.yml"), is_due, workspace)
+        else:
+            yield step
 
 
 def _link(temp):

@@ -54,5 +54,8 @@ jobs:
           issue: ${{ needs.issue.outputs.number }}
           model: anthropic:MODEL
           state-key: ${{ secrets.REBUT_STATE_KEY }}
+          # To act as a GitHub App, whose pull requests start CI at once:
+          # app-id: ${{ vars.REBUT_APP_ID }}
+          # private-key: ${{ secrets.REBUT_APP_KEY }}
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
