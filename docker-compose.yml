@@ -21,7 +21,11 @@ x-rebut: &rebut
 
 # What bubblewrap needs to make its namespaces, and to mount /proc in them.
 x-sandbox: &sandbox
-  security_opt: [no-new-privileges, seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+  security_opt:
+    - no-new-privileges
+    - seccomp=unconfined
+    - apparmor=${APPARMOR_PROFILE:-unconfined}
+    - systempaths=unconfined
 
 services:
   orchestrator:
@@ -119,6 +123,8 @@ services:
     networks: [store]
     volumes: ["mongodb:/data/db"]
     environment:
+      # Turns off the allocator's per-CPU caches, with which MongoDB 8 refuses to start on Linux 6.19 to 7.0.13.
+      GLIBC_TUNABLES: glibc.pthread.rseq=1
       MONGO_INITDB_ROOT_USERNAME: rebut
       MONGO_INITDB_ROOT_PASSWORD: ${MONGODB_PASSWORD:?}
 

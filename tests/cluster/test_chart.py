@@ -5,7 +5,7 @@ import pytest
 from rebut_cli.hosting.cluster.node import ROLES
 from tests.cluster.apiserver import apiserver
 from tests.support.cli import eventually
-from tests.support.deployment import CHART, from_chart, helm, render
+from tests.support.deployment import CHART, ROOT, from_chart, from_compose, helm, render
 
 pytestmark = pytest.mark.cluster
 
@@ -140,3 +140,31 @@ def test_bad_values_are_refused(values, complaint):
     done = helm("template", "rebut", CHART, values=values)
     assert done.returncode != 0
     assert complaint in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("version", "proc", "accepted"),
+    [
+        ("1.33.1-gke.2", "Unmasked", True),
+        ("1.32.9", "Unmasked", False),
+        ("1.32.9", "Default", True),
+        ("1.29.0", "Default", False),
+    ],
+)
+def test_a_kubernetes_that_would_drop_the_sandboxs_fields_is_refused(version, proc, accepted):
+    done = helm("template", "rebut", CHART, "--kube-version", version, values=MODEL | {"sandbox": {"procMount": proc}})
+    assert (done.returncode == 0) == accepted, done.stderr
+
+
+def test_kubernetes_accepts_the_profile_for_ubuntu(kubernetes):
+    name = re.search(r"^profile (\S+) ", (ROOT / "deploy/apparmor/rebut-sandbox").read_text(), re.MULTILINE)[1]
+    profile = {"type": "Localhost", "localhostProfile": name}
+    install(kubernetes, "ubuntu", MODEL | {"sandbox": {"appArmorProfile": profile}})
+    pod = kubernetes.get("/apis/apps/v1/namespaces/ubuntu/deployments/rebut-verifier").json()["spec"]["template"]
+    assert pod["spec"]["containers"][0]["securityContext"]["appArmorProfile"] == profile
+
+
+def test_mongodb_is_started_without_per_cpu_caches(tmp_path):
+    for containers in (from_chart(MODEL), from_compose(tmp_path, {"REBUT_MODEL": "openai:mock"})):
+        [env] = [each.env for name, each in containers.items() if name.startswith("mongodb")]
+        assert env["GLIBC_TUNABLES"] == "glibc.pthread.rseq=1"

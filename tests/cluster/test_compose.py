@@ -3,6 +3,7 @@ import pytest
 from tests.support.cluster import REPLIES, Cluster
 from tests.support.deployment import from_compose
 from tests.support.models import ModelServer, recorded
+from tests.support.programs import conda_program
 
 
 @pytest.mark.cluster
@@ -15,3 +16,18 @@ def test_the_compose_file_runs_the_example(tmp_path):
             run = cluster.finish(cluster.submit("first"))
     assert run.status == "delivered", run.stop
     assert [name for name, each in cluster.containers.items() if "ANTHROPIC_API_KEY" in each.env] == ["specialist"]
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize(("restricted", "profile"), [("1", "rebut-sandbox"), ("0", "unconfined")])
+def test_the_sandbox_gets_a_named_profile_where_apparmor_restricts(tmp_path, monkeypatch, restricted, profile):
+    """With a stand-in for the kernel's setting: this shows what is asked for, not that AppArmor grants it."""
+    (tmp_path / "cat").write_text(f"#!/bin/sh\necho {restricted}\n")
+    (tmp_path / "cat").chmod(0o755)
+    conda_program("docker-compose", "docker-compose")
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    containers = from_compose(tmp_path, {"REBUT_MODEL": "openai:mock"})
+    assert {name for name, each in containers.items() if f"apparmor={profile}" in each.security} == {
+        "specialist",
+        "verifier",
+    }

@@ -23,6 +23,7 @@ class Container:
     env: dict[str, str]
     mounts: dict[str, dict[str, str]]
     """The files in each mounted folder."""
+    security: tuple[str, ...] = ()
 
 
 def helm(*args, values):
@@ -98,4 +99,4 @@ def _of_service(service):
         else:
             mounts[volume["target"]] = {}
     env = {name: value for name, value in service["environment"].items() if value is not None}
-    return Container(service["image"], service["command"], env, mounts)
+    return Container(service["image"], service["command"], env, mounts, tuple(service.get("security_opt", ())))

@@ -75,8 +75,10 @@ roles:
   team: {}
 
 # What bubblewrap needs on specialists and verifiers, beyond the restricted Pod Security level.
+# Their nodes need Linux 6.3, and containerd 2 or CRI-O 1.25.
 sandbox:
   seccompProfile: {type: Unconfined}
+  # On Ubuntu 24.04 or later, load deploy/apparmor/rebut-sandbox: {type: Localhost, localhostProfile: rebut-sandbox}
   appArmorProfile: {type: Unconfined}
   procMount: Unmasked
 

@@ -1,4 +1,7 @@
 {{- $release := .Release.Name }}
+{{- if and (eq .Values.sandbox.procMount "Unmasked") (semverCompare "<1.33.0-0" .Capabilities.KubeVersion.Version) }}
+{{- fail "The sandbox needs Kubernetes 1.33 or later, for `procMount: Unmasked` and `hostUsers: false`." }}
+{{- end }}
 {{- range $name, $it := include "rebut.workloads" . | fromJson }}
 {{- $labels := include "rebut.labels" (list $ $name) }}
 {{- $sandboxed := has $it.service (list "specialist" "verifier") }}

@@ -28,6 +28,8 @@ spec:
           image: {{ .Values.mongodb.image | quote }}
           args: [--auth, --bind_ip=0.0.0.0, --port=27017, --dbpath=/data/db, --nounixsocket]
           env:
+            # Turns off the allocator's per-CPU caches, with which MongoDB 8 refuses to start on Linux 6.19 to 7.0.13.
+            - {name: GLIBC_TUNABLES, value: glibc.pthread.rseq=1}
             - {name: MONGO_INITDB_ROOT_USERNAME, value: rebut}
             - {{ include "rebut.credential" (list $ "MONGO_INITDB_ROOT_PASSWORD" "mongodb") }}
           ports: [{name: client, containerPort: 27017}]
