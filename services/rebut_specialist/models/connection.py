@@ -12,7 +12,7 @@ from time import time
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl
 
-from rebut_shared.errors import Outage, RebutError
+from rebut_shared.errors import Outage
 from rebut_specialist.models.base import Body, ModelApi, Sdk
 from rebut_specialist.models.errors import Rejection
 from rebut_specialist.models.platforms import Credentials
@@ -60,7 +60,12 @@ class Connection:
         try:
             return provider.platform.clients[name](credentials, options)
         except Exception as error:  # each cloud's library has errors of its own
-            raise RebutError(f"{provider.spec} cannot be used: {error}", "docs/models.md says what it needs.") from None
+            raise self._not_set_up(error) from None
+
+    def _not_set_up(self, error: Exception) -> Outage:
+        said = " ".join(str(error).split()).partition(". ")[0][:200].rstrip(".")
+        cause = f"{self.provider.spec} lacks a setting or credentials (its SDK says: {said})."
+        return Outage(cause, f"It needs {self.provider.platform.needs}.")
 
     def _headers(self, name: Sdk, omit: object) -> dict[str, object]:
         """An SDK sends the headers that its variables name to any server, and one often holds a credential."""
@@ -96,11 +101,7 @@ class Connection:
             unsent = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
             raise Rejection(None, str(cause) or type(cause).__name__, sent=not unsent) from None
         except Exception as error:
-            reason = " ".join(str(error).split())[:300].rstrip(".")
-            raise Outage(
-                f"{self.provider.spec} found no credentials that work: {reason}.",
-                f"Sign in to {self.provider.engine} as its SDK expects.",
-            ) from None
+            raise self._not_set_up(error) from None
         self.has_answered = True
         try:
             _keep_alive(stream.response)

@@ -36,6 +36,8 @@ class Platform:
     """What finds a cloud's credentials when there is no key."""
     extra: str = ""
     """Rebut's extra that installs it."""
+    needs: str = "its key"
+    """What its client cannot do without, in words for the operator."""
 
 
 def _anthropic(credentials: Credentials, options: dict[str, Any]) -> Any:
@@ -126,6 +128,7 @@ PLATFORMS = {
         "azure",
         "AZURE_OPENAI_API_KEY",
         "AZURE_OPENAI_ENDPOINT",
+        needs="AZURE_OPENAI_API_KEY, or an Entra ID identity such as that of `az login`",
         identity_package="azure-identity",
         extra="azure",
     ),
@@ -134,6 +137,7 @@ PLATFORMS = {
         "azure",
         "ANTHROPIC_FOUNDRY_API_KEY",
         "ANTHROPIC_FOUNDRY_BASE_URL",
+        needs="ANTHROPIC_FOUNDRY_RESOURCE, and ANTHROPIC_FOUNDRY_API_KEY or an Entra ID identity",
         identity_package="azure-identity",
         extra="azure",
     ),
@@ -143,12 +147,14 @@ PLATFORMS = {
         "AWS_BEARER_TOKEN_BEDROCK",
         identity_package="boto3",
         extra="bedrock",
+        needs="AWS_REGION or the endpoint's `region`, and AWS_BEARER_TOKEN_BEDROCK or AWS credentials",
     ),
     "vertex": Platform(
         {"anthropic": _claude_on_vertex, "openai": _openai_on_vertex},
         "google",
         identity_package="google-auth",
         extra="vertex",
+        needs="GOOGLE_CLOUD_PROJECT, GOOGLE_CLOUD_LOCATION, and Application Default Credentials",
     ),
 }
 """By what stands before a SPEC's colon, or in an endpoint's `engine`."""

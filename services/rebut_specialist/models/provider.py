@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import urlsplit
 
-from rebut_shared.errors import RebutError
+from rebut_shared.errors import Outage, RebutError
 from rebut_specialist.models import APIS
 from rebut_specialist.models.base import ModelApi
 from rebut_specialist.models.errors import Rejection, explain
@@ -88,8 +88,11 @@ class Provider:
         return APIS["responses" if self.first_party and "/deployments/" not in (self.base_url or "") else "chat"]
 
     def explain(self, rejection: Rejection) -> RebutError:
-        credential = self.key_variable or f"the `key_variable` of [endpoints.{self.name}]"
-        return explain(rejection, self.spec, self.key, credential if self.key else f"your {self.engine} identity")
+        if self.key == NO_KEY and rejection.status == 401:
+            variable = self.key_variable or f"`key_variable` under [endpoints.{self.name}]"
+            return Outage(f"{self.spec} wants a key, and has none (HTTP 401).", f"Set {variable}.")
+        credential = self.key_variable if self.key not in ("", NO_KEY) else f"the identity that {self.name} is given"
+        return explain(rejection, self.spec, self.key, credential)
 
 
 def _require(spec: str, platform: Platform) -> None:

@@ -50,6 +50,13 @@ async def test_an_error_that_will_not_pass_is_named_at_once(talk, status, body, 
     assert KEY[:9] not in str(raised.value)
 
 
+async def test_a_server_that_wants_a_key_is_not_said_to_have_refused_one(talk):
+    talk.spec, talk.endpoint = "lab:mock", {"engine": "openai", "base_url": talk.server.url}
+    talk.says(HttpError(401))
+    with pytest.raises(Outage, match=r"wants a key, and has none.*`key_variable` under \[endpoints.lab\]"):
+        await talk.answer()
+
+
 @pytest.mark.parametrize(("last_resort", "least", "most"), [(True, 100, 130), (False, 5, 10)])
 async def test_an_overload_is_waited_out_unless_another_model_can_take_over(talk, pauses, last_resort, least, most):
     talk.says(HttpError(529, headers={"Server-Timing": "none"}))

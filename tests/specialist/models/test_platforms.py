@@ -116,7 +116,7 @@ async def test_vertex_uses_googles_default_credentials(talk, identity, tmp_path,
 
 @pytest.mark.parametrize("spec", ["vertex:claude-opus-5-6", "vertex:gpt-5.6", "bedrock:claude", "bedrock:gpt"])
 async def test_missing_credentials_are_named_and_cost_nothing(talk, spec):
-    with pytest.raises(Outage, match="found no credentials"):
+    with pytest.raises(Outage, match=r"lacks a setting or credentials.*It needs (AWS|GOOGLE)_"):
         await first_request(talk, spec, region="eu-west-1")
     assert (talk.asked, talk.meter.usage.calls) == ([], 0)
 
@@ -126,7 +126,7 @@ async def test_a_missing_address_region_or_extra_is_named(talk, monkeypatch):
     with pytest.raises(RebutError, match="AZURE_OPENAI_ENDPOINT"):
         talk.engine()
     talk.spec = "vertex:claude-opus-5-6"
-    with pytest.raises(RebutError, match="CLOUD_ML_REGION"):
+    with pytest.raises(RebutError, match="GOOGLE_CLOUD_LOCATION"):
         await talk.answer()
     monkeypatch.setattr("sys.path", [])
     with pytest.raises(RebutError, match=r"pip install '\.\[vertex\]'"):
