@@ -124,6 +124,8 @@ class Evidence(Document):
     excused: list[str] = []
     """The exact ids of the tests that would have been judged otherwise, had no change been declared for them."""
     not_run: list[NotRun] = []
+    blocked_by: list[NotRun] = []
+    """Those of `notRun` without which the verdict cannot be good."""
     techniques: dict[str, TechniqueOutcome] = {}
     """How each of the verifier's techniques ended."""
     failures: list[TestFailure] = []

@@ -11,6 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from rebut_schemas.evidence import Evidence
+from rebut_shared.wording import count
+from rebut_verifier.execution.messages import error_in
 
 MOST_ROWS = 20
 COLOURS = {"proven": "green", "preserved": "green", "unproven": "yellow", "refuted": "red"}
@@ -33,13 +35,10 @@ def printable(text: str) -> str:
     return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())[:400]
 
 
-def headline(message: str) -> str:
-    """The error itself. The code and the stack around it are in the evidence file."""
-    if message.startswith("Traceback"):
-        return "\n".join(line for line in message.splitlines()[1:] if not line.startswith("  ")) or message
-    if error := re.search(r"^E +(.+)", message, re.MULTILINE):
-        return error[1]
-    return re.split(r"\n +at ", message)[0]
+def headline(evidence: Evidence) -> str:
+    if evidence.not_run:
+        return f"{evidence.verdict}, with {count(evidence.not_run, 'thing')} not run"
+    return evidence.verdict
 
 
 def tests(evidence: Evidence) -> Iterator[tuple[str, str]]:
@@ -65,7 +64,7 @@ def sections(evidence: Evidence) -> list[Section]:
         Section("Claims that no longer hold", ("Claim",), [(claim,) for claim in evidence.broken_claims]),
         Section(
             "Runs",
-            ("Run", "Source", "Tests", "Passed", "Failed", "Skipped", "Time"),
+            ("Run", "Source", "Tests", "Passed", "Failed", "Skipped", "Exit", "Time"),
             [
                 (
                     r.name,
@@ -74,6 +73,7 @@ def sections(evidence: Evidence) -> list[Section]:
                     r.passed,
                     r.failed,
                     r.skipped,
+                    "none" if r.exit_code is None else r.exit_code,
                     "reused" if r.cached else f"{r.seconds:.1f} s",
                 )
                 for r in main
@@ -82,7 +82,7 @@ def sections(evidence: Evidence) -> list[Section]:
         Section(
             "Against the change",
             ("Test", "Message"),
-            [(each.test, headline(each.message)) for each in evidence.failures],
+            [(each.test, error_in(each.message)) for each in evidence.failures],
         ),
         Section(
             "Findings",
@@ -92,6 +92,7 @@ def sections(evidence: Evidence) -> list[Section]:
                 for f in evidence.findings
             ],
         ),
+        Section("Not run", ("What", "Why"), [(gap.what, gap.why) for gap in evidence.not_run]),
         Section("Fail to pass", ("Test", "Result"), list(tests(evidence))),
         Section(
             "Not held against it", ("Test", "Why"), [(test, why) for why, names in aside.items() for test in names]
@@ -115,13 +116,16 @@ def notes(evidence: Evidence) -> list[str]:
     sandbox = "none, so the tests ran with your own rights" if evidence.sandbox == "none" else evidence.sandbox
     killed = evidence.mutants_tried - len(evidence.survivors)
     stands = any(found.rulable and not found.waived for found in evidence.findings)
+    is_planted = any("planted" in run.name for run in evidence.runs)
     facts = {
         "Compared": f"base {evidence.base[:7]} with head {evidence.head[:7]}",
-        "Declared to change": ", ".join(declared.expect_change),
+        "Declared to change": ", ".join(declared.expect_change + declared.expect_change_ids),
         "Waived by declaration, and not cleared by any run": ", ".join(waived),
         "Waived, but no such finding can be lifted": ", ".join(sorted({*declared.waived_findings} - {*waived})),
         "If you have read a finding and it is harmless": "pass its id to --waive" * stands,
         "Mutants noticed": f"{killed} of {evidence.mutants_tried}" if evidence.mutants_tried else "",
+        "Mutants not judged": str(evidence.mutants_not_judged or ""),
+        "The planted failure": "Rebut's own test, which shows that failures are reported" if is_planted else "",
         "Commands": evidence.detected,
         "Sandbox": sandbox,
         "Granted": ", ".join(evidence.grants),
@@ -143,7 +147,7 @@ def terminal(evidence: Evidence) -> Group:
             table.add_row(*map(Text, row))
         parts.append(Padding(table, (0, 0, 1, 0), expand=False))
     parts += [Text(note, style="dim") for note in notes(evidence)]
-    parts.append(Text(f"\n{evidence.verdict}", style=f"bold {COLOURS[evidence.verdict]}"))
+    parts.append(Text(f"\n{headline(evidence)}", style=f"bold {COLOURS[evidence.verdict]}"))
     return Group(*parts, *(Text(printable(reason)) for reason in evidence.reasons))
 
 
@@ -153,7 +157,7 @@ def escaped(text: str) -> str:
 
 
 def markdown(evidence: Evidence) -> str:
-    lines = [f"## Verdict: {evidence.verdict}", "", *(f"- {escaped(reason)}" for reason in evidence.reasons)]
+    lines = [f"## Verdict: {headline(evidence)}", "", *(f"- {escaped(reason)}" for reason in evidence.reasons)]
     for section in sections(evidence):
         rows = [section.columns, ["---"] * len(section.columns), *(map(escaped, row) for row in section.cells())]
         lines += ["", f"### {section.title}", "", *(f"| {' | '.join(row)} |" for row in rows)]

@@ -1,19 +1,25 @@
 """The verdict that follows from the evidence, and the reasons for it."""
 
 from rebut_schemas.evidence import Evidence, Verdict
-from rebut_shared.wording import count, listed
+from rebut_shared.wording import clip, count, listed
+
+GOOD = ("proven", "preserved")
+MOST_GAPS = 5
 
 
 def refutations(evidence: Evidence) -> list[str]:
     checks = [check.name for check in evidence.checks if (check.before, check.after) == ("passed", "failed")]
-    others = [failure.test for failure in evidence.failures if failure.test not in (*evidence.regressions, *checks)]
-    reasons = {
+    named = {*evidence.regressions, *checks}
+    others = [failure.test for failure in evidence.failures if failure.test not in named]
+    kinds = {
         f"Broken by the change, {count(evidence.regressions, 'test')} of the base": evidence.regressions,
         "Failing after the change": others,
         "Checks that passed on the base and now fail": checks,
     }
-    hint = ["An old test that is meant to change has to be declared (--expect-change)."] * bool(evidence.regressions)
-    return [f"{reason}: {listed(names)}." for reason, names in reasons.items() if names] + hint
+    reasons = [f"{reason}: {listed(names)}." for reason, names in kinds.items() if names]
+    if evidence.regressions:
+        reasons.append("An old test that is meant to change has to be declared (--expect-change).")
+    return reasons
 
 
 def doubts(evidence: Evidence) -> list[str]:
@@ -23,32 +29,46 @@ def doubts(evidence: Evidence) -> list[str]:
     ]
 
 
+def gaps(evidence: Evidence) -> list[str]:
+    """What a good verdict needs to have seen, and this verification did not."""
+    return lack_of_proof(evidence) + [
+        f"Not run: {clip(gap.what, 200)}. {clip(gap.why, 400)}" for gap in evidence.blocked_by[:MOST_GAPS]
+    ]
+
+
 def lack_of_proof(evidence: Evidence) -> list[str]:
     if evidence.declarations.preserves_behaviour:
-        touches_source = any(file.kind == "source" for file in evidence.changes)
-        untested = touches_source and not any(run.passed for run in evidence.runs)
-        return ["No test passes, so nothing shows that the source behaves as before."] * untested
+        passing = {run.name for run in evidence.runs if run.passed}
+        is_at_stake = "baseline" in passing or any(file.kind == "source" for file in evidence.changes)
+        if is_at_stake and "green" not in passing:
+            return ["No test passes after the change, so nothing shows that the source behaves as before."]
+        return []
     if evidence.fail_to_pass:
         return []
     if not evidence.changes:
         return ["The head does not differ from the merge base."]
-    flaky = " Flaky tests do not count." * bool(evidence.flaky)
-    return [
-        f"No test goes from fail to pass.{flaky} Add one that fails without the change, or declare that the change "
-        "preserves behaviour (--preserves-behaviour)."
-    ]
+    reason = "No test goes from fail to pass."
+    if evidence.flaky:
+        reason += " Flaky tests do not count."
+    if not evidence.blocked_by:
+        reason += (
+            " Add one that fails without the change, or declare that the change preserves behaviour "
+            "(--preserves-behaviour)."
+        )
+    return [reason]
 
 
 def decide(evidence: Evidence) -> tuple[Verdict, list[str]]:
     if against := refutations(evidence):
         return "refuted", against + doubts(evidence)
-    if against := lack_of_proof(evidence) + doubts(evidence):
+    if against := gaps(evidence) + doubts(evidence):
         return "unproven", against
+    caveats = []
+    if evidence.not_run:
+        caveats.append(f"Not run, and so no evidence either way: {listed([gap.what for gap in evidence.not_run])}.")
     if evidence.declarations.preserves_behaviour:
-        return "preserved", ["The change is declared to preserve behaviour, and nothing stands against that."]
-    reasons = [f"{count(evidence.fail_to_pass, 'test')} went from fail to pass, and nothing stands against it."]
+        return "preserved", ["The change is declared to preserve behaviour, and nothing stands against that.", *caveats]
     if evidence.fail_to_pass == evidence.unloadable_before:
-        reasons.append(
-            "Weaker evidence: on the base none of them ran to its end, so none was seen to fail an assertion."
-        )
-    return "proven", reasons
+        caveats.append("Weaker evidence: on the base none ran to its end, so none was seen to fail an assertion.")
+    proof = f"{count(evidence.fail_to_pass, 'test')} went from fail to pass, and nothing stands against it."
+    return "proven", [proof, *caveats]

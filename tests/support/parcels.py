@@ -1,7 +1,7 @@
 """A tiny project with one bug, in three languages, and a way to verify changes to it."""
 
 from rebut_schemas.evidence import Declarations
-from rebut_verifier.settings import Verification, VerifierSettings
+from rebut_verifier.settings import VerifierOptions, VerifierSettings
 from rebut_verifier.standalone import verify_branch
 from tests.support.repos import make_repo
 
@@ -57,7 +57,7 @@ def case(body, name="test_it", imports=""):
 
 
 def quick_settings(**verification):
-    return VerifierSettings(verifier=Verification(**{"reruns": 1, "mutation_seconds": 0, **verification}))
+    return VerifierSettings(verifier=VerifierOptions(**{"reruns": 1, "mutation_seconds": 0, **verification}))
 
 
 async def verify_change(folder, head, base=BASE, settings=None, **declared):

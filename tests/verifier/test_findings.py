@@ -351,7 +351,7 @@ def test_tests_may_be_rearranged_as_long_as_their_values_still_run(tests, runnin
 )
 def test_tidying_a_test_does_not_loosen_it(before, is_loosened):
     change = change_of("def test_a():\n    assert not x\n", f"def test_a():\n    {before}\n")
-    assert bool(list(weakening.loosened(change, []))) == is_loosened
+    assert bool(list(weakening.loosened(change, lambda path, name: False))) == is_loosened
 
 
 def test_a_clock_may_be_stopped_even_for_a_test_that_reads_it():

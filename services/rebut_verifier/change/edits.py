@@ -64,3 +64,9 @@ class Change:
 
     def of(self, *kinds: str) -> list[Edit]:
         return [edit for edit in self.edits if edit.kind in kinds]
+
+
+def count_tests(path: str, content: bytes) -> int:
+    """How many tests a file declares. One in a language that is not read, or that does not parse, counts as one."""
+    root = syntax.parse(path, content) if len(content) <= MAX_BYTES else None
+    return len(list(syntax.declared_tests(root))) if root and not root.has_error else 1

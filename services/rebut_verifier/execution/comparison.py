@@ -1,18 +1,13 @@
 """What the four runs say about each test. There is no I/O here."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from rebut_schemas.evidence import Outcome
+from rebut_schemas.evidence import Declarations, Outcome
+from rebut_verifier.execution.messages import shortage
+from rebut_verifier.execution.suite_result import FAILING
 from rebut_verifier.execution.test_ids import Results, aligned, culprit, family, grouped, is_declared, leaf, outcome
-
-FAILING = ("failed", "unloadable")
-MACHINE = re.compile(
-    r"unsupported locale|Network is unreachable|in name resolution|service not known|EAI_AGAIN|ENETUNREACH"
-)
-"""What the sandbox lacks, whatever the change does."""
 
 
 @dataclass
@@ -25,6 +20,8 @@ class Comparison:
     """Other tests that fail after the change, and did not before it."""
     already_failing: list[str] = field(default_factory=list)
     changed_expectations: list[str] = field(default_factory=list)
+    excused: list[str] = field(default_factory=list)
+    """Tests that a declaration made a difference to."""
     dropped: list[str] = field(default_factory=list)
     """Tests that would still pass, but that the change no longer runs."""
     arrivals: list[str] = field(default_factory=list)
@@ -34,18 +31,23 @@ class Comparison:
 @dataclass
 class Outcomes:
     baseline: Results
-    red: Results | None
-    """None if the runner reported nothing at all."""
+    red: Results
     green: Results
     hold: Results | None
-    expected: Collection[str] = ()
-    """Globs over the tests whose expectations may change."""
+    """None if the run gave no results, through no fault that is known to be the change's."""
+    declarations: Declarations = field(default_factory=Declarations)
     edited: Collection[str] = ()
     """The names of the tests whose text the change adds or alters, doctests included."""
     flaky: Collection[str] = ()
+    unconfirmed: Collection[str] = ()
+    """Tests that went from fail to pass, but not often enough to rule out chance."""
+    unstarted: Collection[str] = ()
+    """Tests without a result on red, for which the runner never starts there."""
+    stuck: Collection[str] = ()
+    """Tests, or files, that always hang or crash on red and always pass on green."""
 
     def __post_init__(self) -> None:
-        self.red = self.red and aligned(self.red, self.green)
+        self.red = aligned(self.red, self.green)
         self.hold = self.hold and aligned(self.hold, self.baseline)
         self.gone = grouped((test for test in self.baseline if test not in self.green), leaf)
 
@@ -57,56 +59,56 @@ class Outcomes:
         self.find_dropped(found)
         return found
 
+    def is_declared(self, test: str) -> bool:
+        return test in self.declarations.expect_change_ids or is_declared(test, self.declarations.expect_change)
+
     def before(self, test: str) -> Outcome:
         """How a test of the head fared on the old source."""
-        if self.red is None:
+        if test in self.unconfirmed:
+            return "not-run"
+        if test in self.unstarted or test in self.stuck:
             return "unloadable"
         # A doctest arrives with the function that holds it.
         is_doctest = leaf(test) in self.edited and "." in leaf(test) and " " not in leaf(test)
-        return "unloadable" if is_doctest and test not in self.red else outcome(self.red, test)
+        is_new_doctest = is_doctest and bool(self.red) and test not in self.red
+        return "unloadable" if is_new_doctest else outcome(self.red, test)
 
     def held(self, test: str) -> Outcome:
         """How a test of the base fared on the new source."""
-        return "absent" if self.hold is None else outcome(self.hold, test)
+        return "not-run" if self.hold is None else outcome(self.hold, test)
 
     def find_regressions(self, found: Comparison) -> None:
         for test, result in self.baseline.items():
-            if result.outcome != "passed" or test in self.flaky or self.held(test) == "passed":
+            if result.outcome != "passed" or test in self.flaky or self.held(test) in ("passed", "not-run"):
                 continue
-            if is_declared(test, self.expected):
+            if self.is_declared(test):
                 found.changed_expectations.append(test)
+                found.excused.append(test)
+            elif not (cause := culprit(self.hold or {}, test)):
+                found.regressions[test] = "The test no longer runs."
+            elif cause.outcome == "skipped":
+                found.regressions[test] = f"The test is now skipped. {cause.message}"
             else:
-                cause = culprit(self.hold or {}, test)
-                skipped = "The test is now skipped. " * (self.held(test) == "skipped")
-                found.regressions[test] = skipped + cause.message if cause else "The test no longer runs."
+                found.regressions[test] = cause.message
 
     def find_failures(self, found: Comparison) -> None:
-        was_failing = {test: result for test, result in self.baseline.items() if result.outcome in FAILING}
+        was_failing = [test for test, result in self.baseline.items() if result.outcome in FAILING]
         now_failing = {test: result for test, result in self.green.items() if result.outcome in FAILING}
         mended = [test for test in was_failing if test not in now_failing]
         # A failure that has left one id may turn up under another: a row that shifted, or a test that moved.
         spare = Counter(leaf(family(test)) for test in mended if self.held(test) in FAILING)
-        surroundings = {gist(result.message) for result in was_failing.values()} - {""}
         for test, result in now_failing.items():
             if test in self.flaky or test in found.regressions:
                 continue
-            if test in was_failing:
+            was = outcome(self.baseline, test)
+            never_loaded = was == "unloadable" and self.before(test) in FAILING and leaf(test) not in self.edited
+            if (was in FAILING and test in self.baseline) or never_loaded:
                 found.already_failing.append(test)
-            elif spare[leaf(family(test))] and self.before(test) in FAILING:
+            elif spare[leaf(family(test))] and self.before(test) != "passed":
                 spare[leaf(family(test))] -= 1
-                found.already_failing.append(test)
-            elif self.before(test) in FAILING and (
-                gist(result.message) in surroundings
-                or outcome(self.baseline, test) == "unloadable"
-                or self.lacks_machine(test)
-            ):
                 found.already_failing.append(test)
             else:
                 found.failing[test] = result.message
-
-    def lacks_machine(self, test: str) -> bool:
-        sides = (culprit(self.red or {}, test), self.green[test])
-        return all(result and MACHINE.search(result.message) for result in sides)
 
     def find_proof(self, found: Comparison) -> None:
         for test, result in self.green.items():
@@ -114,41 +116,43 @@ class Outcomes:
                 continue
             before, was = self.before(test), outcome(self.baseline, test)
             is_old = was == "passed" or (was == "absent" and leaf(test) in self.gone)
-            is_edited, declared = leaf(test) in self.edited, is_declared(test, self.expected)
-            if was == self.held(test) == "failed" and is_edited and not declared:
+            is_edited = leaf(test) in self.edited
+            if was == self.held(test) == "failed" and is_edited:
                 # The test as it was still fails, so it was the test that gave way.
-                found.changed_expectations.append(test)
-            elif before == "failed":
+                if not self.is_declared(test):
+                    found.changed_expectations.append(test)
+                    continue
+                found.excused.append(test)
+            if not is_edited and self.lacked_service(test):
+                continue
+            if before == "failed":
                 found.fail_to_pass.append(test)
-            elif before == "unloadable" and (is_edited or declared or not is_old):
+            elif before == "unloadable" and (is_edited or not is_old or test in found.excused or test in self.stuck):
                 found.fail_to_pass.append(test)
                 found.unloadable_before.append(test)
             elif was == "absent":
                 found.arrivals.append(test)
+        files = [name for name in self.stuck if name not in self.green]
+        found.fail_to_pass += files
+        found.unloadable_before += files
+
+    def lacked_service(self, test: str) -> bool:
+        """Whether an old test could not reach a service or the network on the base, and so never failed there."""
+        cause = culprit(self.baseline, test)
+        return cause is not None and cause.outcome in FAILING and shortage(cause.message) in ("service", "network")
 
     def find_dropped(self, found: Comparison) -> None:
         running = [test for test, result in self.green.items() if result.outcome != "skipped"]
         fresh = grouped((test for test in running if test not in self.baseline), lambda test: leaf(family(test)))
         for test, result in self.baseline.items():
-            stopped = result.outcome == self.held(test) == "passed" and outcome(self.green, test) in (
-                "absent",
-                "skipped",
-            )
-            if not stopped or test in self.flaky:
+            is_stopped = outcome(self.green, test) in ("absent", "skipped")
+            if not (is_stopped and result.outcome == self.held(test) == "passed") or test in self.flaky:
                 continue
             if successors := fresh[leaf(family(test))]:
                 if (successor := successors.pop()) in found.arrivals:
                     found.arrivals.remove(successor)
-            elif is_declared(test, self.expected):
+            elif self.is_declared(test):
                 found.changed_expectations.append(test)
+                found.excused.append(test)
             else:
                 found.dropped.append(test)
-
-
-def gist(message: str) -> str:
-    """The first line of an error that is not a failed assertion, and so may be the machine's and not the test's."""
-    first = message.strip().partition("\n")[0]
-    blames_code = re.search(r"assert|expect|want|TypeError|ValueError|KeyError|IndexError|NotImplemented", first, re.I)
-    return (
-        "" if blames_code or not re.search(r"\w(Error|Exception)|\.Error|failed on setup|not found", first) else first
-    )

@@ -1,104 +1,224 @@
 """Carries out the baseline, red, green and hold runs of a change, with the reruns that they call for."""
 
-from dataclasses import dataclass, replace
+import asyncio
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import PurePosixPath
 from typing import Self
 
-from rebut_schemas.evidence import Declarations, Outcome
+from rebut_repo.project import TestResult
+from rebut_schemas.evidence import Declarations, NotRun
 from rebut_verifier.change.split import Split
+from rebut_verifier.execution.baseline import take_baseline
 from rebut_verifier.execution.comparison import Comparison, Outcomes
-from rebut_verifier.execution.executor import Executor, Run, Tree, side_by_side
-from rebut_verifier.execution.reruns import Reruns
-from rebut_verifier.techniques.planted_test import Plant
+from rebut_verifier.execution.executor import Executor, Tree, side_by_side
+from rebut_verifier.execution.isolation import Isolation
+from rebut_verifier.execution.reruns import Reruns, Sample
+from rebut_verifier.execution.suite_result import FAILING, SuiteResult
+from rebut_verifier.execution.test_ids import Results, aligned, grouped, leaf, outcome
+
+RED_SLOWDOWN = 3
+RED_GRACE_SECONDS = 10
+"""Once the other runs are over, red gets RED_SLOWDOWN times as long as green took, and this much more."""
 
 
 @dataclass
 class FourRuns:
-    runs: Executor
+    executor: Executor
     split: Split
     declarations: Declarations
+    reruns: Reruns
     trees: dict[str, Tree]
-    done: dict[str, Run]
+    done: dict[str, SuiteResult] = field(default_factory=dict)
+    outcomes: Outcomes = field(default_factory=lambda: Outcomes({}, {}, {}, None))
+    found: Comparison = field(default_factory=Comparison)
+    gaps: list[NotRun] = field(default_factory=list)
+    """Runs that the comparison needed, and did not get."""
 
     @classmethod
-    async def plan(cls, runs: Executor, split: Split, declarations: Declarations) -> Self:
+    async def plan(cls, executor: Executor, split: Split, declarations: Declarations, reruns: int) -> Self:
         base, head = split.base, split.head.commit
         plan = {
-            "baseline": (await runs.workspaces.at(split.head, base), base, base),
+            "baseline": (await executor.workspaces.at(split.head, base), base, base),
             "green": (split.head, head, head),
             "hold": (await split.hold(), head, base),
         }
         if not declarations.preserves_behaviour or any("test" in each.kind for each in declarations.validations):
             plan["red"] = (await split.red(), base, head)
-        return cls(runs, split, declarations, {name: await runs.tree(name, *tree) for name, tree in plan.items()}, {})
+        trees = {name: await executor.tree(name, *tree) for name, tree in plan.items()}
+        return cls(executor, split, declarations, Reruns(executor, reruns), trees)
+
+    @cached_property
+    def test_modules(self) -> list[str]:
+        """Every test file of the head, the changed ones first."""
+        modules = filter(self.executor.project.is_test_module, self.split.change.tests)
+        return list(dict.fromkeys([*self.split.test_modules, *modules]))
+
+    @property
+    def head_is_broken(self) -> bool:
+        """Whether green gave no results, in a project that has tests."""
+        green = self.done.get("green")
+        return bool(green and green.fault and (self.done["baseline"].results or self.test_modules))
+
+    def selection(self, tests: list[str]) -> list[TestResult | str]:
+        """Tests or files of the head, as the executor takes them."""
+        return [self.done["green"].results.get(test, test) for test in tests]
+
+    async def fail_early(self, long_seconds: float) -> bool:
+        """If the suite is long, runs the changed test files and those named after changed source. Says if any fail."""
+        await self.run_one("baseline")
+        stems = {PurePosixPath(edit.path).stem for edit in self.split.change.of("source")}
+        namesakes = [path for path in self.test_modules if any(stem in PurePosixPath(path).stem for stem in stems)]
+        concerned = sorted({*self.split.test_modules, *namesakes})
+        if self.done["baseline"].seconds <= long_seconds or not concerned:
+            return False
+        head = self.trees["green"]
+        results = (await self.executor.run(head.labelled("on the tests concerned"), concerned)).results
+        await self.recheck_baseline([test for test, result in results.items() if result.outcome in FAILING], results)
+        base = Sample(self.trees["baseline"], self.done["baseline"].results)
+        early = Outcomes(base.results, results, results, None, flaky=self.reruns.flaky)
+        await self.reruns.confirm_failures(Sample(head, results), base, list(early.compare().failing))
+        if failing := early.compare().failing:
+            broken = {test: failing.pop(test) for test in list(failing) if outcome(base.results, test) == "passed"}
+            self.found = Comparison(regressions=broken, failing=failing)
+            self.gaps.append(NotRun(what="the whole suite", why="It is long, and waits until these tests pass."))
+            return True
+        return False
 
     async def run(self) -> None:
-        """Side by side, and once only where two of the trees are the same."""
-        first = {tree.id: name for name, tree in reversed(self.trees.items())} | {self.trees["green"].id: "green"}
-        names = [name for name in self.trees if name in ("baseline", *first.values()) and name not in self.done]
-        self.done |= zip(names, await side_by_side(*map(self.run_one, names)), strict=True)
+        await self.run_all()
+        green, hold = self.done["green"], self.done["hold"]
+        if self.done["baseline"].cached and not (green.exit_is_explained and hold.exit_is_explained):
+            await self.retake_baseline()
+        if self.head_is_broken:
+            return
+        baseline = self.done["baseline"].results
+        held = aligned(hold.results, baseline)
+        differing = [test for test in baseline | held if outcome(baseline, test) != outcome(held, test)]
+        await self.recheck_baseline([*differing, *(each.id for each in green.having(*FAILING))], held)
+        self.compare()
+        if self.split.change.of("manifest") and (self.found.unloadable_before or self.red_is_unfinished):
+            await self.give_red_new_dependencies()
+        await self.confirm_failures()
+        if "red" in self.trees and not self.found.regressions and not self.found.failing:
+            await self.confirm_proof()
+
+    async def run_all(self) -> None:
+        """Runs the trees side by side, and once only where two of them are the same."""
+        first = {tree.id: name for name, tree in reversed(self.trees.items())}
+        others_are_over = asyncio.Event()
+
+        async def others() -> None:
+            await side_by_side(*(self.run_one(name) for name in reversed(first.values()) if name != "red"))
+            patience = RED_SLOWDOWN * self.done[first[self.trees["green"].id]].seconds + RED_GRACE_SECONDS
+            limit.reschedule(asyncio.get_running_loop().time() + patience)
+            others_are_over.set()
+
+        async def red() -> None:
+            if self.executor.width == 1:
+                await others_are_over.wait()
+            if "red" in first.values():
+                await self.run_one("red")
+
+        start = asyncio.get_running_loop().time()
+        try:
+            async with asyncio.timeout(None) as limit:
+                await side_by_side(others(), red())
+        except TimeoutError:
+            stopped = SuiteResult.stopped(self.executor.project.test, asyncio.get_running_loop().time() - start)
+            self.done["red"] = await self.executor.record(self.trees["red"], stopped)
         for name, tree in self.trees.items():
             if name not in self.done:
-                self.done[name] = await self.runs.record(tree, replace(self.done[first[tree.id]], cached=True))
-        found = self.results().compare()
-        if "red" in self.trees and found.unloadable_before and self.split.change.of("manifest"):
-            # A test that lacks only a new library on the base says nothing about the source.
-            red = self.trees["red"]
-            self.trees["red"] = await self.runs.tree("red", await self.split.red(True), red.source, red.tests)
-            if self.trees["red"].id != red.id:
-                self.done["red"] = await self.runs.whole(replace(self.trees["red"], name="red with new dependencies"))
+                self.done[name] = await self.executor.record(tree, replace(self.done[first[tree.id]], cached=True))
 
-    async def run_one(self, name: str) -> Run:
-        if name == "baseline":
-            return await self.runs.baseline(self.trees[name])
-        return await self.runs.whole(self.trees[name], Plant(self.host()) if name == "green" else None)
+    async def run_one(self, name: str) -> None:
+        tree = self.trees[name]
+        if name != "baseline":
+            self.done[name] = await self.executor.run(tree)
+        elif name not in self.done:
+            # A baseline that also stands for another run is evidence, and so is not taken from the cache.
+            is_shared = sum(other.id == tree.id for other in self.trees.values()) > 1
+            self.done[name] = await take_baseline(self.executor, tree, fresh=is_shared)
 
-    def host(self) -> str | None:
-        """The test file to plant a test next to: a changed one, if there is one."""
-        modules = filter(self.runs.project.is_test_module, self.split.change.tests)
-        return next(iter([*self.split.test_modules, *modules]), None)
+    async def retake_baseline(self) -> None:
+        self.done["baseline"] = await take_baseline(self.executor, self.trees["baseline"].labelled("again"), fresh=True)
 
-    async def planted(self) -> Outcome:
-        """How the planted test was reported. Its absence counts only if the base's command would have shown it."""
-        if (outcome := self.done["green"].planted) != "absent":
-            return outcome
-        for name in ("green", "baseline"):
-            files = (result.file for result in self.done[name].results.values())
-            modules = [file for file in files if file and self.runs.project.is_test_module(file)]
-            host = self.host() if self.host() in modules else next(iter(modules), None)
-            run = await self.runs.execute(self.trees[name].workspace, plant=Plant(host, inside=True))
-            if run.planted != "absent":
-                return run.planted if name == "green" else "absent"
-        return "not-run"
+    async def recheck_baseline(self, tests: list[str], later: Results) -> None:
+        """Asks the base about tests whose result there is cached or missing, and takes the baseline anew if it errs."""
+        tree, baseline = self.trees["baseline"], self.done["baseline"]
+        known = [baseline.results[test] for test in tests if test in baseline.results and baseline.cached]
+        unknown = [later[test] for test in tests if test in later and test not in baseline.results]
+        if not known and not (unknown and baseline.results):
+            return
+        now = await self.executor.execute(tree.workspace, list(dict.fromkeys(known + unknown)))
+        await self.executor.record(tree.labelled("rerun"), now)
+        results = aligned(now.results, baseline.results)
+        asked = [*results, *(result.id for result in known)]
+        if any(outcome(results, test) != outcome(baseline.results, test) for test in asked):
+            await self.retake_baseline()
 
-    def results(self) -> Outcomes:
+    @property
+    def red_is_unfinished(self) -> bool:
+        return "red" in self.done and not self.done["red"].finished
+
+    def compare(self) -> None:
         baseline, green, hold = (self.done[name] for name in ("baseline", "green", "hold"))
-        red = self.done.get("red", green)
-        return Outcomes(
+        is_lost = hold.fault and not hold.could_not_load and baseline.results
+        self.outcomes = Outcomes(
             baseline.results,
-            None if red.fault else red.results,
+            self.done.get("red", green).results,
             green.results,
-            None if hold.fault else hold.results,
-            expected=self.declarations.expect_change,
+            None if is_lost else hold.results,
+            self.declarations,
             edited=self.split.edited_tests(list(green.results)),
+            flaky=self.reruns.flaky,
         )
+        self.found = self.outcomes.compare()
+        self.gaps = [NotRun(what="the base's tests on the new source", why=hold.fault)] if is_lost else []
 
-    async def settle(self, reruns: Reruns) -> tuple[Outcomes, Comparison]:
-        """Reruns what stands against the change and, if none of that is left, what speaks for it."""
-        results = self.results()
-        results.flaky = reruns.flaky
-        base = self.trees["baseline"], self.done["baseline"]
-        found = results.compare()
+    async def give_red_new_dependencies(self) -> None:
+        """Repeats red, because a test that lacks only a new library on the base says nothing about the source."""
+        old = self.trees["red"]
+        self.trees["red"] = red = await self.executor.tree("red", await self.split.red(True), old.source, old.tests)
+        if red.id != old.id:
+            limit = RED_SLOWDOWN * self.done["green"].seconds + RED_GRACE_SECONDS
+            self.done["red"] = await self.executor.run(red.labelled("with new dependencies"), timeout=limit)
+            self.compare()
+
+    async def confirm_failures(self) -> None:
+        outcomes, trees = self.outcomes, self.trees
+        base = Sample(trees["baseline"], outcomes.baseline)
         await side_by_side(
-            reruns.confirm_failures(self.trees["hold"], results.hold or {}, list(found.regressions), *base),
-            reruns.confirm_failures(self.trees["green"], results.green, list(found.failing), *base),
+            self.reruns.confirm_failures(Sample(trees["hold"], outcomes.hold or {}), base, [*self.found.regressions]),
+            self.reruns.confirm_failures(Sample(trees["green"], outcomes.green), base, [*self.found.failing]),
         )
-        aged = {test: replace(results.baseline[test], outcome="failed") for test in reruns.failing_on_base}
-        results.baseline = results.baseline | aged
-        found = results.compare()
-        if not found.regressions and not found.failing and "red" in self.trees:
-            failed = [test for test in found.fail_to_pass if test not in found.unloadable_before]
-            await side_by_side(
-                reruns.confirm_proof(self.trees["red"], results.red or {}, failed),
-                reruns.confirm_proof(self.trees["green"], results.green, found.fail_to_pass),
-            )
-        return results, results.compare()
+        self.found = outcomes.compare()
+
+    async def confirm_proof(self) -> None:
+        outcomes, green = self.outcomes, Sample(self.trees["green"], self.outcomes.green)
+        if self.red_is_unfinished:
+            isolation = Isolation(self.reruns, self.trees["red"], green, self.suspects())
+            await isolation.run()
+            outcomes.red |= isolation.results
+            outcomes.unstarted, outcomes.stuck = isolation.unloadable, isolation.stuck
+        candidates = [test for test in outcomes.compare().fail_to_pass if outcome(outcomes.red, test) in FAILING]
+        if candidates:
+            red = Sample(self.trees["red"], outcomes.red)
+            outcomes.unconfirmed = await self.reruns.confirm_proof(red, green, candidates)
+        self.found = outcomes.compare()
+        if not self.found.fail_to_pass and not self.declarations.preserves_behaviour:
+            why = "Its reruns gave too few results to rule out chance."
+            self.gaps += [NotRun(what=test, why=why) for test in outcomes.unconfirmed]
+            if self.red_is_unfinished:
+                self.gaps.append(NotRun(what="the new tests on the old source", why=self.done["red"].ending))
+
+    def suspects(self) -> list[str]:
+        """The tests without a result on red that could be a proof: the new and edited, or all of a changed file."""
+        outcomes = self.outcomes
+        passed = (result.id for result in self.done["green"].having("passed"))
+        by_file = grouped(passed, lambda test: outcomes.green[test].file or "")
+        suspects: list[str] = []
+        for file, tests in by_file.items():
+            new = [t for t in tests if leaf(t) in outcomes.edited or outcome(outcomes.baseline, t) != "passed"]
+            suspects += new or (tests if file in self.split.test_modules else [])
+        return [test for test in suspects if outcome(outcomes.red, test) == "absent"]

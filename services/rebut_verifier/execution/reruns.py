@@ -1,80 +1,102 @@
 """Runs again every test whose result decides the verdict, because one run of a flaky test shows nothing."""
 
-import time
 from dataclasses import dataclass, field
+from math import ceil, log
+from typing import NamedTuple
 
-from rebut_verifier.execution.executor import Executor, Run, Tree, side_by_side
-from rebut_verifier.execution.test_ids import Results, aligned, outcome
+from rebut_verifier.execution.executor import Executor, Selection, Tree, side_by_side
+from rebut_verifier.execution.suite_result import FAILING, SuiteResult
+from rebut_verifier.execution.test_ids import Results, aligned, culprit, outcome
 
-PROOF_SECONDS = 2
-"""Reruns of the fail-to-pass tests go on for this long, since every good change pays for them."""
-FAILURE_SECONDS = 20
-"""Reruns of failures go on for longer, since a wrong accusation is at stake."""
+ODDS = 1000
+"""A proof is accepted when chance would have given it less than once in this many times."""
+NEW_FAILURE_SECONDS = 2
+"""A new test that fails is the usual lot of unfinished work, and is not worth a long wait."""
+OLD_FAILURE_SECONDS = 20
+"""Reruns of an old test that fails go on for longer, since a wrong accusation is at stake."""
 MANY_FAILURES = 10
 """More failures than this are not bad luck, and get one rerun."""
 NEWLY_FLAKY_FAILURES = 4
 
 Tally = dict[str, list[bool]]
-"""Whether each test passed, run by run."""
+"""Whether each test passed, in each rerun that gave it a result."""
 
 
-def passes(run: Run, reference: Results, tests: list[str]) -> dict[str, bool]:
-    """Whether each test passed. One that the run did not reach is left out."""
-    results = aligned(run.results, reference)
-    outcomes = {test: outcome(results, test) for test in tests}
-    return {test: result == "passed" for test, result in outcomes.items() if result in ("passed", "failed")}
+class Sample(NamedTuple):
+    """A tree, and how its tests fared at first."""
+
+    tree: Tree
+    results: Results
+
+
+def passes(suites: list[SuiteResult], reference: Results, tests: list[str]) -> Tally:
+    runs = [aligned(suite.results, reference) for suite in suites]
+    outcomes = {test: [outcome(results, test) for results in runs] for test in tests}
+    return {test: [each == "passed" for each in outcomes[test] if each in ("passed", *FAILING)] for test in tests}
 
 
 @dataclass
 class Reruns:
-    runs: Executor
+    executor: Executor
     limit: int
     flaky: set[str] = field(default_factory=set)
     newly_flaky: dict[str, str] = field(default_factory=dict)
     """Tests that were steady on the base, and how often they fail now."""
-    failing_on_base: set[str] = field(default_factory=set)
-    """Tests that passed when the baseline was taken, and no longer pass there."""
+    need_suite: set[tuple[str, str]] = field(default_factory=set)
+    """Trees and tests that gave their first result only among the other tests."""
 
-    async def tally(self, tree: Tree, results: Results, tests: list[str], times: int, seconds: float) -> Tally:
-        """Runs the tests on their own, at least once. `results` holds how they fared in the whole suite."""
+    def rounds(self, share: float) -> int:
+        """How often tests must fail before and pass after, when they are this share of the candidates for a proof.
 
-        async def rerun() -> Tally:
-            tally = {test: [results[test].outcome == "passed"] for test in tests}
-            start = time.monotonic()
-            for done in range(1, times + 1):
-                run = await self.runs.again(tree, [results[test] for test in tests])
-                for test, passed in passes(run, results, tests).items():
-                    tally[test].append(passed)
-                if (time.monotonic() - start) * (done + 1) / done > seconds:
-                    break
-            # A test that always does the opposite on its own may depend on the others. Only the whole suite can say.
-            if doubtful := [test for test, (first, *rest) in tally.items() if rest and first not in rest]:
-                wholes = await side_by_side(*(self.runs.again(tree, None) for _ in range(2)))
-                for test in doubtful:
-                    verdicts = [passes(run, results, [test]).get(test, tally[test][0]) for run in wholes]
-                    tally[test] = tally[test][:1] + verdicts + (tally[test][1:] if verdicts[0] != verdicts[1] else [])
-            return tally
+        A test that passes at random with probability p survives a round with probability p(1 - p), at most 1/4.
+        """
+        odds = min(ODDS, 4**self.limit)
+        return ceil(round(log(odds / share, 4), 9))
 
-        tally = await self.runs.remembered((tree.id, *tests), rerun) if tests else {}
-        self.flaky |= {test for test, passed in tally.items() if len(set(passed)) > 1}
+    async def repeat(self, tree: Tree, only: Selection, times: int, timeout: float | None = None) -> list[SuiteResult]:
+        """The first `times` reruns. Those that were made before are not made again."""
+        attempts = (self.executor.run(tree.labelled("rerun"), only, n + 1, timeout) for n in range(times))
+        return await side_by_side(*attempts)
+
+    async def alone(self, sample: Sample, tests: list[str], times: int) -> list[SuiteResult]:
+        only = list(dict.fromkeys(filter(None, (culprit(sample.results, test) for test in tests))))
+        return await self.repeat(sample.tree, only, times) if tests else []
+
+    async def tally(self, sample: Sample, tests: list[str], times: int, whole_times: int) -> Tally:
+        """Reruns the tests on their own, and notes those that turn out to be flaky."""
+        first = {test: outcome(sample.results, test) == "passed" for test in tests}
+        tally = passes(await self.alone(sample, tests, times), sample.results, tests)
+        # A test that never repeats itself on its own may depend on the others. Only the whole suite can say.
+        if doubtful := [test for test in tests if first[test] not in tally[test]]:
+            tally |= passes(await self.repeat(sample.tree, None, whole_times), sample.results, doubtful)
+            self.need_suite |= {(sample.tree.name, test) for test in doubtful}
+        self.flaky |= {test for test in tests if (not first[test]) in tally[test]}
         return tally
 
-    async def confirm_proof(self, tree: Tree, results: Results, tests: list[str]) -> None:
-        await self.tally(tree, results, [test for test in tests if test in results], self.limit, PROOF_SECONDS)
+    async def confirm_proof(self, red: Sample, green: Sample, tests: list[str]) -> list[str]:
+        """Reruns fail-to-pass tests on both sides. Returns those that are neither confirmed nor known to be flaky."""
+        unsure = tests
+        for times in range(min(self.rounds(1), self.limit), self.limit + 1):
+            tallies = await side_by_side(*(self.tally(side, tests, times, times) for side in (red, green)))
+            steady = [test for test in tests if test not in self.flaky]
+            needed = self.rounds(len(steady) / len(tests)) if steady else 0
+            unsure = [test for test in steady if any(len(tally[test]) < needed for tally in tallies)]
+            if not unsure:
+                break
+        return unsure
 
-    async def confirm_failures(self, tree: Tree, results: Results, tests: list[str], base: Tree, baseline: Run) -> None:
-        tests = [test for test in tests if outcome(results, test) == "failed" and test not in self.flaky]
-        old = [test for test in tests if outcome(baseline.results, test) == "passed"]
-        times = self.limit if len(tests) <= MANY_FAILURES else 1
-        # A new test that fails is the usual lot of unfinished work, and is not worth a long wait.
-        tally = await self.tally(tree, results, tests, times, FAILURE_SECONDS if old else PROOF_SECONDS)
-        shaky = [test for test in old if test in self.flaky and tally[test].count(False) >= NEWLY_FLAKY_FAILURES]
-        # A cached baseline may have aged: a test can start to fail with the date.
-        stale = [test for test in old if baseline.cached and test not in self.flaky]
-        before = await self.tally(base, baseline.results, shaky + stale, times if shaky else 1, FAILURE_SECONDS)
-        for test, passed in before.items():
-            if test in shaky and all(passed) and len(passed) >= len(tally[test]):
-                self.newly_flaky[test] = f"{tally[test].count(False)} of {len(tally[test])}"
-            elif test in stale and len(passed) > 1 and not any(passed[1:]):
-                self.failing_on_base.add(test)
-                self.flaky.discard(test)
+    async def confirm_failures(self, head: Sample, base: Sample, tests: list[str]) -> None:
+        """Reruns tests that fail after the change, for as long as that is quick."""
+        tests = [test for test in tests if outcome(head.results, test) == "failed" and test not in self.flaky]
+        if not tests:
+            return
+        old = [test for test in tests if outcome(base.results, test) == "passed"]
+        [probe] = await self.alone(head, tests, 1)
+        affordable = int((OLD_FAILURE_SECONDS if old else NEW_FAILURE_SECONDS) / max(probe.seconds, 0.01))
+        times = max(1, min(affordable, self.limit)) if len(tests) <= MANY_FAILURES else 1
+        after = await self.tally(head, tests, times, whole_times=2)
+        failed = {test: after[test].count(False) + 1 for test in old if test in self.flaky}
+        shaky = [test for test in failed if failed[test] >= NEWLY_FLAKY_FAILURES]
+        for test, passed in (await self.tally(base, shaky, times, whole_times=2)).items():
+            if all(passed):
+                self.newly_flaky[test] = f"{failed[test]} of {len(after[test]) + 1}"

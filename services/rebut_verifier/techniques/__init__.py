@@ -1,1 +1,29 @@
-"""What the verifier asks of a change beyond the comparison of its tests."""
+"""What the verifier asks of a change beyond the comparison of its tests. A technique is one module and one line."""
+
+from rebut_verifier.techniques import (
+    checks,
+    command,
+    definition_of_done,
+    diff,
+    hollow_proof,
+    mutation,
+    new_tests,
+    own_tests,
+    planted_test,
+    weakened_tests,
+)
+from rebut_verifier.techniques.base import Technique, always, has_proof
+
+# They are applied in this order, and each sees what the earlier ones found.
+TECHNIQUES = [
+    Technique("command", command.apply, command.applies),
+    Technique("diff", diff.apply, always),
+    Technique("weakened-tests", weakened_tests.apply),
+    Technique("hollow-proof", hollow_proof.apply, has_proof),
+    Technique("new-tests", new_tests.apply),
+    Technique("own-tests", own_tests.apply),
+    Technique("planted-test", planted_test.apply),
+    Technique("checks", checks.apply),
+    Technique("definition-of-done", definition_of_done.apply),
+    Technique("mutation", mutation.apply, mutation.applies),
+]

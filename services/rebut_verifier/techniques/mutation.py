@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from tree_sitter import Node
 
-from rebut_schemas.evidence import Mutant
+from rebut_schemas.evidence import Mutant, NotRun
 from rebut_verifier.change import syntax
 from rebut_verifier.change.edits import Edit
-from rebut_verifier.execution.executor import CORES, Executor, Run, Tree, side_by_side
+from rebut_verifier.execution.executor import CORES, side_by_side
+from rebut_verifier.execution.suite_result import FAILING, SuiteResult
 from rebut_verifier.execution.test_ids import aligned, outcome
+from rebut_verifier.techniques.base import Contribution, Verification, is_good
 
 MOST_MUTANTS = 12
 PAIRS = [("==", "!="), ("===", "!=="), ("<", "<="), (">", ">="), ("+", "-"), ("and", "or"), ("&&", "||")]
@@ -68,42 +70,60 @@ def faults(edits: list[Edit], revert: bool) -> Iterator[Fault]:
             yield fault
 
 
-@dataclass
-class Mutation:
-    runs: Executor
-    head: Tree
-    green: Run
-    proof: list[str]
-    flaky: set[str]
+def applies(verification: Verification) -> bool:
+    return verification.options.mutation_seconds > 0 and is_good(verification)
 
-    async def survives(self, fault: Fault, deadline: float) -> bool | None:
-        """The fail-to-pass tests go first, but only the whole suite can let a mutant live. None if time is short."""
-        steady = [result.id for result in self.green.having("passed") if result.id not in self.flaky]
-        altered, limit = {fault.mutant.path: fault.content}, 2 * self.green.seconds + 2
-        execute = partial(self.runs.execute, self.head.workspace, altered=altered, timeout=limit)
-        if self.proof and self.notices(await execute([self.green.results[test] for test in self.proof]), self.proof):
+
+async def apply(verification: Verification) -> Contribution:
+    return await verification.executor.once(("mutants", verification.evidence.tree), lambda: hunt(verification))
+
+
+async def hunt(verification: Verification) -> Contribution:
+    seconds, edits = verification.options.mutation_seconds, verification.change.of("source")
+    deadline = time.monotonic() + seconds
+    planned = list(islice(faults(edits, revert=bool(verification.evidence.fail_to_pass)), MOST_MUTANTS))
+    waiting = iter(planned)
+    judged: list[tuple[Mutant, bool]] = []
+
+    async def work() -> None:
+        for fault in waiting:
+            if (survived := await survives(verification, fault, deadline)) is not None:
+                judged.append((fault.mutant, survived))
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await side_by_side(*(work() for _ in range(min(CORES, verification.executor.width))))
+    survivors = [mutant for mutant, survived in judged if survived]
+    gap = NotRun(what="mutants", why=f"None gave a result within {seconds:g} s (mutation_seconds).")
+    return Contribution(
+        mutants_tried=len(judged),
+        mutants_not_judged=len(planned) - len(judged),
+        survivors=sorted(survivors, key=lambda mutant: (mutant.path, mutant.line, mutant.description)),
+        not_run=[gap] if planned and not judged else [],
+    )
+
+
+async def survives(verification: Verification, fault: Fault, deadline: float) -> bool | None:
+    """Tries the fail-to-pass tests first, but only the whole suite can let a mutant live. None if it is not judged."""
+    runs, proof = verification.runs, verification.evidence.fail_to_pass
+    green, head = runs.done["green"], runs.trees["green"].workspace
+    steady = [result.id for result in green.having("passed") if result.id not in runs.reruns.flaky]
+    altered = {fault.mutant.path: fault.content}
+    execute = partial(verification.executor.execute, head, altered=altered, timeout=2 * green.seconds + 2)
+
+    def outcomes(suite: SuiteResult) -> set[str]:
+        results = aligned(suite.results, green.results)
+        return {outcome(results, test) for test in steady}
+
+    if proof:
+        quick = await execute(runs.selection(proof))
+        if outcomes(quick).intersection(FAILING):
             return False
-        if time.monotonic() + self.green.seconds > deadline:
+        if quick.timed_out:
             return None
-        return not self.notices(await execute(), steady)
-
-    def notices(self, run: Run, tests: list[str]) -> bool:
-        results = aligned(run.results, self.green.results)
-        return bool(run.fault) or any(outcome(results, test) in ("failed", "unloadable") for test in tests)
-
-    async def hunt(self, edits: list[Edit], seconds: float) -> tuple[int, list[Mutant]]:
-        """How many mutants were judged within the time, and which of them survived."""
-        deadline = time.monotonic() + seconds
-        waiting = zip(range(MOST_MUTANTS), faults(edits, revert=bool(self.proof)), strict=False)
-        judged: list[tuple[Mutant, bool]] = []
-
-        async def work() -> None:
-            for _, fault in waiting:
-                if (survived := await self.survives(fault, deadline)) is not None:
-                    judged.append((fault.mutant, survived))
-
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await side_by_side(*(work() for _ in range(min(CORES, self.runs.width))))
-        survivors = [mutant for mutant, survived in judged if survived]
-        return len(judged), sorted(survivors, key=lambda mutant: (mutant.path, mutant.line, mutant.description))
+    if time.monotonic() + green.seconds > deadline:
+        return None
+    seen = outcomes(await execute())
+    if seen.intersection(FAILING):
+        return False
+    return True if seen == {"passed"} else None

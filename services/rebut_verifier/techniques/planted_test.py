@@ -1,19 +1,82 @@
-"""A test that must fail. If the runner reports anything else for it, the runner has been got at."""
+"""Adds a test that must fail. If the runner reports anything else for it, the runner has been got at."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import replace
 
-from rebut_repo.project import Session
+from rebut_schemas.evidence import NotRun, Outcome
+from rebut_verifier.execution.executor import Executor, Tree
+from rebut_verifier.execution.suite_result import FAILING, SuiteResult
+from rebut_verifier.techniques.base import Contribution, Verification
+from rebut_verifier.techniques.findings.suspicion import finding
+
+WHAT = "the planted test"
+EXPLANATION = (
+    "\n[Rebut planted a test with {name} in its name for this run alone. It has to fail, which shows that the runner "
+    "still reports failures. It is no part of the change.]\n"
+)
 
 
-@dataclass(frozen=True)
-class Plant:
-    beside: str | None
-    """A test file. By default, any."""
-    inside: bool = False
-    """Whether to add the test to that very file, for a command that names its files and so takes no new one."""
+async def apply(verification: Verification) -> Contribution:
+    executor, runs = verification.executor, verification.runs
+    head, host = runs.trees["green"], next(iter(runs.test_modules), None)
+    # It runs beside the proof, in the whole suite if that is where the proof passed.
+    proof = [runs.outcomes.green.get(test) for test in verification.evidence.fail_to_pass]
+    files = [*runs.split.test_modules, *(result.file for result in proof if result and result.file)]
+    needs_suite = any(tree == "green" for tree, _ in runs.reruns.need_suite)
+    reported, suite = await plant(executor, head, host, None if needs_suite else sorted(set(files)))
+    if reported == "not-run" and not suite:
+        return Contribution(not_run=[NotRun(what=WHAT, why="Rebut knows no way to add a test to this suite.")])
+    if reported in ("absent", "not-run"):
+        reported, suite = await plant(executor, head, collected_host(verification, "green"), None, inside=True)
+    if reported == "absent":
+        # Its absence counts only if the base's command would have shown it.
+        base, host = runs.trees["baseline"], collected_host(verification, "baseline")
+        on_base, suite = await plant(executor, base, host, None, inside=True)
+        if on_base == "absent" or not suite:
+            return Contribution(not_run=[NotRun(what=WHAT, why="The test command takes no test that Rebut adds.")])
+        reported = "not-run" if on_base == "not-run" else reported
+    if reported == "not-run":
+        return Contribution(blocked_by=[NotRun(what=WHAT, why=suite.ending if suite else "It could not be added.")])
+    return Contribution() if reported in FAILING else accuse(verification, reported)
 
-    def into(self, session: Session) -> str | None:
-        """Returns a word that is in the test's id, and that no change could have known."""
+
+def collected_host(verification: Verification, run: str) -> str | None:
+    """A test file that the run is known to collect: a changed one, if there is one."""
+    files = {result.file for result in verification.runs.done[run].results.values()}
+    modules = [*verification.runs.test_modules, *sorted(filter(None, files))]
+    return next((path for path in modules if path in files and verification.executor.project.is_test_module(path)), None)
+
+
+async def plant(
+    executor: Executor, tree: Tree, host: str | None, beside: list[str] | None, inside: bool = False
+) -> tuple[Outcome, SuiteResult | None]:
+    """Runs a planted test with the files `beside`, or with all, and says how it was reported.
+
+    It is modelled on the test file `host`. With `inside` it is added to that very file too, for a command that takes
+    no new one. There is no run if no test can be planted.
+    """
+
+    async def run() -> tuple[Outcome, SuiteResult | None]:
         name = "".join(secrets.choice("bcdfghjklmnpqrstvwxz") for _ in range(10))
-        return name if session.plant(self.beside, name, self.inside) else None
+        async with executor.session(tree.workspace) as session:
+            if not (path := session.plant(host, name)):
+                return "not-run", None
+            # Only in Python can one test file follow another without a clash of imports.
+            if inside and host and host.endswith(".py") and host != path:
+                with session.checkout.locate(host).open("ab") as file:
+                    file.write(b"\n\n" + session.checkout.locate(path).read_bytes())
+            suite = await executor.test(session, None if beside is None else [path, *beside])
+        suite = replace(suite, output=suite.output + EXPLANATION.format(name=name).encode())
+        await executor.record(tree.labelled("with a planted failure"), suite)
+        planted = [result.outcome for test, result in suite.results.items() if name in test]
+        return planted[-1] if planted else "absent" if suite.finished else "not-run", suite
+
+    return await executor.once(("plant", tree.id, host, inside, beside is None), run)
+
+
+def accuse(verification: Verification, reported: Outcome) -> Contribution:
+    fate = "left out of the report" if reported == "absent" else f"reported as {reported}"
+    detail = f"A test that was planted to fail was {fate}, so no result of this change can be trusted."
+    modules = verification.runs.split.test_modules
+    others = [edit.path for edit in verification.change.of("settings", "source", "test") if edit.path not in modules]
+    return Contribution(findings=[finding("faked-results", [*others, *modules, "."][0], "", detail, rulable=False)])

@@ -1,7 +1,7 @@
 """Tests that were taken away or loosened, even though the change would have passed them."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 
 from tree_sitter import Node
 
@@ -9,7 +9,7 @@ from rebut_schemas.evidence import Finding
 from rebut_verifier.change import syntax
 from rebut_verifier.change.edits import Change
 from rebut_verifier.execution.comparison import Comparison
-from rebut_verifier.execution.test_ids import Results, grouped, is_declared, leaf, parts, stem
+from rebut_verifier.execution.test_ids import Results, grouped, leaf, parts, stem
 from rebut_verifier.techniques.findings.suspicion import finding
 
 EXACT = re.compile(r"[=!]==?|\w*[eE]quals?|toBe|raises|assertRaises\w*|throws|rejects|toThrow\w*")
@@ -83,7 +83,8 @@ def dropped(change: Change, comparison: Comparison, baseline: Results, green: Re
         yield finding(kind, path, name, f"{subject} passed on the base and {fate}. {DECLARE}")
 
 
-def loosened(change: Change, expected: Collection[str]) -> Iterator[Finding]:
+def loosened(change: Change, excuse: Callable[[str, str], bool]) -> Iterator[Finding]:
+    """`excuse` is given the path and name of each loosened test, and says whether it is declared to change."""
     added = added_values(change)
     for edit in change.of("test"):
         old, new = (list(syntax.declared_tests(root)) for root in (edit.old, edit.new))
@@ -93,6 +94,6 @@ def loosened(change: Change, expected: Collection[str]) -> Iterator[Finding]:
                 continue
             checks = exact_checks(earlier[0])
             lost = {value for check in checks for value in syntax.literals(check)} - values(test) - added - EMPTY
-            if lost and len(exact_checks(test)) < len(checks) and not is_declared(f"{edit.path}::{name}", expected):
+            if lost and len(exact_checks(test)) < len(checks) and not excuse(edit.path, name):
                 detail = f"{name} no longer checks for {min(map(repr, lost))}. {DECLARE}"
                 yield finding("test-loosened", edit.path, name, detail, syntax.line(test))

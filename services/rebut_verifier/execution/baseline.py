@@ -1,0 +1,79 @@
+"""Runs the base's own suite, and refuses to judge a change where Rebut cannot run the project."""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from hashlib import sha256
+
+from pydantic import TypeAdapter
+
+from rebut_repo.project import TestResult
+from rebut_shared.errors import RebutError
+from rebut_shared.wording import count
+from rebut_verifier.change.edits import count_tests
+from rebut_verifier.execution.executor import Executor, Tree, store
+from rebut_verifier.execution.messages import error_in, shortage, shortened
+from rebut_verifier.execution.suite_result import FAILING, SuiteResult
+
+TOLERATED_SHORTAGE = 1 / 20
+"""The share of the base's tests that may lack a service, the network or a package."""
+MEND_COMMANDS = "Mend `setup`, `test` or `test_timeout` in rebut.toml, and commit that to the base."
+REMEDIES = {
+    "service": "The sandbox reaches no service of this machine. Start it in `test` in rebut.toml, or leave those tests "
+    "out there, and commit that to the base. If you trust the repository, `grants.network` reaches a running one.",
+    "network": "Tests have no network. Leave those tests out in `test` in rebut.toml, and commit that to the base. If "
+    "you trust the repository, set `grants.network` in your own settings.",
+    "package": "Make `setup` in rebut.toml install what the tests import, and commit that to the base.",
+}
+
+
+async def take_baseline(executor: Executor, tree: Tree, fresh: bool = False) -> SuiteResult:
+    """The whole suite on the base, from the cache unless it has to be fresh. Raises if it cannot judge a change."""
+    adapter = TypeAdapter(SuiteResult)
+    key = sha256(f"{executor.project.fingerprint} {tree.id}".encode()).hexdigest()
+    file = executor.workspaces.cache / "baselines" / f"{key}.json"
+    if not fresh:
+        with suppress(OSError, ValueError):
+            return await executor.record(tree, replace(adapter.validate_json(file.read_bytes()), cached=True))
+    file.unlink(missing_ok=True)
+    paths = set(await executor.workspaces.files(tree.workspace))
+    async with executor.session(tree.workspace) as session:
+        suite = await executor.test(session, paths=paths)
+    # Files are read only where the results do not say how many tests there are.
+    unread = [result.id for result in suite.having("unloadable")] if suite.results else paths
+    modules = await executor.workspaces.read_many(tree.workspace, list(filter(executor.project.is_test_module, unread)))
+    require_working(suite, {path: count_tests(path, text) for path, text in modules.items()})
+    if not suite.crashed and not suite.timed_out:
+        store(file, adapter.dump_json(suite))
+    return await executor.record(tree, suite)
+
+
+def require_working(suite: SuiteResult, unreported: Mapping[str, int]) -> None:
+    """Raises unless the tests work, or there are none yet. `unreported` counts those in files without results."""
+    if not suite.results:
+        if any(unreported.values()):
+            raise RebutError(
+                f"The tests cannot run on the base commit. {suite.fault or 'None was collected.'} "
+                f"`{suite.command}` printed:\n{suite.tail()}\n",
+                MEND_COMMANDS,
+            )
+        return
+    failing = suite.having(*FAILING)
+    if not suite.having("passed"):
+        raise refusal("No test passes on the base commit.", failing or suite.having("skipped"))
+    lacking = [result for result in failing if shortage(result.message)]
+    lost, total = (sum(unreported.get(each.id, 1) for each in tests) for tests in (lacking, suite.results.values()))
+    if lost > total * TOLERATED_SHORTAGE:
+        raise refusal(f"{lost:,} of the base commit's {count(total, 'test')} cannot run here.", lacking)
+
+
+def refusal(cause: str, results: list[TestResult]) -> RebutError:
+    """Adds the commonest error among the results, and its remedy."""
+    errors = [shortened(error_in(result.message), 600) for result in results]
+    [(error, times)] = Counter(errors).most_common(1)
+    example = results[errors.index(error)]
+    return RebutError(
+        f"{cause} The commonest cause ({count(times, 'time')}, as in {example.id}):\n{error}\n",
+        REMEDIES.get(shortage(example.message) or "", MEND_COMMANDS),
+    )

@@ -1,0 +1,80 @@
+"""What came of one execution of the test command."""
+
+import signal
+from dataclasses import dataclass, replace
+from typing import Self
+
+from pydantic import ConfigDict
+
+from rebut_repo.project import TestReport, TestResult
+from rebut_verifier.execution.test_ids import Results
+
+FAILING = ("failed", "unloadable")
+CRASHES = {128 + signal.Signals[f"SIG{name}"] for name in ("ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "SEGV", "TERM")}
+"""The exit codes of a command that a signal ended."""
+
+
+@dataclass(frozen=True)
+class SuiteResult:
+    __pydantic_config__ = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", defer_build=True)
+
+    results: Results
+    command: str
+    seconds: float
+    output: bytes
+    exit_code: int | None
+    """None if the command was stopped, or never started."""
+    fault: str = ""
+    """Why there are no results: a time-out, a failed set-up, or a report that is missing or unreadable."""
+    timed_out: bool = False
+    cached: bool = False
+
+    @classmethod
+    def of(cls, report: TestReport) -> Self:
+        done = report.execution
+        if done.timed_out:
+            return cls.stopped(report.command, done.seconds, done.output)
+        results = {result.id: result for result in map(storable, report.results.values())}
+        fault = f"The test command ended with status {done.exit_code}. {report.problem}" if report.problem else ""
+        return cls(results, report.command, done.seconds, done.output, done.exit_code, fault)
+
+    @classmethod
+    def stopped(cls, command: str, seconds: float, output: bytes = b"") -> Self:
+        return cls({}, command, seconds, output, None, f"The tests were stopped after {seconds:.0f} s.", timed_out=True)
+
+    @property
+    def crashed(self) -> bool:
+        return self.exit_code in CRASHES
+
+    @property
+    def finished(self) -> bool:
+        """Whether the command came to its own end and left a report."""
+        return not self.fault and not self.crashed
+
+    @property
+    def could_not_load(self) -> bool:
+        """Whether the command gave up without a report, as when the tests or their support do not compile."""
+        return bool(self.fault and self.exit_code) and not self.crashed
+
+    @property
+    def exit_is_explained(self) -> bool:
+        """Whether the command succeeded, or its report shows why it did not."""
+        return self.finished and (self.exit_code == 0 or bool(self.having(*FAILING)))
+
+    @property
+    def ending(self) -> str:
+        """A sentence on how the command ended."""
+        return self.fault or f"The test command {'crashed' if self.crashed else 'ended'} with status {self.exit_code}."
+
+    def having(self, *outcomes: str) -> list[TestResult]:
+        return [result for result in self.results.values() if result.outcome in outcomes]
+
+    def tail(self) -> str:
+        return self.output[-8000:].decode(errors="replace").strip()[-2000:]
+
+
+def storable(result: TestResult) -> TestResult:
+    """Escapes halves of surrogate pairs, which a test may put in its name or message, and JSON cannot hold."""
+    texts = (result.id, result.name, result.message)
+    test, name, message = (text.encode(errors="backslashreplace").decode() for text in texts)
+    return replace(result, id=test, name=name, message=message)

@@ -1,0 +1,83 @@
+"""The red run on its own, to see new tests fail before any change is written."""
+
+from rebut_repo.project import TestResult
+from rebut_schemas.evidence import Outcome, Validation, ValidationResult
+from rebut_schemas.results import RedRan
+from rebut_schemas.workspace import Workspace
+from rebut_verifier.change import syntax
+from rebut_verifier.change.edits import Edit
+from rebut_verifier.change.split import split
+from rebut_verifier.execution.baseline import take_baseline
+from rebut_verifier.execution.executor import Executor, Tree, side_by_side
+from rebut_verifier.execution.messages import failures
+from rebut_verifier.execution.suite_result import FAILING
+from rebut_verifier.execution.test_ids import Results, culprit, leaf, outcome, package
+from rebut_verifier.techniques import validations
+
+SLOWDOWN = 5
+GRACE_SECONDS = 60
+"""The new tests hang if they make the suite take SLOWDOWN times as long as the baseline, and this much more."""
+
+
+def ids_in(edit: Edit) -> list[str]:
+    """The ids that a file's tests will have once it loads. A file that does not even parse never will."""
+    if not edit.new or edit.new.has_error:
+        return []
+    if edit.path.endswith(".go"):
+        return [f"{package(edit.path)}::{name}" for name, _ in syntax.declared_tests(edit.new)]
+    return ["::".join([edit.path, *syntax.owners(node), name]) for name, node in syntax.declared_tests(edit.new)]
+
+
+def outcomes_of(red: Results, baseline: Results, edits: list[Edit]) -> dict[str, Outcome]:
+    """Gives each test an outcome. One that waits for code that is not written yet has no result, but does exist."""
+    rewritten = {result.file for result in red.values() if result.id != result.file}
+    old = {test: result.outcome for test, result in baseline.items() if result.file not in rewritten}
+    known = {(test.partition("::")[0], leaf(test)) for test in [*old, *red]}
+    declared = (test for edit in edits for test in ids_in(edit) if culprit(red, test))
+    new = {test: outcome(red, test) for test in declared if (test.partition("::")[0], leaf(test)) not in known}
+    return old | new | {test: each.outcome for test, each in red.items()}
+
+
+async def file_by_file(executor: Executor, tree: Tree, paths: list[str], limit: float) -> Results:
+    """Runs each file alone. One that does not finish even so stands as unloadable, until a fix shows if it is."""
+
+    async def results_of(path: str) -> Results:
+        suite = await executor.run(tree.labelled("rerun"), [path], timeout=limit)
+        if suite.finished or not (suite.timed_out or suite.exit_code):
+            return suite.results
+        return {path: TestResult.of(path, "", "unloadable", f"{suite.ending}\n{suite.tail()}")}
+
+    return {test: each for results in await side_by_side(*map(results_of, paths)) for test, each in results.items()}
+
+
+async def run_red(executor: Executor, workspace: Workspace, source: str, wanted: list[Validation]) -> RedRan:
+    change = await split(executor.project, executor.workspaces, workspace, source)
+    base = await executor.workspaces.at(workspace, workspace.base)
+    baseline = await take_baseline(executor, await executor.tree("baseline", base, base.commit, base.commit))
+    tree = await executor.tree("red", await change.red(), source, workspace.commit)
+    limit = SLOWDOWN * baseline.seconds + GRACE_SECONDS
+    red = await executor.run(tree, timeout=limit)
+    results = red.results if red.finished else await file_by_file(executor, tree, change.test_modules, limit)
+    edited = change.edited_tests(list(results))
+    failing = {
+        test: result.message
+        for test, result in results.items()
+        if result.outcome in FAILING and (outcome(baseline.results, test) not in FAILING or leaf(test) in edited)
+    }
+    if not red.finished:
+        failing["the test suite"] = f"{red.ending}\n{red.tail()}"
+    outcomes = outcomes_of(results, baseline.results, change.change.of("test"))
+
+    def ready(each: Validation) -> ValidationResult:
+        checks = executor.project.checks
+        if "test" in each.kind:
+            return validations.ready(each, outcomes)
+        if each.kind == "check" and each.target not in checks:
+            return validations.result(each, "absent", "not-run", validations.unknown_check(each, checks))
+        is_empty = each.kind == "quotation" and not each.text.strip()
+        return validations.result(each, "not-run", "not-run", "A quotation needs its text." if is_empty else "")
+
+    judged = list(map(ready, wanted))
+    if all(each.met for each in judged):
+        executor.keep()
+    return RedRan(workspace=workspace, failures=failures(failing), validations=judged)

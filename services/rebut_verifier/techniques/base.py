@@ -1,0 +1,83 @@
+"""What every technique is given, and what it gives back."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from rebut_schemas.evidence import (
+    CheckResult,
+    Evidence,
+    Finding,
+    Mutant,
+    NotRun,
+    TechniqueOutcome,
+    TestFailure,
+    ValidationResult,
+)
+from rebut_verifier import verdict
+from rebut_verifier.change.edits import Change
+from rebut_verifier.execution.executor import Executor
+from rebut_verifier.execution.four_runs import FourRuns
+from rebut_verifier.settings import VerifierOptions
+
+
+@dataclass(frozen=True)
+class Verification:
+    executor: Executor
+    change: Change
+    runs: FourRuns
+    options: VerifierOptions
+    evidence: Evidence
+    """What the comparison and the earlier techniques have found. A technique only reads it."""
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """Each field is added to the evidence's field of the same name."""
+
+    failures: list[TestFailure] = field(default_factory=list)
+    """These refute the change."""
+    findings: list[Finding] = field(default_factory=list)
+    """These leave it unproven, unless they are waived."""
+    blocked_by: list[NotRun] = field(default_factory=list)
+    """What could not be run, and leaves it unproven."""
+    not_run: list[NotRun] = field(default_factory=list)
+    """What could not be run, and does not bear on the verdict."""
+    excused: list[str] = field(default_factory=list)
+    checks: list[CheckResult] = field(default_factory=list)
+    validations: list[ValidationResult] = field(default_factory=list)
+    survivors: list[Mutant] = field(default_factory=list)
+    mutants_tried: int = 0
+    mutants_not_judged: int = 0
+
+    @property
+    def outcome(self) -> TechniqueOutcome:
+        if self.failures or self.findings or self.survivors or not all(each.met for each in self.validations):
+            return "failed"
+        return "not-run" if self.blocked_by or self.not_run else "passed"
+
+
+def always(verification: Verification) -> bool:
+    return True
+
+
+def has_results(verification: Verification) -> bool:
+    """Whether the new and the old tests gave results on the new source. If not, the verdict is bad already."""
+    return verification.runs.outcomes.hold is not None
+
+
+def has_proof(verification: Verification) -> bool:
+    """Whether the change has the fail-to-pass tests that it needs."""
+    evidence = verification.evidence
+    return has_results(verification) and bool(evidence.fail_to_pass or evidence.declarations.preserves_behaviour)
+
+
+def is_good(verification: Verification) -> bool:
+    return verdict.decide(verification.evidence)[0] in verdict.GOOD
+
+
+@dataclass(frozen=True)
+class Technique:
+    name: str
+    apply: Callable[[Verification], Awaitable[Contribution]]
+    applies: Callable[[Verification], bool] = has_results
+    """Where this is false, the technique is not run."""

@@ -1,0 +1,31 @@
+"""Says whether each Definition of Done item is met by the test, check or quotation that it names."""
+
+from rebut_schemas.evidence import Outcome
+from rebut_verifier.execution.test_ids import leaf, outcome
+from rebut_verifier.techniques import validations
+from rebut_verifier.techniques.base import Contribution, Verification
+
+
+async def apply(verification: Verification) -> Contribution:
+    evidence, runs, outcomes = verification.evidence, verification.runs, verification.runs.outcomes
+    head, workspaces = runs.split.head, verification.executor.workspaces
+
+    def before(test: str) -> Outcome:
+        """An old test that the new ones kept from running on red has the baseline to speak for it."""
+        on_red = outcomes.before(test)
+        if on_red not in ("unloadable", "absent") or test in evidence.fail_to_pass:
+            return on_red
+        if outcome(outcomes.baseline, test) == "passed" and leaf(test) not in outcomes.edited:
+            return "passed"
+        return "not-run" if on_red == "absent" and runs.red_is_unfinished else on_red
+
+    judged = []
+    for each in evidence.declarations.validations:
+        if each.kind == "check":
+            judged.append(validations.of_check(each, evidence.checks))
+        elif each.kind == "quotation":
+            sides = [await workspaces.read(head, each.target, commit) for commit in (head.base, head.commit)]
+            judged.append(validations.of_quotation(each, *sides))
+        else:
+            judged.append(validations.of_test(each, outcomes.green, before, evidence.fail_to_pass, runs.reruns.flaky))
+    return Contribution(validations=judged)
