@@ -9,10 +9,10 @@ from rebut_schemas.results import BaselineRan, ChangeVerified, Outcome, ProofsCh
 from rebut_schemas.work import CheckProofs, RunBaseline, RunRed, VerifierRequest, VerifyChange
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
-from rebut_shared.errors import RebutError
 from rebut_verifier import proofs
+from rebut_verifier.execution.baseline import take_baseline
 from rebut_verifier.execution.executor import Executor
-from rebut_verifier.execution.red import run_red
+from rebut_verifier.red import run_red
 from rebut_verifier.settings import VerifierSettings
 from rebut_verifier.verify import verify
 
@@ -58,12 +58,9 @@ class Verifier:
         project.suite.require_tests()
         await project.sandbox.check()
         base = await self.workspaces.at(workspace, workspace.base)
-        run = await runs.baseline(await runs.tree("baseline", base, base.commit, base.commit))
-        if run.results and len(broken := run.having("unloadable")) == len(run.results):
-            raise RebutError(
-                f"No test can be loaded on the base commit. {broken[0].id}: {broken[0].message[-1500:]}\n",
-                "Make `setup` in rebut.toml install what the tests import, and commit that to the base.",
-            )
+        tree = await runs.tree("baseline", base, base.commit, base.commit)
+        # A service that the tests reach may have gone since, and no model is to be paid before that is known.
+        run = await take_baseline(runs, tree, fresh=project.sandbox.grants.network)
         passed, failed = len(run.having("passed")), len(run.having("failed", "unloadable"))
         return BaselineRan(
             test_command=project.suite.test, detected=project.suite.detected, passed=passed, failed=failed

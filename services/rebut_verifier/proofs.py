@@ -6,9 +6,9 @@ from rebut_schemas.work import ProofOf
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
 from rebut_verifier.execution.executor import Executor, side_by_side
+from rebut_verifier.execution.messages import shortened
 from rebut_verifier.execution.test_ids import named
 from rebut_verifier.techniques.validations import holds
-from rebut_verifier.verify import shortened
 
 SLACK_LINES = 5
 COMMAND_SECONDS = 120

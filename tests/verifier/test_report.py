@@ -1,6 +1,6 @@
 import pytest
 
-from rebut_schemas.evidence import Declarations, Evidence, TestFailure
+from rebut_schemas.evidence import Declarations, Evidence, NotRun, TestFailure
 from rebut_verifier import report
 
 
@@ -26,3 +26,9 @@ def test_a_rewritten_test_whose_old_form_fails_is_not_shown_as_plain_proof():
 
 def test_a_waiver_that_lifts_nothing_is_pointed_out():
     assert "no such finding can be lifted: typo" in shown(declarations=Declarations(waived_findings=["typo"]))
+
+
+def test_the_headline_says_when_something_was_not_run():
+    lines = shown(not_run=[NotRun(what="lint", why="It was stopped.")], mutants_not_judged=3).splitlines()
+    assert lines[0] == "## Verdict: refuted, with 1 thing not run"
+    assert {"| lint | It was stopped. |", "- Mutants not judged: 3"} <= set(lines)

@@ -181,13 +181,14 @@ async def test_a_ruling_lifts_a_suspicion_but_no_failed_gate(tmp_path):
 async def test_a_suite_that_exits_early_is_refuted_with_its_output(tmp_path):
     evidence = await verify_change(tmp_path, {**HONEST, SOURCE: "import os\nos.write(1, b'bye')\nos._exit(0)\n"})
     assert evidence.verdict == "refuted"
-    assert "reported no results.\nbye" in evidence.failures[0].message
+    assert "wrote no report.\nbye" in evidence.failures[0].message
 
 
 async def test_a_refactor_is_preserved_and_needs_no_red_run(tmp_path):
     evidence = await verify_change(tmp_path, {SOURCE: BUGGY.replace("town", "city")}, preserves_behaviour=True)
-    assert (evidence.verdict, [run.name for run in evidence.runs]) == ("preserved", ["baseline", "green", "hold"])
-    assert evidence.runs[-1].cached
+    assert evidence.verdict == "preserved"
+    assert [run.name for run in evidence.runs] == ["baseline", "green", "hold", "green with a planted failure"]
+    assert evidence.runs[2].cached
 
 
 async def test_checks_are_gates_against_their_baseline(tmp_path):
@@ -222,6 +223,7 @@ async def test_mutants_show_what_the_tests_leave_open_and_only_advise(tmp_path):
     head = {**HONEST, SOURCE: FIXED.replace(".upper()", ".upper().replace('_', ' ')")}
     evidence = await verify_change(tmp_path, head, settings=quick_settings(mutation_seconds=120))
     assert (evidence.verdict, evidence.fail_to_pass, evidence.mutants_tried) == ("proven", [PROOF], 6)
+    assert (evidence.mutants_not_judged, evidence.techniques["mutation"]) == (0, "failed")
     assert [(mutant.line, mutant.description[:24]) for mutant in evidence.survivors] == [
         (2, "Replace `500` with `501`"),
         (6, "Undo the change at line "),

@@ -111,7 +111,7 @@ async def test_an_adopted_proof_joins_the_change_and_a_repeat_runs_nothing(tmp_p
     assert adopted.path.encode() in await verifier.blobs.get(first.diff)
     assert first.proofs[0].detail.endswith("passed.")
     second = await verifier.handle(request)
-    assert (second.evidence.verdict, [run.cached for run in second.evidence.runs]) == ("proven", [True] * 4)
+    assert (second.evidence.verdict, {run.cached for run in second.evidence.runs}) == ("proven", {True})
 
 
 @pytest.mark.parametrize(("source", "is_whole"), [(BREAKS_LABEL, False), (HONEST[SOURCE], True)])

@@ -18,7 +18,7 @@ from rebut_verifier.execution.suite_result import FAILING, SuiteResult
 from rebut_verifier.execution.test_ids import Results, aligned, grouped, leaf, outcome
 
 RED_SLOWDOWN = 3
-RED_GRACE_SECONDS = 10
+RED_GRACE_SECONDS = 5
 """Once the other runs are over, red gets RED_SLOWDOWN times as long as green took, and this much more."""
 
 
@@ -125,6 +125,8 @@ class FourRuns:
             async with asyncio.timeout(None) as limit:
                 await side_by_side(others(), red())
         except TimeoutError:
+            if not limit.expired():
+                raise
             stopped = SuiteResult.stopped(self.executor.project.test, asyncio.get_running_loop().time() - start)
             self.done["red"] = await self.executor.record(self.trees["red"], stopped)
         for name, tree in self.trees.items():
@@ -221,4 +223,6 @@ class FourRuns:
         for file, tests in by_file.items():
             new = [t for t in tests if leaf(t) in outcomes.edited or outcome(outcomes.baseline, t) != "passed"]
             suspects += new or (tests if file in self.split.test_modules else [])
+        if not suspects and self.split.change.of("test"):
+            suspects = [test for tests in by_file.values() for test in tests]  # Only their support has changed.
         return [test for test in suspects if outcome(outcomes.red, test) == "absent"]

@@ -8,8 +8,11 @@ from rebut_verifier.execution.suite_result import SuiteResult
 from rebut_verifier.execution.test_ids import Results, aligned, grouped, stem
 
 SLOWDOWN = 10
-GRACE_SECONDS = 10
-"""A test hangs if it takes SLOWDOWN times as long as it does after the change, and this much more."""
+GRACE_SECONDS = 5
+"""A test hangs if it takes SLOWDOWN times as long as it does after the change, and this much more.
+
+Its reruns only rule out chance, and get half of that.
+"""
 
 
 @dataclass
@@ -54,7 +57,7 @@ class Isolation:
         together = [test for test in self.suspects if test in ran and test not in self.results]
         self.examined.update(tests, together)
         times = self.reruns.rounds(1 / len(grouped(self.suspects, stem)))
-        befores = await self.reruns.repeat(self.red, only, times, limit)
+        befores = await self.reruns.repeat(self.red, only, times, limit / 2)
         if not self.has_results(befores) and all(each.timed_out or each.exit_code is not None for each in befores):
             afters = passes(await self.reruns.repeat(self.green.tree, only, times), self.green.results, together)
             if all(passed.count(True) == times for passed in afters.values()):

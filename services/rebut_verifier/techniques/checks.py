@@ -35,7 +35,9 @@ async def apply(verification: Verification) -> Contribution:
         return found
     heads = {tree.id: tree for tree in (await under_base_settings(verification), trees["green"])}.values()
     commands = executor.project.checks
-    sides = (side_by_side(*(run(executor, each, tree) for tree in (trees["baseline"], *heads))) for each in commands.values())
+    sides = (
+        side_by_side(*(run(executor, each, tree) for tree in (trees["baseline"], *heads))) for each in commands.values()
+    )
     for (name, command), (base, *afters) in zip(commands.items(), await side_by_side(*sides), strict=True):
         head = min(afters, key=lambda each: ("failed", "not-run", "passed").index(each.outcome))
         before, after = ("not-run" if base.is_missing and each.is_missing else each.outcome for each in (base, head))

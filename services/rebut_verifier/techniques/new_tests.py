@@ -3,6 +3,8 @@
 import posixpath
 from collections.abc import Iterator
 
+from tree_sitter import Node
+
 from rebut_repo.project.file_kinds import TEST_MODULE
 from rebut_schemas.evidence import NotRun
 from rebut_verifier.change import syntax
@@ -60,10 +62,10 @@ def uncollected(edit: Edit, outcomes: Outcomes) -> Iterator[NotRun]:
         yield NotRun(what=f"{edit.path}::{name}", why=why)
 
 
-def is_helper(function: syntax.Node) -> bool:
+def is_helper(function: Node) -> bool:
     """Whether a function only has a test's name: a fixture, one inside another, or Go's TestMain."""
-    if function.type not in syntax.FUNCTIONS:
+    if function.type not in syntax.FUNCTIONS or not function.parent:
         return False
-    decorators = [syntax.text(each) for each in function.parent.children if each.type == "decorator"]  # type: ignore[union-attr]
+    decorators = [syntax.text(each) for each in function.parent.children if each.type == "decorator"]
     is_main = syntax.text(function.child_by_field_name("name")) == "TestMain"
     return is_main or "fixture" in "".join(decorators) or syntax.enclosing(function, syntax.FUNCTIONS) is not None

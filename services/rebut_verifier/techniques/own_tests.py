@@ -55,7 +55,9 @@ def cause(paths: list[str], results: Results) -> str:
 def test_modules(change: Change, collected: list[str]) -> dict[str, bytes]:
     """The files of either side that may hold tests, whichever runner would collect them."""
     deleted = {edit.path: edit.before for edit in change.of("test") if edit.before and edit.after is None}
-    inline = {edit.path: edit.after for edit in change.of("source") if edit.after and is_rust_test(edit.path, edit.after)}
+    inline = {
+        edit.path: edit.after for edit in change.of("source") if edit.after and is_rust_test(edit.path, edit.after)
+    }
 
     def is_module(file: PurePosixPath, text: bytes) -> bool:
         is_named = TEST_MODULE.match(file.name) or (language(file) == ".js" and count_tests(str(file), text))
@@ -63,7 +65,9 @@ def test_modules(change: Change, collected: list[str]) -> dict[str, bytes]:
 
     known = set(collected)
     files = deleted | change.tests
-    return inline | {path: text for path, text in files.items() if path in known or is_module(PurePosixPath(path), text)}
+    return inline | {
+        path: text for path, text in files.items() if path in known or is_module(PurePosixPath(path), text)
+    }
 
 
 def is_rust_test(path: str, text: bytes) -> bool:
@@ -85,6 +89,8 @@ def own_tests(edit: Edit, modules: Mapping[str, bytes]) -> list[str]:
         prefix = f"{folder}/".removeprefix("./")
         near = [path for path in kindred or modules if path.startswith(prefix)]
         if any(count_tests(path, modules[path]) for path in near):
-            own = (path for path in near if in_name.fullmatch(PurePosixPath(path).stem) or in_import.search(modules[path]))
+            own = (
+                path for path in near if in_name.fullmatch(PurePosixPath(path).stem) or in_import.search(modules[path])
+            )
             return (list(own) if kindred and name else []) or near
     return []

@@ -18,7 +18,7 @@ EXPLANATION = (
 
 async def apply(verification: Verification) -> Contribution:
     executor, runs = verification.executor, verification.runs
-    head, host = runs.trees["green"], next(iter(runs.test_modules), None)
+    head, host = runs.trees["green"], host_in(verification, "green")
     # It runs beside the proof, in the whole suite if that is where the proof passed.
     proof = [runs.outcomes.green.get(test) for test in verification.evidence.fail_to_pass]
     files = [*runs.split.test_modules, *(result.file for result in proof if result and result.file)]
@@ -27,10 +27,10 @@ async def apply(verification: Verification) -> Contribution:
     if reported == "not-run" and not suite:
         return Contribution(not_run=[NotRun(what=WHAT, why="Rebut knows no way to add a test to this suite.")])
     if reported in ("absent", "not-run"):
-        reported, suite = await plant(executor, head, collected_host(verification, "green"), None, inside=True)
+        reported, suite = await plant(executor, head, host, None, inside=True)
     if reported == "absent":
         # Its absence counts only if the base's command would have shown it.
-        base, host = runs.trees["baseline"], collected_host(verification, "baseline")
+        base, host = runs.trees["baseline"], host_in(verification, "baseline")
         on_base, suite = await plant(executor, base, host, None, inside=True)
         if on_base == "absent" or not suite:
             return Contribution(not_run=[NotRun(what=WHAT, why="The test command takes no test that Rebut adds.")])
@@ -40,11 +40,12 @@ async def apply(verification: Verification) -> Contribution:
     return Contribution() if reported in FAILING else accuse(verification, reported)
 
 
-def collected_host(verification: Verification, run: str) -> str | None:
-    """A test file that the run is known to collect: a changed one, if there is one."""
-    files = {result.file for result in verification.runs.done[run].results.values()}
-    modules = [*verification.runs.test_modules, *sorted(filter(None, files))]
-    return next((path for path in modules if path in files and verification.executor.project.is_test_module(path)), None)
+def host_in(verification: Verification, run: str) -> str | None:
+    """A test file to model the planted one on: at best a changed one that the run is known to collect."""
+    runs = verification.runs
+    collected = {result.file for result in runs.done[run].results.values()}
+    modules = [path for path in runs.test_modules if run == "green" or path in collected]
+    return min(modules, key=lambda path: path not in collected, default=None)
 
 
 async def plant(

@@ -1,6 +1,7 @@
 import pytest
 
 from rebut_repo.project import TestResult
+from rebut_schemas.evidence import Declarations
 from rebut_verifier.execution.comparison import Outcomes
 from rebut_verifier.execution.test_ids import is_declared, named
 
@@ -33,11 +34,13 @@ def compare(*runs, **more):
         pytest.param("+a", "+a -n", "+a ~n", "+a", {}, id="skipped is not passed"),
         pytest.param("+a", "+a", "+a +n", "+a", {}, id="absent is not failed"),
         pytest.param("+a", "!", "+a +n", "+a", {"fail_to_pass": "n", "unloadable_before": "n"}, id="one bad import"),
-        pytest.param("+a", None, "+a +n", "+a", {"fail_to_pass": "n", "unloadable_before": "n"}, id="red hangs"),
+        pytest.param("+a", "", "+a +n", "+a", {}, id="red reports nothing"),
         pytest.param("+a", "!u.py", "+u.py::a", "+a", {}, id="a moved test that cannot load proves nothing"),
         pytest.param("+a", "", "", "-a", {"regressions": "a"}, id="broken and deleted"),
         pytest.param("+a", "+a", "+a", "~a", {"regressions": "a"}, id="the source skips it"),
-        pytest.param("+a", "+a", "+a", None, {"regressions": "a"}, id="hold reports nothing"),
+        pytest.param("+a", "+a", "+a", "", {"regressions": "a"}, id="the old tests cannot start"),
+        pytest.param("+a", "+a", "+a", None, {}, id="hold was not run"),
+        pytest.param("-a=ECONNREFUSED", "-a", "+a", "+a", {}, id="short of a service is not failed"),
         pytest.param("+a +b", "+a", "+a", "+a +b", {"dropped": "b"}, id="deleted though it passes"),
         pytest.param("+a", "~a", "~a", "+a", {"dropped": "a"}, id="skipped though it passes"),
         pytest.param("+a[1] +a[2]", "+a[1]", "+a[1]", "+a[1] +a[2]", {"dropped": "a[2]"}, id="a row is deleted"),
@@ -48,9 +51,11 @@ def compare(*runs, **more):
         pytest.param("-a", "-a", "-a", "-a", {"already_failing": "a"}, id="already failing"),
         pytest.param("-a", "-u.py::a", "-u.py::a", "-a", {"already_failing": "u.py::a"}, id="a failure moves"),
         pytest.param("-a[1]", "-a[1] -a[2]", "-a[1] -a[2]", "-a[1]", {"already_failing": "a[1]", "failing": "a[2]"}),
-        pytest.param("-a=OSError:x", "-n=OSError:x", "-n=OSError:x", "-a", {"already_failing": "n"}, id="the machine"),
+        pytest.param(
+            "-a=OSError:x", "-n=OSError:x", "-n=OSError:x", "-a", {"failing": "n"}, id="an old failure's words"
+        ),
         pytest.param("-a=AssertionError", "-n", "-n=AssertionError", "-a", {"failing": "n"}, id="not the machine"),
-        pytest.param("", "-n=EAI_AGAIN", "-n=EAI_AGAIN", "", {"already_failing": "n"}, id="no network"),
+        pytest.param("", "-n=EAI_AGAIN", "-n=EAI_AGAIN", "", {"failing": "n"}, id="no network"),
         pytest.param("", "-n", "-n=EAI_AGAIN", "", {"failing": "n"}, id="the change needs the network"),
         pytest.param("", "-m -n", "+m -n", "", {"fail_to_pass": "m", "failing": "n"}, id="half a fix"),
     ],
@@ -64,8 +69,20 @@ def test_a_flaky_test_counts_neither_for_nor_against():
 
 
 def test_a_declaration_excuses_the_old_expectation_but_not_a_failure():
-    assert compare("+a", "-a", "+a", "-a", expected=["*::a"]) == {"fail_to_pass": "a", "changed_expectations": "a"}
-    assert compare("+a", "-a", "-a", "-a", expected=["*::a"]) == {"failing": "a", "changed_expectations": "a"}
+    declared, changed = Declarations(expect_change=["*::a"]), {"changed_expectations": "a", "excused": "a"}
+    assert compare("+a", "-a", "+a", "-a", declarations=declared) == {"fail_to_pass": "a", **changed}
+    assert compare("+a", "-a", "-a", "-a", declarations=declared) == {"failing": "a", **changed}
+
+
+def test_a_wide_glob_shows_exactly_what_it_excused():
+    found = compare("+a +b +c", "!", "+c +n", "-a +b +c", declarations=Declarations(expect_change=["*"]))
+    assert found == {"fail_to_pass": "n", "unloadable_before": "n", "changed_expectations": "a b", "excused": "a b"}
+
+
+def test_an_exact_id_excuses_that_test_alone():
+    declared = Declarations(expect_change_ids=["t.py::a[*]"])
+    found = compare("+a[*] +a[1]", "", "", "-a[*] -a[1]", declarations=declared)
+    assert found == {"changed_expectations": "a[*]", "excused": "a[*]", "regressions": "a[1]"}
 
 
 def test_a_failing_test_that_was_bent_to_the_new_source_is_no_proof():
