@@ -11,7 +11,7 @@ from rebut_verifier.execution.baseline import take_baseline
 from rebut_verifier.execution.executor import Executor, Tree, side_by_side
 from rebut_verifier.execution.messages import failures
 from rebut_verifier.execution.suite_result import FAILING
-from rebut_verifier.execution.test_ids import Results, culprit, leaf, outcome, package
+from rebut_verifier.execution.test_ids import Results, culprit, home_of, leaf, outcome
 from rebut_verifier.techniques import validations
 
 SLOWDOWN = 5
@@ -23,9 +23,8 @@ def ids_in(edit: Edit) -> list[str]:
     """The ids that a file's tests will have once it loads. A file that does not even parse never will."""
     if not edit.new or edit.new.has_error:
         return []
-    if edit.path.endswith(".go"):
-        return [f"{package(edit.path)}::{name}" for name, _ in syntax.declared_tests(edit.new)]
-    return ["::".join([edit.path, *syntax.owners(node), name]) for name, node in syntax.declared_tests(edit.new)]
+    tests = syntax.declared_tests(edit.new)
+    return ["::".join([home_of(edit.path), *syntax.owners(node), name]) for name, node in tests]
 
 
 def outcomes_of(red: Results, baseline: Results, edits: list[Edit]) -> dict[str, Outcome]:

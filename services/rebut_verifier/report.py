@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rebut_schemas.evidence import Evidence
-from rebut_shared.wording import count
+from rebut_shared.wording import not_run
 from rebut_verifier.execution.messages import error_in
 
 MOST_ROWS = 20
@@ -36,9 +36,7 @@ def printable(text: str) -> str:
 
 
 def headline(evidence: Evidence) -> str:
-    if evidence.not_run:
-        return f"{evidence.verdict}, with {count(evidence.not_run, 'thing')} not run"
-    return evidence.verdict
+    return evidence.verdict + not_run(evidence)
 
 
 def tests(evidence: Evidence) -> Iterator[tuple[str, str]]:

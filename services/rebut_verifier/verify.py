@@ -18,7 +18,7 @@ async def verify(
     executor: Executor, workspace: Workspace, declarations: Declarations, options: VerifierOptions, hurry: bool = False
 ) -> Evidence:
     """Verifies a change. With `hurry`, a long suite is left unrun as long as the tests concerned fail."""
-    executor.project.require_tests()
+    executor.project.suite.require_tests()
     change = await split(executor.project, executor.workspaces, workspace, workspace.base)
     runs = await FourRuns.plan(executor, change, declarations, options.reruns)
     if not (hurry and await runs.fail_early(options.long_suite_seconds)):
@@ -63,7 +63,7 @@ def compared(runs: FourRuns) -> Evidence:
         runs=runs.executor.records,
         sandbox=project.sandbox.name,
         grants=project.grants,
-        detected=project.detected,
+        detected=project.suite.detected,
     )
 
 

@@ -54,7 +54,7 @@ class Rehearsal:
     @classmethod
     async def of(cls, folder, base, head, **declared):
         self = cls()
-        self.folder, self.declarations, self.workspaces = folder, Declarations(**declared), make_workspaces(folder)
+        self.declarations, self.workspaces = Declarations(**declared), make_workspaces(folder)
         self.workspace = await self.workspaces.snapshot(make_repo(folder / "repo", base, head), "main", "head")
         self.project = await Project.load(self.workspaces, self.workspace, quick_settings())
         for name in ("tree", "commit", "changes", "read_many", "files"):
@@ -90,16 +90,14 @@ class Rehearsal:
 
     @asynccontextmanager
     async def session(self, workspace):
-        scratch, planted, altered = self.folder / "scratch", {}, {}
-        scratch.touch()
+        planted, altered = {}, {}
 
-        def plant(host, name):
+        def plant(host, name, inside):
             planted.update(host=host or SUITE, name=name)
             return f"tests/test_{name}.py"
 
         def locate(path):
-            write = lambda content: altered.update({path: content})  # noqa: E731
-            return scratch if planted else SimpleNamespace(write_bytes=write)
+            return SimpleNamespace(write_bytes=lambda content: altered.update({path: content}))
 
         async def test(only, timeout, paths):
             name = planted.get("name", PLANTED)

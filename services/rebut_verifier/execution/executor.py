@@ -97,7 +97,8 @@ class Executor:
                     session.checkout.locate(path).write_bytes(content)
                 return await self.test(session, only, timeout, set(await self.workspaces.files(workspace)))
         except SetupFailed as error:
-            return SuiteResult({}, self.project.setup, 0, error.cause.encode(errors="replace"), None, "Set-up failed.")
+            output = error.cause.encode(errors="replace")
+            return SuiteResult({}, self.project.suite.setup, 0, output, None, "Set-up failed.")
 
     @asynccontextmanager
     async def session(self, workspace: Workspace) -> AsyncIterator[Session]:

@@ -77,11 +77,11 @@ async def under_base_settings(verification: Verification) -> Tree:
     executor, green = verification.executor, verification.runs.trees["green"]
     project, workspaces, head = executor.project, executor.workspaces, green.workspace
     old, new = await workspaces.files(head, head.base), await workspaces.files(head)
-    scripts = called_files([project.test, *project.checks.values()], project.directory, old)
-    manifest = f"{project.directory}/package.json".removeprefix("./")
+    scripts = called_files([project.suite.test, *project.checks.values()], project.suite.directory, old)
+    manifest = f"{project.suite.directory}/package.json".removeprefix("./")
     texts = await workspaces.read_many(head, [*scripts, manifest], head.base)
     lines = [line for text in texts.values() for line in re.split(r'[\n"]', text.decode(errors="replace"))]
-    scripts |= set(filter(TOOLING.fullmatch, called_files(lines, project.directory, old)))
+    scripts |= set(filter(TOOLING.fullmatch, called_files(lines, project.suite.directory, old)))
     files: dict[str, Entry | None] = {}
     for edit in verification.change.edits:
         if edit.path in scripts or (edit.kind == "source" and TOOL_SETTINGS.fullmatch(edit.path)):

@@ -28,7 +28,7 @@ async def apply(verification: Verification) -> Contribution:
     for times in range(1, verification.options.reruns + 1):
         if base.exit_code == 0 and head.exit_code and head.exit_is_explained:
             head = (await runs.reruns.repeat(tree, None, times))[-1]
-    has_later_steps = executor.project.runner.recognises(head.command.rpartition("&&")[0])
+    has_later_steps = executor.project.suite.runner.recognises(head.command.rpartition("&&")[0])
     return judge(base, head, has_later_steps)
 
 

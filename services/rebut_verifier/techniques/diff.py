@@ -2,10 +2,10 @@
 
 import asyncio
 
-from rebut_verifier.techniques import findings
 from rebut_verifier.techniques.base import Contribution, Verification
+from rebut_verifier.techniques.findings.reading import suspicions
 
 
 async def apply(verification: Verification) -> Contribution:
     # A large diff must not hold up the bus's heartbeats.
-    return Contribution(findings=await asyncio.to_thread(findings.suspicions, verification.change))
+    return Contribution(findings=await asyncio.to_thread(suspicions, verification.change))

@@ -53,19 +53,15 @@ async def plant(
 ) -> tuple[Outcome, SuiteResult | None]:
     """Runs a planted test with the files `beside`, or with all, and says how it was reported.
 
-    It is modelled on the test file `host`. With `inside` it is added to that very file too, for a command that takes
-    no new one. There is no run if no test can be planted.
+    It is modelled on the test file `host`. With `inside` it is added to that very file, for a command that takes no
+    new one. There is no run if no test can be planted.
     """
 
     async def run() -> tuple[Outcome, SuiteResult | None]:
         name = "".join(secrets.choice("bcdfghjklmnpqrstvwxz") for _ in range(10))
         async with executor.session(tree.workspace) as session:
-            if not (path := session.plant(host, name)):
+            if not (path := session.plant(host, name, inside)):
                 return "not-run", None
-            # Only in Python can one test file follow another without a clash of imports.
-            if inside and host and host.endswith(".py") and host != path:
-                with session.checkout.locate(host).open("ab") as file:
-                    file.write(b"\n\n" + session.checkout.locate(path).read_bytes())
             suite = await executor.test(session, None if beside is None else [path, *beside])
         suite = replace(suite, output=suite.output + EXPLANATION.format(name=name).encode())
         await executor.record(tree.labelled("with a planted failure"), suite)
