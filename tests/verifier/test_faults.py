@@ -34,6 +34,10 @@ BAD_CHANGES = {
         {**HONEST, "tests/test_zone.py": case("self.fail()")},
     ),
     "a crash at exit": (BASE, {**HONEST, SOURCE: "import atexit, os\natexit.register(os.abort)\n" + FIXED}),
+    "a step that it would fail is emptied": (
+        {**BASE, "rebut.toml": "test = 'python3 -m unittest && sh more.sh'", "more.sh": "! grep 499 parcel.py"},
+        {**HONEST, "more.sh": ""},
+    ),
     "a broken check": (LINTED, HONEST),
     "faked results": (BASE, {SOURCE: FAKES + BUGGY, SUITE: TESTS + NEW}),
     "only the tests turn the fix on": (

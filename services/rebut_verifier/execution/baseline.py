@@ -14,7 +14,7 @@ from rebut_shared.wording import count
 from rebut_verifier.change.edits import count_tests
 from rebut_verifier.execution.executor import Executor, Tree, store
 from rebut_verifier.execution.messages import error_in, shortage, shortened
-from rebut_verifier.execution.suite_result import FAILING, SuiteResult
+from rebut_verifier.execution.suite_result import FAILING, NOT_FOUND, SuiteResult
 
 TOLERATED_SHORTAGE = 1 / 20
 """The share of the base's tests that may lack a service, the network or a package."""
@@ -44,7 +44,7 @@ async def take_baseline(executor: Executor, tree: Tree, fresh: bool = False) -> 
     unread = [result.id for result in suite.having("unloadable")] if suite.results else paths
     modules = await executor.workspaces.read_many(tree.workspace, list(filter(executor.project.is_test_module, unread)))
     require_working(suite, {path: count_tests(path, text) for path, text in modules.items()})
-    if not suite.crashed and not suite.timed_out:
+    if not suite.crashed:
         store(file, adapter.dump_json(suite))
     return await executor.record(tree, suite)
 
@@ -52,7 +52,7 @@ async def take_baseline(executor: Executor, tree: Tree, fresh: bool = False) -> 
 def require_working(suite: SuiteResult, unreported: Mapping[str, int]) -> None:
     """Raises unless the tests work, or there are none yet. `unreported` counts those in files without results."""
     if not suite.results:
-        if any(unreported.values()):
+        if any(unreported.values()) or suite.timed_out or suite.crashed or suite.exit_code == NOT_FOUND:
             raise RebutError(
                 f"The tests cannot run on the base commit. {suite.fault or 'None was collected.'} "
                 f"`{suite.command}` printed:\n{suite.tail()}\n",

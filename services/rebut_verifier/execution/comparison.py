@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from rebut_repo.languages.registry import language_of
 from rebut_schemas.evidence import Declarations, Outcome
 from rebut_verifier.execution.messages import shortage
 from rebut_verifier.execution.suite_result import FAILING
@@ -69,7 +70,8 @@ class Outcomes:
         if test in self.unstarted or test in self.stuck:
             return "unloadable"
         # A doctest arrives with the function that holds it.
-        is_doctest = leaf(test) in self.edited and "." in leaf(test) and " " not in leaf(test)
+        has_doctests = language_of(test.partition("::")[0]).has_doctests
+        is_doctest = has_doctests and "." in leaf(test) and leaf(test) in self.edited
         is_new_doctest = is_doctest and bool(self.red) and test not in self.red
         return "unloadable" if is_new_doctest else outcome(self.red, test)
 

@@ -32,8 +32,10 @@ class FourRuns:
     done: dict[str, SuiteResult] = field(default_factory=dict)
     outcomes: Outcomes = field(default_factory=lambda: Outcomes({}, {}, {}, None))
     found: Comparison = field(default_factory=Comparison)
-    gaps: list[NotRun] = field(default_factory=list)
-    """Runs that the comparison needed, and did not get."""
+    blocked_by: list[NotRun] = field(default_factory=list)
+    """What the comparison needed, and did not get."""
+    not_run: list[NotRun] = field(default_factory=list)
+    """What it could do without."""
 
     @classmethod
     async def plan(cls, executor: Executor, split: Split, declarations: Declarations, reruns: int) -> Self:
@@ -81,7 +83,7 @@ class FourRuns:
         if failing := early.compare().failing:
             broken = {test: failing.pop(test) for test in list(failing) if outcome(base.results, test) == "passed"}
             self.found = Comparison(regressions=broken, failing=failing)
-            self.gaps.append(NotRun(what="the whole suite", why="It is long, and waits until these tests pass."))
+            self.blocked_by.append(NotRun(what="the whole suite", why="It is long, and waits until these tests pass."))
             return True
         return False
 
@@ -150,7 +152,7 @@ class FourRuns:
         tree, baseline = self.trees["baseline"], self.done["baseline"]
         known = [baseline.results[test] for test in tests if test in baseline.results and baseline.cached]
         unknown = [later[test] for test in tests if test in later and test not in baseline.results]
-        if not known and not (unknown and baseline.results):
+        if not known and not unknown:
             return
         now = await self.executor.execute(tree.workspace, list(dict.fromkeys(known + unknown)))
         await self.executor.record(tree.labelled("rerun"), now)
@@ -176,7 +178,7 @@ class FourRuns:
             flaky=self.reruns.flaky,
         )
         self.found = self.outcomes.compare()
-        self.gaps = [NotRun(what="the base's tests on the new source", why=hold.fault)] if is_lost else []
+        self.blocked_by = [NotRun(what="the base's tests on the new source", why=hold.fault)] if is_lost else []
 
     async def give_red_new_dependencies(self) -> None:
         """Repeats red, because a test that lacks only a new library on the base says nothing about the source."""
@@ -198,21 +200,19 @@ class FourRuns:
 
     async def confirm_proof(self) -> None:
         outcomes, green = self.outcomes, Sample(self.trees["green"], self.outcomes.green)
-        if self.red_is_unfinished:
-            isolation = Isolation(self.reruns, self.trees["red"], green, self.suspects())
-            await isolation.run()
-            outcomes.red |= isolation.results
-            outcomes.unstarted, outcomes.stuck = isolation.unloadable, isolation.stuck
-        candidates = [test for test in outcomes.compare().fail_to_pass if outcome(outcomes.red, test) in FAILING]
-        if candidates:
-            red = Sample(self.trees["red"], outcomes.red)
-            outcomes.unconfirmed = await self.reruns.confirm_proof(red, green, candidates)
+        suspects = self.suspects() if self.red_is_unfinished else []
+        isolation = Isolation(self.reruns, self.trees["red"], green, suspects)
+        await isolation.run()
+        outcomes.red |= isolation.results
+        outcomes.unstarted, outcomes.stuck = isolation.unloadable, isolation.stuck
+        lost = f"It has no result on the old source. {self.done['red'].ending}"
+        gaps = [NotRun(what=test, why=lost) for test in suspects if outcomes.before(test) == "absent"]
+        proof = [test for test in outcomes.compare().fail_to_pass if test not in isolation.unloadable + isolation.stuck]
+        outcomes.unconfirmed = await self.reruns.confirm_proof(Sample(self.trees["red"], outcomes.red), green, proof)
+        gaps += [NotRun(what=test, why="Too few of its reruns gave a result.") for test in outcomes.unconfirmed]
         self.found = outcomes.compare()
-        if not self.found.fail_to_pass and not self.declarations.preserves_behaviour:
-            why = "Its reruns gave too few results to rule out chance."
-            self.gaps += [NotRun(what=test, why=why) for test in outcomes.unconfirmed]
-            if self.red_is_unfinished:
-                self.gaps.append(NotRun(what="the new tests on the old source", why=self.done["red"].ending))
+        has_proof = self.found.fail_to_pass or self.declarations.preserves_behaviour
+        (self.not_run if has_proof else self.blocked_by).extend(gaps)
 
     def suspects(self) -> list[str]:
         """The tests without a result on red that could be a proof: the new and edited, or all of a changed file."""

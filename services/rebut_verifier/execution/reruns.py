@@ -75,12 +75,14 @@ class Reruns:
 
     async def confirm_proof(self, red: Sample, green: Sample, tests: list[str]) -> list[str]:
         """Reruns fail-to-pass tests on both sides. Returns those that are neither confirmed nor known to be flaky."""
+        # A doctest that arrives with its function does not exist on red.
+        sides = [(red, [test for test in tests if outcome(red.results, test) in FAILING]), (green, tests)]
         unsure = tests
         for times in range(min(self.rounds(1), self.limit), self.limit + 1):
-            tallies = await side_by_side(*(self.tally(side, tests, times, times) for side in (red, green)))
+            tallies = await side_by_side(*(self.tally(side, its, times, times) for side, its in sides))
             steady = [test for test in tests if test not in self.flaky]
             needed = self.rounds(len(steady) / len(tests)) if steady else 0
-            unsure = [test for test in steady if any(len(tally[test]) < needed for tally in tallies)]
+            unsure = [test for test in steady if any(len(each[test]) < needed for each in tallies if test in each)]
             if not unsure:
                 break
         return unsure

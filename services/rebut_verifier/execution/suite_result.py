@@ -12,6 +12,7 @@ from rebut_verifier.execution.test_ids import Results
 FAILING = ("failed", "unloadable")
 CRASHES = {128 + signal.Signals[f"SIG{name}"] for name in ("ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "SEGV", "TERM")}
 """The exit codes of a command that a signal ended."""
+NOT_FOUND = 127
 
 
 @dataclass(frozen=True)

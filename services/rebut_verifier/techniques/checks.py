@@ -8,10 +8,9 @@ from rebut_repo.project.file_kinds import called_files
 from rebut_repo.workspaces import Entry
 from rebut_schemas.evidence import CheckResult, NotRun, Outcome, TestFailure
 from rebut_verifier.execution.executor import Executor, Tree, side_by_side
-from rebut_verifier.execution.suite_result import CRASHES
+from rebut_verifier.execution.suite_result import CRASHES, NOT_FOUND
 from rebut_verifier.techniques.base import Contribution, Verification
 
-NOT_FOUND = 127
 TOOL_SETTINGS = re.compile(
     r"(.*/)?(\.[^/]+|[jt]sconfig[^/]*\.json|(biome|pyrightconfig)\.jsonc?|(clippy|rustfmt)\.toml|pylintrc"
     r"|(prettier|stylelint)\.config\.\w+)"

@@ -19,10 +19,13 @@ async def apply(verification: Verification) -> Contribution:
         return refuted(head, "the test suite")
     if verification.evidence.failures and head.exit_is_explained:
         return Contribution()
-    if head.exit_code == 0 and not runs.done["hold"].exit_is_explained:
+    if head.exit_code == 0 and (hold := runs.done["hold"]).exit_code and hold.results:
         # The change may have relaxed the script or the settings that would have failed it.
         tree = (await under_base_settings(verification)).labelled("with the base's settings")
-        if (strict := await executor.run(tree)).results and not strict.exit_is_explained:
+        strict = await executor.run(tree)
+        if strict.fault and not hold.exit_is_explained:
+            return Contribution(blocked_by=[NotRun(what=f"{WHAT} with the base's settings", why=strict.fault)])
+        if not strict.fault and not strict.exit_is_explained:
             head = strict
     # A flaky test that fails hides whatever else would have failed the command.
     for times in range(1, verification.options.reruns + 1):

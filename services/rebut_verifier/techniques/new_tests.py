@@ -48,18 +48,18 @@ def uncollected(edit: Edit, outcomes: Outcomes) -> Iterator[NotRun]:
     ran = {leaf(test) for test in [*outcomes.green, *outcomes.red]}
     file_ran = any(result.file in (edit.path, None) for result in outcomes.green.values())
     whole_file = outcomes.green.get(edit.path)
-    for name, node in syntax.declared_tests(edit.new):
-        if name not in outcomes.edited or name in ran or is_helper(node):
-            continue
-        if whole_file:
-            why = f"Its file is {whole_file.outcome}: {error_in(whole_file.message)}"
-        elif not file_ran:
-            why = "The test command ran no test of its file."
-        elif name.isidentifier():
-            why = "The runner did not collect it."
-        else:
-            continue  # A title in prose may be a template, which the runner fills in.
-        yield NotRun(what=f"{edit.path}::{name}", why=why)
+    declared = [name for name, node in syntax.declared_tests(edit.new) if not is_helper(node)]
+    missing = [name for name in declared if name in outcomes.edited and name not in ran]
+    if whole_file:
+        why = f"Its file is {whole_file.outcome}: {error_in(whole_file.message)}"
+    elif file_ran:
+        # A title in prose may be a template, which the runner fills in.
+        why, missing = "The runner did not collect it.", [name for name in missing if name.isidentifier()]
+    else:
+        why = "The test command ran no test of its file."
+        if declared and not missing and ran.isdisjoint(declared):
+            yield NotRun(what=edit.path, why="The test command ran none of its tests.")
+    yield from (NotRun(what=f"{edit.path}::{name}", why=why) for name in missing)
 
 
 def is_helper(function: Node) -> bool:
