@@ -94,7 +94,7 @@ class Rehearsal:
 
         def plant(host, name, inside):
             planted.update(host=host or SUITE, name=name)
-            return f"tests/test_{name}.py"
+            return self.project.suite.runner.failing_test(host or SUITE, name, "")[0]
 
         def locate(path):
             return SimpleNamespace(write_bytes=lambda content: altered.update({path: content}))

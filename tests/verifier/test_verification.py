@@ -49,7 +49,10 @@ RANDOM_NAME = "import uuid\nsetattr(Parcels, f'test_{uuid.uuid4().hex}', lambda 
             {**BASE, SUITE: TESTS + RANDOM_NAME}, {**HONEST, SUITE: TESTS + NEW + RANDOM_NAME}, "_up", id="random ids"
         ),
         pytest.param(
-            {**BASE, "tests/test_broken.py": "import no_such_module\n"}, HONEST, "_up", id="a file never loads"
+            {**BASE, "rebut.toml": "setup = ''", "tests/test_broken.py": "import no_such_module\n"},
+            HONEST,
+            "_up",
+            id="a file never loads",
         ),
         pytest.param(
             BASE,

@@ -156,7 +156,7 @@ class FourRuns:
             return
         now = await self.executor.execute(tree.workspace, list(dict.fromkeys(known + unknown)))
         await self.executor.record(tree.labelled("rerun"), now)
-        results = aligned(now.results, baseline.results)
+        results = aligned(now.results, {result.id: result for result in known})
         asked = [*results, *(result.id for result in known)]
         if any(outcome(results, test) != outcome(baseline.results, test) for test in asked):
             await self.retake_baseline()
