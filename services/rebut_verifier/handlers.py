@@ -57,10 +57,8 @@ class Verifier:
         project = runs.project
         project.suite.require_tests()
         await project.sandbox.check()
-        base = await self.workspaces.at(workspace, workspace.base)
-        tree = await runs.tree("baseline", base, base.commit, base.commit)
         # A service that the tests reach may have gone since, and no model is to be paid before that is known.
-        run = await take_baseline(runs, tree, fresh=project.sandbox.grants.network)
+        run = await take_baseline(runs, await runs.base_tree(workspace), fresh=project.sandbox.grants.network)
         passed, failed = len(run.having("passed")), len(run.having("failed", "unloadable"))
         return BaselineRan(
             test_command=project.suite.test, detected=project.suite.detected, passed=passed, failed=failed

@@ -5,8 +5,8 @@ from rebut_schemas.objection import CommandProof, ProofResult, QuotationProof, T
 from rebut_schemas.work import ProofOf
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
+from rebut_shared.wording import shorten_middle
 from rebut_verifier.execution.executor import Executor, side_by_side
-from rebut_verifier.execution.messages import shortened
 from rebut_verifier.execution.test_ids import named
 from rebut_verifier.techniques.validations import holds
 
@@ -30,7 +30,9 @@ async def check_all(runs: Executor, workspace: Workspace, proofs: list[ProofOf])
         except RebutError as error:
             reproduced, detail, output = False, str(error), b""
         log = await runs.logs.put(output) if output else None
-        return ProofResult(objection=each.objection, reproduced=reproduced, detail=shortened(detail, 2000), output=log)
+        return ProofResult(
+            objection=each.objection, reproduced=reproduced, detail=shorten_middle(detail, 2000), output=log
+        )
 
     return await side_by_side(*map(check, proofs))
 

@@ -44,15 +44,14 @@ async def file_by_file(executor: Executor, tree: Tree, paths: list[str], limit: 
         suite = await executor.run(tree.labelled("rerun"), [path], timeout=limit)
         if suite.finished or not (suite.timed_out or suite.exit_code):
             return suite.results
-        return {path: TestResult.of(path, "", "unloadable", f"{suite.ending}\n{suite.tail()}")}
+        return {path: TestResult.of(path, "", "unloadable", suite.account())}
 
     return {test: each for results in await side_by_side(*map(results_of, paths)) for test, each in results.items()}
 
 
 async def run_red(executor: Executor, workspace: Workspace, source: str, wanted: list[Validation]) -> RedRan:
     change = await split(executor.project, executor.workspaces, workspace, source)
-    base = await executor.workspaces.at(workspace, workspace.base)
-    baseline = await take_baseline(executor, await executor.tree("baseline", base, base.commit, base.commit))
+    baseline = await take_baseline(executor, await executor.base_tree(workspace))
     tree = await executor.tree("red", await change.red(), source, workspace.commit)
     limit = SLOWDOWN * baseline.seconds + GRACE_SECONDS
     red = await executor.run(tree, timeout=limit)
@@ -64,7 +63,7 @@ async def run_red(executor: Executor, workspace: Workspace, source: str, wanted:
         if result.outcome in FAILING and (outcome(baseline.results, test) not in FAILING or leaf(test) in edited)
     }
     if not red.finished:
-        failing["the test suite"] = f"{red.ending}\n{red.tail()}"
+        failing["the test suite"] = red.account()
     outcomes = outcomes_of(results, baseline.results, change.change.of("test"))
 
     def ready(each: Validation) -> ValidationResult:

@@ -42,7 +42,7 @@ def compared(runs: FourRuns) -> Evidence:
     """The evidence of the four runs alone."""
     project, head, found = runs.executor.project, runs.split.head, runs.found
     hold = runs.done.get("hold")
-    causes = {test: f"{hold.fault}\n{hold.tail()}" for test in found.regressions if hold and hold.fault}
+    causes = {test: hold.account() for test in found.regressions if hold and hold.fault}
     return Evidence(
         verdict="unproven",
         base=head.base,

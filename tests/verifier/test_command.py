@@ -54,7 +54,7 @@ def test_a_finding_is_shown_as_text_and_a_waiver_is_said_aloud(rebut, tmp_path):
     finding = next(word for word in out.split() if word.startswith("special-case-"))
     code, out, _ = rebut(repo, "--base", "main", "--head", "head", "--markdown", "--waive", finding)
     assert (code, out.splitlines()[0]) == (0, "## Verdict: proven")
-    assert "\\| \\<b\\>@\u200ball" in out
+    assert "\\| &lt;b&gt;@\u200ball" in out
     assert f"Waived by declaration, and not cleared by any run: {finding}" in out
 
 

@@ -31,4 +31,4 @@ def test_a_waiver_that_lifts_nothing_is_pointed_out():
 def test_the_headline_says_when_something_was_not_run():
     lines = shown(not_run=[NotRun(what="lint", why="It was stopped.")], mutants_not_judged=3).splitlines()
     assert lines[0] == "## Verdict: refuted, with 1 thing not run"
-    assert {"| lint | It was stopped. |", "- Mutants not judged: 3"} <= set(lines)
+    assert {"| lint | It was stopped. |", "- Mutants: 3 deliberate faults not judged"} <= set(lines)

@@ -35,7 +35,7 @@ def verify(
     """Check that a branch does what it says, with no model. Exits 0 if it is proven or preserved, and 1 if not."""
     from rebut_repo.git import has_uncommitted_work
     from rebut_schemas.evidence import Declarations
-    from rebut_verifier import standalone
+    from rebut_verifier import evidence_file, standalone
     from rebut_verifier.settings import VerifierSettings
 
     if json and markdown:
@@ -43,7 +43,7 @@ def verify(
     declarations = Declarations(
         expect_change=expect_change or [], preserves_behaviour=preserves_behaviour, waived_findings=waive or []
     )
-    claimed = standalone.read_evidence(evidence) if evidence else None
+    claimed = evidence_file.read(evidence) if evidence else None
     if claimed:
         if declarations != Declarations():
             raise RebutError("With --evidence, the declarations come from the file.", "Leave the other ones out.")
@@ -58,10 +58,10 @@ def verify(
 
     found = asyncio.run(standalone.verify_branch(settings, repo, base, head or "HEAD", declarations))
     if claimed:
-        found.broken_claims = standalone.broken_claims(claimed, found)
+        found.broken_claims = evidence_file.broken_claims(claimed, found)
         found.reasons.append(f"{'Not every' if found.broken_claims else 'Every'} claim of {evidence} holds.")
     output = output or settings.home / "evidence" / f"{found.base[:12]}-{found.head[:12]}.json"
-    standalone.write_evidence(found, output)
+    evidence_file.write(found, output)
     if json:
         print(found.model_dump_json(indent=2))
     else:

@@ -10,10 +10,11 @@ from pydantic import TypeAdapter
 
 from rebut_repo.project import TestResult
 from rebut_shared.errors import RebutError
-from rebut_shared.wording import count
+from rebut_shared.files import write_atomically
+from rebut_shared.wording import count, shorten_middle
 from rebut_verifier.change.edits import count_tests
-from rebut_verifier.execution.executor import Executor, Tree, store
-from rebut_verifier.execution.messages import error_in, shortage, shortened
+from rebut_verifier.execution.executor import Executor, Tree
+from rebut_verifier.execution.messages import error_in, shortage
 from rebut_verifier.execution.suite_result import FAILING, NOT_FOUND, SuiteResult
 
 TOLERATED_SHORTAGE = 1 / 20
@@ -45,7 +46,7 @@ async def take_baseline(executor: Executor, tree: Tree, fresh: bool = False) -> 
     modules = await executor.workspaces.read_many(tree.workspace, list(filter(executor.project.is_test_module, unread)))
     require_working(suite, {path: count_tests(path, text) for path, text in modules.items()})
     if not suite.crashed:
-        store(file, adapter.dump_json(suite))
+        write_atomically(file, adapter.dump_json(suite))
     return await executor.record(tree, suite)
 
 
@@ -70,7 +71,7 @@ def require_working(suite: SuiteResult, unreported: Mapping[str, int]) -> None:
 
 def refusal(cause: str, results: list[TestResult]) -> RebutError:
     """Adds the commonest error among the results, and its remedy."""
-    errors = [shortened(error_in(result.message), 600) for result in results]
+    errors = [shorten_middle(error_in(result.message), 600) for result in results]
     [(error, times)] = Counter(errors).most_common(1)
     example = results[errors.index(error)]
     return RebutError(

@@ -5,9 +5,7 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, TypeVar
-from uuid import uuid4
 
 from rebut_repo.project import Project, Session, SetupFailed, TestResult
 from rebut_repo.workspaces import Workspaces
@@ -57,6 +55,10 @@ class Executor:
 
     async def tree(self, name: str, workspace: Workspace, source: str, tests: str) -> Tree:
         return Tree(name, workspace, await self.workspaces.tree(workspace), source, tests)
+
+    async def base_tree(self, workspace: Workspace) -> Tree:
+        base = await self.workspaces.at(workspace, workspace.base)
+        return await self.tree("baseline", base, base.commit, base.commit)
 
     async def once(self, key: object, work: Callable[[], Awaitable[T]]) -> T:
         """Does the work, unless this request has done it or an earlier one has kept it."""
@@ -128,13 +130,6 @@ class Executor:
             )
         )
         return suite
-
-
-def store(file: Path, content: bytes) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{uuid4().hex}")
-    draft.write_bytes(content)
-    draft.replace(file)
 
 
 async def side_by_side(*jobs: Awaitable[T]) -> list[T]:

@@ -40,14 +40,13 @@ class FourRuns:
     @classmethod
     async def plan(cls, executor: Executor, split: Split, declarations: Declarations, reruns: int) -> Self:
         base, head = split.base, split.head.commit
-        plan = {
-            "baseline": (await executor.workspaces.at(split.head, base), base, base),
-            "green": (split.head, head, head),
-            "hold": (await split.hold(), head, base),
+        trees = {
+            "baseline": await executor.base_tree(split.head),
+            "green": await executor.tree("green", split.head, head, head),
+            "hold": await executor.tree("hold", await split.hold(), head, base),
         }
         if not declarations.preserves_behaviour or any("test" in each.kind for each in declarations.validations):
-            plan["red"] = (await split.red(), base, head)
-        trees = {name: await executor.tree(name, *tree) for name, tree in plan.items()}
+            trees["red"] = await executor.tree("red", await split.red(), base, head)
         return cls(executor, split, declarations, Reruns(executor, reruns), trees)
 
     @cached_property

@@ -3,6 +3,7 @@
 import re
 
 from rebut_schemas.evidence import TestFailure
+from rebut_shared.wording import shorten_middle
 
 DETAILED_FAILURES = 20
 SHORTAGES = {
@@ -38,10 +39,10 @@ def shortage(message: str) -> str | None:
 def failures(messages: dict[str, str]) -> list[TestFailure]:
     """Names every failure. Past the first few, a line has to do for each."""
     return [
-        TestFailure(test=test, message=shortened(message, 2000 if index < DETAILED_FAILURES else 160))
+        TestFailure(test=test, message=shorten_middle(message, 2000 if index < DETAILED_FAILURES else 160))
         for index, (test, message) in enumerate(messages.items())
     ]
 
 
-def shortened(message: str, most: int) -> str:
-    return message if len(message) <= most else f"{message[: most // 2]} … {message[3 - most // 2 :]}"
+def tail(output: bytes) -> str:
+    return output[-8000:].decode(errors="replace").strip()[-2000:]

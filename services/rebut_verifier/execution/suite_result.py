@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import ConfigDict
 
 from rebut_repo.project import TestReport, TestResult
+from rebut_verifier.execution.messages import tail
 from rebut_verifier.execution.test_ids import Results
 
 FAILING = ("failed", "unloadable")
@@ -71,7 +72,11 @@ class SuiteResult:
         return [result for result in self.results.values() if result.outcome in outcomes]
 
     def tail(self) -> str:
-        return self.output[-8000:].decode(errors="replace").strip()[-2000:]
+        return tail(self.output)
+
+    def account(self) -> str:
+        """How the command ended, and the last that it printed."""
+        return f"{self.ending}\n{self.tail()}"
 
 
 def storable(result: TestResult) -> TestResult:

@@ -8,6 +8,7 @@ from rebut_repo.project.file_kinds import called_files
 from rebut_repo.workspaces import Entry
 from rebut_schemas.evidence import CheckResult, NotRun, Outcome, TestFailure
 from rebut_verifier.execution.executor import Executor, Tree, side_by_side
+from rebut_verifier.execution.messages import tail
 from rebut_verifier.execution.suite_result import CRASHES, NOT_FOUND
 from rebut_verifier.techniques.base import Contribution, Verification
 
@@ -44,8 +45,7 @@ async def apply(verification: Verification) -> Contribution:
         found.checks.append(CheckResult(name=name, command=command, before=before, after=after, output=log))
         if (before, after) == ("passed", "failed"):
             how = " with the base's scripts and settings" if afters[-1].outcome == "passed" else ""
-            tail = head.output[-8000:].decode(errors="replace").strip()[-2000:]
-            found.failures.append(TestFailure(test=name, message=f"`{command}` failed{how}.\n{tail}"))
+            found.failures.append(TestFailure(test=name, message=f"`{command}` failed{how}.\n{tail(head.output)}"))
         elif "not-run" in (before, after) and after != "passed":
             where, ending = ("After the change", head.ending) if after == "not-run" else ("On the base", base.ending)
             gap = NotRun(what=f"the check {name}", why=f"{where}, `{command}` {ending}.")

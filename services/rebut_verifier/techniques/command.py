@@ -1,6 +1,7 @@
 """Takes the test command's own word: its exit status counts, whatever its report says."""
 
-from rebut_schemas.evidence import NotRun, TestFailure
+from rebut_schemas.evidence import NotRun
+from rebut_verifier.execution.messages import failures
 from rebut_verifier.execution.suite_result import SuiteResult
 from rebut_verifier.techniques.base import Contribution, Verification
 from rebut_verifier.techniques.checks import under_base_settings
@@ -16,7 +17,7 @@ async def apply(verification: Verification) -> Contribution:
     runs, executor = verification.runs, verification.executor
     base, head, tree = runs.done["baseline"], runs.done["green"], runs.trees["green"]
     if runs.head_is_broken:
-        return refuted(head, "the test suite")
+        return Contribution(failures=failures({"the test suite": head.account()}))
     if verification.evidence.failures and head.exit_is_explained:
         return Contribution()
     if head.exit_code == 0 and (hold := runs.done["hold"]).exit_code and hold.results:
@@ -47,11 +48,7 @@ def judge(base: SuiteResult, head: SuiteResult, has_later_steps: bool) -> Contri
         why = "Tests that fail with and without the change stop the command before them."
         return Contribution(not_run=[NotRun(what=f"the later steps of {WHAT}", why=why)] if has_later_steps else [])
     if base.exit_code == 0 or (head.crashed and not base.crashed):
-        return refuted(head, WHAT)
+        return Contribution(failures=failures({WHAT: head.account()}))
     gap = NotRun(what=f"{WHAT} to its end", why=f"{head.ending} No test explains that, and it fails on the base too.")
     is_as_before = base.exit_code == head.exit_code and not base.exit_is_explained
     return Contribution(not_run=[gap]) if is_as_before else Contribution(blocked_by=[gap])
-
-
-def refuted(head: SuiteResult, name: str) -> Contribution:
-    return Contribution(failures=[TestFailure(test=name, message=f"{head.ending}\n{head.tail()}")])

@@ -4,9 +4,9 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice, zip_longest
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -24,8 +24,7 @@ PAIRS += [("is", "is not"), ("in", "not in"), ("True", "False"), ("true", "false
 SWAPS = {"*": "+", "/": "*", "//": "*", "%": "*", **dict(PAIRS), **{second: first for first, second in PAIRS}}
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(NamedTuple):
     mutant: Mutant
     content: bytes
 
@@ -58,7 +57,7 @@ def swaps(edit: Edit) -> Iterator[Fault]:
 
 
 def faults(edits: list[Edit], revert: bool) -> Iterator[Fault]:
-    """Faults that parse and alter the code, taken from each file and each kind in turn."""
+    """Yields faults that parse and alter the code, taken from each file and each kind in turn."""
     edits = [edit for edit in edits if edit.new]
     # Undoing the only hunk gives the red run, whose result is known.
     revert = revert and sum(len(edit.hunks) for edit in edits) > 1
