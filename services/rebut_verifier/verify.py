@@ -1,5 +1,7 @@
 """From a change to its evidence: compare the tests, apply the techniques, decide."""
 
+import json
+
 from rebut_schemas.evidence import Declarations, Evidence
 from rebut_schemas.workspace import Workspace
 from rebut_verifier import verdict
@@ -35,7 +37,8 @@ async def verify(
     if not (evidence.flaky or verdict.refutations(evidence) or verdict.gaps(evidence)):
         executor.keep()
     evidence.runs = sorted(executor.records, key=lambda run: (" " in run.name, ORDER.index(run.name.split()[0])))
-    return evidence
+    # A file's name need not be UTF-8, and the evidence has to be.
+    return Evidence.model_validate_json(json.dumps(evidence.model_dump(), ensure_ascii=False).encode(errors="replace"))
 
 
 def compared(runs: FourRuns) -> Evidence:

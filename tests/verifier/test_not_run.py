@@ -199,3 +199,16 @@ async def test_a_cached_baseline_accuses_nobody(tmp_path):
     second = await verify_branch(settings, repo, "main", "head", Declarations())
     assert second.runs[0].cached
     assert (second.verdict, second.already_failing) == ("proven", first.already_failing)
+
+
+async def test_files_that_cannot_be_read_or_named_end_in_a_verdict(tmp_path):
+    head = {**HONEST, "deep.js": f"x = {'[' * 20_000}{']' * 20_000};", "caf\udce9.txt": "Latin-1"}
+    evidence = await verify_change(tmp_path, head)
+    assert (evidence.verdict, list(gaps(evidence))) == ("proven", ["the findings in deep.js"])
+    assert "caf?.txt" in evidence.model_dump_json()
+
+
+async def test_a_package_of_tests_that_cannot_load_on_the_base_is_weaker_evidence(tmp_path):
+    head = {**HONEST, SOURCE: FIXED + "STEP = 500\n", "tests/__init__.py": "from parcel import STEP\nHEAVY = STEP\n"}
+    evidence = await verify_change(tmp_path, head)
+    assert (evidence.verdict, evidence.fail_to_pass, evidence.unloadable_before) == ("proven", [PROOF], [PROOF])

@@ -11,6 +11,17 @@ from rebut_verifier.change import syntax
 
 MAX_BYTES = 2_000_000
 """Larger files are run like any other, but not read for findings or mutated."""
+MAX_DEPTH = 500
+"""Nor is code that is nested more deeply, since reading it takes quadratic time."""
+
+
+def parse(path: str, content: bytes) -> Node | None:
+    """The file's syntax tree. None if its language is not read, or it is nested too deeply."""
+    root = syntax.parse(path, content)
+    level = [root] if root else []
+    for depth in range(MAX_DEPTH):
+        level = [child for node in level if node.descendant_count > MAX_DEPTH - depth for child in node.named_children]
+    return None if level else root
 
 
 @dataclass(frozen=True)
@@ -28,11 +39,11 @@ class Edit:
 
     @cached_property
     def old(self) -> Node | None:
-        return syntax.parse(self.path, self.before) if self.before and self.readable else None
+        return parse(self.path, self.before) if self.before and self.readable else None
 
     @cached_property
     def new(self) -> Node | None:
-        return syntax.parse(self.path, self.after) if self.after and self.readable else None
+        return parse(self.path, self.after) if self.after and self.readable else None
 
     @cached_property
     def hunks(self) -> list[tuple[range, range]]:
@@ -68,5 +79,5 @@ class Change:
 
 def count_tests(path: str, content: bytes) -> int:
     """How many tests a file declares. One in a language that is not read, or that does not parse, counts as one."""
-    root = syntax.parse(path, content) if len(content) <= MAX_BYTES else None
+    root = parse(path, content) if len(content) <= MAX_BYTES else None
     return len(list(syntax.declared_tests(root))) if root and not root.has_error else 1

@@ -81,6 +81,6 @@ class SuiteResult:
 
 def storable(result: TestResult) -> TestResult:
     """Escapes halves of surrogate pairs, which a test may put in its name or message, and JSON cannot hold."""
-    texts = (result.id, result.name, result.message)
-    test, name, message = (text.encode(errors="backslashreplace").decode() for text in texts)
-    return replace(result, id=test, name=name, message=message)
+    texts = (result.id, result.name, result.file or "", result.message)
+    test, name, file, message = (text.encode(errors="backslashreplace").decode() for text in texts)
+    return replace(result, id=test, name=name, file=file or None, message=message)

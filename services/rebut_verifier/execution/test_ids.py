@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 
 from rebut_repo.languages.registry import language_of, words
 from rebut_repo.project import TestResult
@@ -78,6 +79,11 @@ def culprit(results: Results, test: str) -> TestResult | None:
     if PACKAGE_TEST.search(test):
         # A package that does not build is reported by its files.
         owners += [name for name in results if "::" not in name and home_of(name) == owners[0]]
+    elif owners:
+        # So is a package of tests that cannot be imported.
+        file = PurePosixPath(owners[0])
+        packages = (f"{folder}/{stem}{file.suffix}" for folder in file.parents for stem in words("package_files"))
+        owners += [name for name in packages if name in results and results[name].outcome == "unloadable"]
     return next((results[name] for name in owners if name in results and results[name].outcome != "passed"), None)
 
 
