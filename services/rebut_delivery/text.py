@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
@@ -10,10 +10,11 @@ from typing import Any
 import jinja2
 
 from rebut_delivery import markdown
-from rebut_schemas.budget import Charge, Usage
+from rebut_schemas.budget import Charge
 from rebut_schemas.evidence import Evidence, SuiteRun
 from rebut_schemas.run import Run
 from rebut_shared import wording
+from rebut_shared.spend import Spend
 from rebut_shared.wording import budget_flags, clip, cost, count, dollars
 
 BODY_LIMIT = 65_000
@@ -87,28 +88,16 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     filters = (markdown.cell, markdown.code, markdown.fenced, markdown.label, markdown.line, markdown.prose)
-    figures = (budget_flags, cost, count, dollars, by_role, tally, recorded, shared_models, short_name)
+    figures = (budget_flags, cost, count, dollars, tally, shared_models, short_name)
     results = (wording.not_run, wording.mutants, wording.outcome, wording.suite_run, wording.standing, wording.grounds)
     environment.filters |= {each.__name__: each for each in (*filters, *figures, *results)}
-    environment.globals |= {each.__name__: each for each in (verify_command, portable, issue_reference)}
+    environment.globals |= {each.__name__: each for each in (Spend, verify_command, portable, issue_reference)}
     return environment
-
-
-def by_role(charges: Iterable[Charge]) -> list[tuple[str, str, str, Usage]]:
-    """Phase, role, model and usage, in the order of each role's first turn."""
-    rows: dict[tuple[str, str, str], Usage] = defaultdict(Usage)
-    for charge in charges:
-        rows[charge.phase, charge.role, charge.model] += charge.usage
-    return [(*key, usage) for key, usage in rows.items()]
 
 
 def tally(runs: Iterable[SuiteRun]) -> list[tuple[tuple[str, int, int, int], int]]:
     """Each run's name and counts, with how many runs ended just so."""
     return list(Counter((run.name, run.passed, run.failed, run.skipped) for run in runs).items())
-
-
-def recorded(charges: Iterable[Charge]) -> list[Charge]:
-    return [charge for charge in charges if charge.model.startswith("replay:")]
 
 
 def shared_models(charges: Sequence[Charge]) -> list[str]:

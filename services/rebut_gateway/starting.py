@@ -3,15 +3,14 @@
 import os
 import re
 from fnmatch import fnmatchcase
-from uuid import uuid4
 
 from fastapi import HTTPException
 
 from rebut_schemas.api import NewRun
 from rebut_schemas.commands import StartRun
-from rebut_schemas.issue import Attachment
 from rebut_schemas.workspace import Forge, Source
 from rebut_shared.blobs import Blobs
+from rebut_shared.steering import start_run
 
 # No user, escape, query or dot segment: what is matched here is what the delivery service will call.
 ADDRESS = re.compile(r"https?://[\w.-]+(:\d+)?(/(?!\.\.?(/|$))[\w.~+-]+)+", re.ASCII)
@@ -76,14 +75,4 @@ async def start_command(new: NewRun, allowed: list[str], blobs: Blobs) -> StartR
         raise HTTPException(422, "There is nothing to do. Give `text` or `issueUrl`.")
     source = source_of(new, url, allowed)
     title = new.title.strip() or text.partition("\n")[0].lstrip("# ") or url or f"Review {new.head}"
-    return StartRun(
-        run=new.run or uuid4().hex[:12],
-        mode=new.mode,
-        issue=await blobs.issue(title, text, url),
-        source=source,
-        links=new.links,
-        attachments=[
-            Attachment(name=file.name, content=await blobs.put(file.text.encode())) for file in new.attachments
-        ],
-        overrides=new.overrides,
-    )
+    return await start_run(new, await blobs.issue(title, text, url), source, blobs)

@@ -1,16 +1,30 @@
-"""Which commands fit a run as it stands. The orchestrator ignores the rest, so senders ask first and explain."""
+"""What senders of commands share: how a run is started, and which commands fit it as it stands."""
 
 from datetime import timedelta
+from uuid import uuid4
 
-from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, Command, FollowUp, ResumeRun
+from rebut_schemas.api import NewRun
+from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, Command, FollowUp, ResumeRun, StartRun
+from rebut_schemas.issue import Attachment, Issue
 from rebut_schemas.run import Run
+from rebut_schemas.workspace import Source
+from rebut_shared.blobs import Blobs
 
 CLOCK_SLACK = timedelta(seconds=2)
 """A forge gives whole seconds, by a clock of its own."""
 
 
+async def start_run(new: NewRun, issue: Issue, source: Source, blobs: Blobs) -> StartRun:
+    """Makes the command for a request whose issue and source have been worked out, and stores its attachments."""
+    files = [Attachment(name=file.name, content=await blobs.put(file.text.encode())) for file in new.attachments]
+    run = new.run or uuid4().hex[:12]
+    return StartRun(
+        run=run, mode=new.mode, issue=issue, source=source, links=new.links, attachments=files, overrides=new.overrides
+    )
+
+
 def refusal(run: Run, command: Command) -> str | None:
-    """Why the run cannot take the command, or None if it can."""
+    """Says why the run cannot take the command, or None if it can. The orchestrator ignores it without a word."""
     waits_for = run.stop.kind if run.stop and run.status == "waiting" else None
     is_live = run.status in ("running", "waiting")
     next_step = f" {run.stop.next_step}" if run.stop and waits_for else ""

@@ -1,15 +1,15 @@
 """Turns a request for a local run into its first command, reading the issue from its forge where need be."""
 
 from pathlib import Path
-from uuid import uuid4
 
 from rebut_repo.git import resolve
 from rebut_schemas.api import NewRun
 from rebut_schemas.commands import StartRun
-from rebut_schemas.issue import Attachment, Issue
+from rebut_schemas.issue import Issue
 from rebut_schemas.workspace import Source
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
+from rebut_shared.steering import start_run
 
 
 async def start_command(new: NewRun, blobs: Blobs) -> StartRun:
@@ -22,16 +22,7 @@ async def start_command(new: NewRun, blobs: Blobs) -> StartRun:
     if not source.forge:  # the delivery service would say the same, but leave a failed run behind
         for ref in filter(None, [source.base or "HEAD", source.head]):
             await resolve(Path(source.location), ref)
-    attachments = [Attachment(name=file.name, content=await blobs.put(file.text.encode())) for file in new.attachments]
-    return StartRun(
-        run=uuid4().hex[:12],
-        mode=new.mode,
-        issue=issue,
-        source=source,
-        links=new.links,
-        attachments=attachments,
-        overrides=new.overrides,
-    )
+    return await start_run(new, issue, source, blobs)
 
 
 async def _read_thread(new: NewRun, blobs: Blobs) -> tuple[Issue, Source | None]:

@@ -18,6 +18,7 @@ from rebut_cli.terminal import follow
 from rebut_cli.terminal.loop import run_with
 from rebut_cli.terminal.output import announce, text
 from rebut_shared.errors import RebutError
+from rebut_shared.files import write_atomically
 from rebut_shared.wording import count
 
 
@@ -51,10 +52,8 @@ def export(
     """Write this machine's runs and priors as one archive. It is sealed with REBUT_STATE_KEY."""
     seal = Seal(StateSettings.load().state_key)
     contents, state = run_with(_home(), partial(pack, priors_only=priors_only))
-    draft = file.with_name(f".{file.name}")
     try:
-        draft.write_bytes(seal.close(contents))
-        draft.replace(file)
+        write_atomically(file, seal.close(contents))
     except OSError as error:
         raise RebutError(f"Cannot write {file}: {error.strerror}.", "Name a folder that you can write.") from None
     _report("Exported", state, as_json)

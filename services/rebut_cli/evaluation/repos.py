@@ -16,7 +16,6 @@ BRANCH = "base"
 
 async def task_repo(task: Task, beside: Path, folder: Path) -> Path:
     """`beside` is the folder of the tasks file."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
     async with locked(folder):
         if not folder.exists():
             draft = folder.with_name(f".{folder.name}")

@@ -7,6 +7,7 @@ from filelock import FileLock, Timeout
 
 from rebut_cli.settings import Flags
 from rebut_schemas.base import Document
+from rebut_shared.files import write_atomically
 
 
 class Driver(Document):
@@ -63,7 +64,4 @@ class RunLocks:
         return FileLock(self._folder / run / "lock", mode=0o600)
 
     def _write(self, run: str, name: str, text: str) -> None:
-        draft = self._folder / run / f".{name}"
-        draft.touch(mode=0o600)
-        draft.write_text(text)
-        draft.replace(draft.with_name(name))
+        write_atomically(self._folder / run / name, text.encode(), mode=0o600)

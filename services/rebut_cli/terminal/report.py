@@ -14,6 +14,7 @@ from rebut_schemas.objection import CommandProof, ObjectionEntry, Proof, Quotati
 from rebut_schemas.run import Run
 from rebut_schemas.spec import Spec
 from rebut_shared import wording
+from rebut_shared.spend import Spend
 from rebut_shared.wording import cost, count
 
 Shapes = Iterator[RenderableType]
@@ -98,7 +99,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
         is_current = not run.workspace or run.workspace.commit == run.evidence.head
         yield "Verdict", wording.verdict(run.evidence) + ("" if is_current else " (for an earlier commit)")
     if run.usage.calls or not run.usage.is_exact:
-        recorded = any(charge.model.startswith("replay:") for charge in run.charges)
+        recorded = Spend(run.charges).is_recorded
         worked = duration(sum(run.seconds.values()))
         yield "Spent", f"{spend(run.usage)} · {worked}{' (recorded replies: nothing was paid)' if recorded else ''}"
     yield from (("Next" if number == 0 else "", command) for number, command in enumerate(_next(run)))
@@ -158,27 +159,20 @@ def _proof(proof: Proof, seen: str) -> RenderableType:
 def _charges(run: Run) -> Shapes:
     if not run.charges:
         return
-    totals: dict[tuple[str, str], Usage] = {}
-    for phase in dict.fromkeys(charge.phase for charge in run.charges):
-        for charge in (charge for charge in run.charges if charge.phase == phase):
-            for key in ((phase, "all"), (phase, charge.role)):
-                totals[key] = totals.get(key, Usage()) + charge.usage
-    rows = []
-    for (name, role), usage in totals.items():
-        figures = [
-            f"{number:,}" for number in (usage.calls, usage.input_tokens, usage.cached_tokens, usage.output_tokens)
-        ]
-        cells = [name.title() if role == "all" else f"  {role}", *figures, cost(usage)]
-        rows.append([text(cell, "bold" if role == "all" else "") for cell in cells])
+    rows, whole = [], Spend(run.charges)
+    for phase in whole.by("phase"):
+        rows.append(_cost_row(phase.charges[0].phase.title(), phase.usage, "bold"))
+        rows += [_cost_row(f"  {role.charges[0].role}", role.usage) for role in phase.by("role")]
     yield Text("\nCost", "bold")
     yield _indent(grid(rows, "", ">calls", ">tokens in", ">cached", ">tokens out", ">cost"))
-    if lost := sum(charge.forfeit is not None for charge in run.charges):
-        yield _indent(
-            Text(
-                f"Also {count(lost, 'lost attempt')} of unknown cost, for which the budget was charged an estimate.",
-                "dim",
-            )
-        )
+    if whole.lost:
+        note = f"Also {count(whole.lost, 'lost attempt')} of unknown cost, charged to the budget by estimate."
+        yield _indent(Text(note, "dim"))
+
+
+def _cost_row(name: str, usage: Usage, style: str = "") -> list[Text]:
+    figures = (usage.calls, usage.input_tokens, usage.cached_tokens, usage.output_tokens)
+    return [text(cell, style) for cell in (name, *(f"{figure:,}" for figure in figures), cost(usage))]
 
 
 def _section(title: str, rows: Sequence[tuple[str, ...]]) -> Shapes:

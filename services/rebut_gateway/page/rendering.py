@@ -7,8 +7,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rebut_gateway.page import debate, diff, drawing, spend, wording
+from rebut_gateway.page import debate, diff, drawing, wording
 from rebut_schemas.run import Run
+from rebut_shared.spend import Spend
 
 STATIC = Path(__file__).parent / "static"
 STYLES = ("base.css", "run.css", "debate.css")
@@ -21,14 +22,13 @@ templates = Environment(
     lstrip_blocks=True,
 )
 templates.filters.update(wording.FILTERS)
-templates.tests["recorded"] = spend.is_recorded
 templates.globals.update(
     styles=STYLES,
     live=True,
     phases=debate.phases,
     split_diff=diff.split,
     draw=drawing.draw,
-    Spend=spend.Spend,
+    Spend=Spend,
 )
 
 

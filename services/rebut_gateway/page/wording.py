@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from markupsafe import Markup, escape
 
 from rebut_shared import wording
+from rebut_shared.spend import Spend
 
 TONES = {
     "good": "delivered proven preserved passed mended answered support met added resolve",
@@ -57,6 +58,10 @@ def count(number: int, noun: str) -> str:
     return wording.count(number, noun).replace(" ", "\N{NO-BREAK SPACE}", 1)
 
 
+def cost(spend: Spend) -> str:
+    return "not billed" if spend.is_recorded else wording.cost(spend.usage)
+
+
 def duration(seconds: float) -> str:
     if seconds < 60:
         return f"{seconds:.1f} s"
@@ -77,7 +82,7 @@ def ago(time: datetime) -> str:
     return "just now"
 
 
-SHOWN: list[Callable[..., str]] = [tone, words, prose, literal, link, place, count, duration, moment, ago]
+SHOWN: list[Callable[..., str]] = [tone, words, prose, literal, link, place, cost, count, duration, moment, ago]
 SHOWN += [wording.not_run, wording.mutants, wording.outcome, wording.suite_run]
 SHOWN += [wording.proof_outcome, wording.standing, wording.grounds]
 FILTERS = {function.__name__: function for function in SHOWN}

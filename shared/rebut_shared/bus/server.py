@@ -18,12 +18,10 @@ START_SECONDS = 30
 
 
 @asynccontextmanager
-async def local_server(parent: Path | None = None) -> AsyncIterator[str]:
-    """Yields the server's URL, token included. Its files live in a private folder under `parent`."""
+async def local_server() -> AsyncIterator[str]:
+    """Yields the server's URL, token included. Its files live in a private temporary folder."""
     program = find_program("nats-server")
-    if parent:
-        parent.mkdir(parents=True, exist_ok=True)
-    folder, token = Path(tempfile.mkdtemp(prefix="nats-", dir=parent)), secrets.token_hex(16)
+    folder, token = Path(tempfile.mkdtemp(prefix="nats-")), secrets.token_hex(16)
     config = {
         "listen": "127.0.0.1:-1",
         "authorization": {"token": token},

@@ -6,7 +6,6 @@ together across crashes, reissued work and days of waiting.
 
 import hashlib
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -67,12 +66,8 @@ class Instruments(Observer):
 
     @contextmanager
     def handling(self, queue: str, message: BaseModel) -> Iterator[None]:
-        start = time.monotonic()
-        try:
-            with IN_FLIGHT.labels(queue).track_inprogress(), self._span(queue, message):
-                yield
-        finally:
-            HANDLED.labels(queue).observe(time.monotonic() - start)
+        with IN_FLIGHT.labels(queue).track_inprogress(), HANDLED.labels(queue).time(), self._span(queue, message):
+            yield
 
     def finished(self, request: Request, result: Result) -> None:
         outcome, span = result.outcome, trace.get_current_span()
@@ -83,10 +78,8 @@ class Instruments(Observer):
             span.set_status(trace.StatusCode.ERROR)
             span.set_attribute("error.type", outcome.kind)
         if isinstance(request, TakeTurn) and isinstance(outcome, Replied | Failed) and outcome.model:
-            span.set_attribute("gen_ai.request.model", outcome.model)
-            for direction, tokens in [("input", outcome.usage.input_tokens), ("output", outcome.usage.output_tokens)]:
-                TOKENS.labels(request.role, outcome.model, direction).inc(tokens)
-                span.set_attribute(f"gen_ai.usage.{direction}_tokens", tokens)
+            TOKENS.labels(request.role, outcome.model, "input").inc(outcome.usage.input_tokens)
+            TOKENS.labels(request.role, outcome.model, "output").inc(outcome.usage.output_tokens)
             if outcome.usage.dollars is not None or outcome.usage.known_dollars:
                 DOLLARS.labels(request.role, outcome.model).inc(outcome.usage.known_dollars)
 
