@@ -19,7 +19,7 @@ class Budget(Model):
     seconds: float | None = Field(None, ge=0, le=10**9)
     """Time at work."""
     unpriced_tokens: int | None = Field(None, ge=0, le=10**12)
-    """Tokens of calls that have no price, which dollars cannot limit."""
+    """Tokens of calls that have no price, which dollars cannot limit. Where `tokens` is set, that applies instead."""
 
     def limit(self, measure: Measure) -> float | None:
         """The operator's limit on a measure. One on all tokens takes the place of that on unpriced ones."""

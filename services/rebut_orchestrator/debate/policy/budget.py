@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, get_args
 
 from rebut_orchestrator.debate.state import State
@@ -97,7 +98,8 @@ def _stop(state: State, roles: int, needs: dict[Measure, float]) -> Stop:
         used = max((usage.of(limit.measure) for usage in repeated), default=0)
         need = max(needs.get(limit.measure, 0), used, LEAST[limit.measure])
         if limit.measure in needs or limit.share(roles) < need:
-            reasons.append(_explain(limit, state.phase, need if limit.measure == "seconds" else used))
+            turn_spent, needed = (need, need) if limit.measure == "seconds" else (used, roles * need)
+            reasons.append(_explain(limit, state.phase, turn_spent, needed))
             flag = "tokens" if limit.measure == "unpriced_tokens" else limit.measure
             lacking = roles * (HEADROOM * need - min(limit.share(roles), 0))
             more[flag] = max(_round_up(flag, max(lacking, limit.size - limit.kept)), more.get(flag, WORTH_ADDING[flag]))
@@ -108,14 +110,16 @@ def _stop(state: State, roles: int, needs: dict[Measure, float]) -> Stop:
     return Stop(kind="budget", reason=reason, next_step=_advice(state, flags), more=budget)
 
 
-def _explain(limit: Limit, phase: Phase, turn_spent: float) -> str:
-    size, spent, usable = (amount(limit.measure, part) for part in (limit.size, limit.spent, limit.size - limit.kept))
+def _explain(limit: Limit, phase: Phase, turn_spent: float, needed: float) -> str:
+    show = partial(amount, limit.measure)
     if limit.scope == "turn":
-        return f"A turn is limited to {size}, and one had spent {amount(limit.measure, turn_spent)} without finishing."
-    if limit.scope == "phase":
-        return f"The {phase} phase is limited to {size}. It has spent {spent}, and cannot finish on the rest."
-    share = f", of which {usable} may be used by the end of the {phase} phase" if limit.kept else ""
-    return f"The run is limited to {size}{share}. It has spent {spent}, and cannot go on with the rest."
+        return f"A turn is limited to {show(limit.size)}, and one had spent {show(turn_spent)} without finishing."
+    name = "run" if limit.scope == "run" else f"{phase} phase"
+    share = f", of which {show(limit.size - limit.kept)} may be used by the end of the {phase} phase"
+    return (
+        f"The {name} is limited to {show(limit.size)}{share if limit.kept else ''}. "
+        f"It has spent {show(limit.spent)}, and its next step needs at least {show(needed)}."
+    )
 
 
 def _advice(state: State, flags: str) -> str:
