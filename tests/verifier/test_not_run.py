@@ -30,7 +30,7 @@ from tests.support.repos import make_repo
 CONNECTS = "import socket\n\ndef save():\n    socket.socket().connect(('127.0.0.1', 9))\n"
 STORE = {"store.py": CONNECTS, "tests/test_store.py": case("store.save()", imports="import store")}
 MANY = {"tests/test_many.py": HEADER + "".join(f"    def test_{n}(self):\n        pass\n" for n in range(20))}
-WEB = {"web/show.js": "export const show = 1;\n", "web/test/show.test.js": "test('shows', () => {});\n"}
+WEB = {"web/show.js": "export const show = 1;\n", "web/test/show.test.js": "require('tape')('shows', () => {});\n"}
 TWO_STEPS = {"rebut.toml": "test = 'python3 -m unittest && sh more.sh'", "more.sh": "! grep 499 parcel.py\n"}
 OLD_FAILURE = {"tests/test_old.py": case("self.fail()", "test_old")}
 

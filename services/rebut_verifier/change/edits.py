@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from tree_sitter import Node
 
+from rebut_repo.languages.registry import language_of
 from rebut_repo.project import Kind
+from rebut_repo.project.file_kinds import TEST_MODULE
 from rebut_verifier.change import syntax
 
 MAX_BYTES = 2_000_000
@@ -80,4 +83,9 @@ class Change:
 def count_tests(path: str, content: bytes) -> int:
     """How many tests a file declares. One in a language that is not read, or that does not parse, counts as one."""
     root = parse(path, content) if len(content) <= MAX_BYTES else None
-    return len(list(syntax.declared_tests(root))) if root and not root.has_error else 1
+    if not root or root.has_error:
+        return 1
+    # Where tests are calls, any function may make one, so the file's name has to be believed.
+    is_named = "test_call" in language_of(path).idioms and TEST_MODULE.match(PurePosixPath(path).name)
+    has_calls = any(node.type in syntax.CALLS for node in syntax.walk(root))
+    return len(list(syntax.declared_tests(root))) or int(bool(is_named) and has_calls)
