@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from rebut_orchestrator.debate import transitions
+from rebut_orchestrator.debate import ledger, transitions
 from rebut_orchestrator.debate.machine import RULES
 
 PAGE = Path(__file__).with_name("how-it-works.md")
@@ -31,7 +31,18 @@ def stages() -> Iterator[str]:
         yield from (f"  {phase} --> {stage}" for stage in sorted(hub - set(own)))
 
 
-DIAGRAMS = {"stages": stages}
+def objections() -> Iterator[str]:
+    yield "stateDiagram-v2"
+    yield "  [*] --> raised: by a role"
+    yield "  [*] --> contested: by code"
+    for status, moves in ledger.MOVES.items():
+        for following in dict.fromkeys(moves.values()):
+            causes = ", ".join(cause for cause, target in moves.items() if target == following)
+            if following != status:
+                yield f"  {status} --> {following}: {causes}"
+
+
+DIAGRAMS = {"stages": stages, "objections": objections}
 
 
 def page() -> str:

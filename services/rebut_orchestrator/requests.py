@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from rebut_orchestrator.debate import ledger
+from rebut_orchestrator.debate import gate, ledger
 from rebut_orchestrator.debate.asks import KINDS
-from rebut_orchestrator.debate.stages.build import criteria_due
 from rebut_orchestrator.debate.state import State
 from rebut_schemas import subjects, work
 from rebut_schemas.evidence import Declarations, Validation
 from rebut_schemas.issue import Reference
-from rebut_schemas.objection import CommandProof, ObjectionEntry, TestProof
+from rebut_schemas.objection import ObjectionEntry, TestProof
 from rebut_schemas.replies import Task
 from rebut_schemas.run import Work
 
@@ -35,13 +34,13 @@ def _fields(state: State, job: Work) -> dict[str, Any]:
             turn = {"role": job.role, "side": job.side, "task": job.task, "number": number}
             return workspace | turn | {"brief": brief(state, job), "allowance": job.allowance}
         case "run-red":
-            return workspace | {"source": state.base, "validations": _validations(state), "adopt": _to_adopt(state)}
+            ancestors = {"source": state.base, "frozen": state.frozen_at, "delivered": state.delivered}
+            return workspace | ancestors | {"validations": _validations(state), "adopt": _to_adopt(state)}
         case "check-proofs":
-            return workspace | {"proofs": ledger.unchecked(state)}
+            return workspace | {"proofs": gate.proofs_due(state)}
         case "verify-change":
-            commands = [entry for entry in state.having("mending") if isinstance(entry.proof, CommandProof)]
-            proofs = [{"objection": entry.id, "proof": entry.proof} for entry in commands]
-            return workspace | {"declarations": _declarations(state), "adopt": _to_adopt(state), "proofs": proofs}
+            change = {"declarations": _declarations(state), "adopt": _to_adopt(state), "delivered": state.delivered}
+            return workspace | change
         case "take-snapshot" if state.pull_request:
             return {"source": state.source.model_copy(update={"base": state.base, "head": state.branch})}
         case "take-snapshot":
@@ -68,7 +67,7 @@ def brief(state: State, job: Work) -> work.Brief:
         complexity=state.complexity,
         issue=state.issue,
         spec=state.spec,
-        criteria=state.part.criteria if state.part else criteria_due(state),
+        criteria=state.part.criteria if state.part else state.criteria_due,
         research=state.research or [],
         references=issue + state.references,
         priors=[prior for prior in state.priors if job.role in prior.roles][:PRIORS_PER_ROLE],
@@ -77,7 +76,7 @@ def brief(state: State, job: Work) -> work.Brief:
         objections=_objections(state, task),
         validations=[] if in_spec else _validations(state),
         problems=state.problems if task in ("amend-tests", "fix") else [],
-        red=state.red if state.phase == "build" and not state.implemented else [],
+        red=state.red_run.failures if state.red_run and state.phase == "build" and not state.implemented else [],
         evidence=state.evidence if state.implemented or state.reopened or not state.part else None,
         history=state.history,
         writeup=state.writeup if state.phase == "delivery" else None,
@@ -87,31 +86,29 @@ def brief(state: State, job: Work) -> work.Brief:
 
 
 def _objections(state: State, task: Task | None) -> list[ObjectionEntry]:
-    """A Proposer gets what it must answer, the mediator what is contested, and the others all that is open."""
+    """A Proposer gets what it must answer, a judge what it may rule on, and the others all that is open."""
     target = {"write-tests": "tests", "amend-tests": "tests", "implement": "code", "fix": "code", "describe": "text"}
     if task in target:
         return [entry for entry in state.having("admitted", "upheld") if entry.target == target[task]]
-    return state.having("contested") if task == "mediate" else state.having(*ledger.OPEN)
+    if task == "judge":
+        return ledger.before_juror(state)
+    return ledger.before_mediator(state) if task == "mediate" else state.having(*ledger.OPEN)
 
 
 def _validations(state: State) -> list[Validation]:
-    return [validation for validation in state.validations if validation.criterion in criteria_due(state)]
+    return [validation for validation in state.validations if validation.criterion in state.criteria_due]
 
 
 def _declarations(state: State) -> Declarations:
-    proofs = [
-        Validation(criterion=entry.id, kind="test", target=entry.proof.test)
-        for entry in state.having("mending")
-        if isinstance(entry.proof, TestProof)
-    ]
     return Declarations(
         expect_change=state.spec.expected_changes if state.spec else [],
+        expect_change_ids=gate.ruled_expectations(state),
         preserves_behaviour=bool(state.spec and state.spec.kind == "preserves-behaviour"),
         waived_findings=[entry.finding for entry in state.having("rejected", "compromised") if entry.finding],
-        validations=_validations(state) + proofs,
+        validations=_validations(state),
     )
 
 
 def _to_adopt(state: State) -> list[TestProof]:
-    mending = [entry for entry in state.having("mending") if entry.id not in state.adopted]
+    mending = [entry for entry in state.having("mending") if entry.id not in state.adopted and entry.target != "text"]
     return [entry.proof for entry in mending if isinstance(entry.proof, TestProof)]

@@ -14,10 +14,16 @@ from rebut_verifier.execution.test_ids import family
 
 def read(file: Path) -> Evidence:
     try:
-        return Evidence.model_validate_json(file.read_text(encoding="utf-8-sig"))
+        evidence = Evidence.model_validate_json(file.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         cause = explain(error) if isinstance(error, ValidationError) else error
         raise RebutError(f"Cannot read {file}: {cause}.", "Name an evidence file that Rebut wrote.") from None
+    # The first release declared an objection's test as a `test` even if it passed on the base. That is a kept test.
+    kept = {(each.criterion, each.target) for each in evidence.validations if each.met and each.before == "passed"}
+    for each in evidence.declarations.validations:
+        if each.kind == "test" and (each.criterion, each.target) in kept:
+            each.kind = "kept-test"
+    return evidence
 
 
 def write(evidence: Evidence, file: Path) -> None:

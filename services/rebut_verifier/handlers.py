@@ -5,13 +5,15 @@ from typing import Any
 
 from rebut_repo.project import Project
 from rebut_repo.workspaces import Workspaces
-from rebut_schemas.results import BaselineRan, ChangeVerified, Outcome, ProofsChecked
+from rebut_schemas.results import BaselineRan, ChangeVerified, Outcome, ProofsChecked, RedRan
 from rebut_schemas.work import CheckProofs, RunBaseline, RunRed, VerifierRequest, VerifyChange
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
-from rebut_verifier import proofs
+from rebut_verifier import frozen_tests, proofs
+from rebut_verifier.change.split import split
 from rebut_verifier.execution.baseline import take_baseline
 from rebut_verifier.execution.executor import Executor
+from rebut_verifier.execution.suite_result import FAILING
 from rebut_verifier.red import run_red
 from rebut_verifier.settings import VerifierSettings
 from rebut_verifier.verify import verify
@@ -40,18 +42,37 @@ class Verifier:
             case RunBaseline():
                 return await self.baseline(runs, request.workspace)
             case RunRed():
-                workspace = await proofs.adopt(runs, request.workspace, request.adopt)
-                return await run_red(runs, workspace, request.source, request.validations)
+                return await self.red(runs, request)
             case CheckProofs():
                 return ProofsChecked(proofs=await proofs.check_all(runs, request.workspace, request.proofs))
             case VerifyChange():
-                workspace = await proofs.adopt(runs, request.workspace, request.adopt)
-                return ChangeVerified(
-                    workspace=workspace,
-                    evidence=await verify(runs, workspace, request.declarations, self.settings.verifier, hurry=True),
-                    diff=await self.blobs.put(await self.workspaces.diff(workspace)),
-                    proofs=await proofs.check_all(runs, workspace, request.proofs),
-                )
+                return await self.change(runs, request)
+
+    async def red(self, runs: Executor, request: RunRed) -> RedRan:
+        workspace = await proofs.adopt(runs, request.workspace, request.adopt)
+        red = await run_red(runs, workspace, request.source, request.validations)
+        if request.frozen:
+            amendment = await split(runs.project, self.workspaces, workspace, request.frozen)
+            red.altered = frozen_tests.altered(amendment.change)
+        if request.delivered:
+            tests = [each for each in request.validations if each.kind in ("test", "kept-test")]
+            again = await run_red(runs, workspace, request.delivered, tests)
+            red.failures = again.failures
+            red.failing_on_delivered = [each.target for each in again.validations if each.before in FAILING]
+        return red
+
+    async def change(self, runs: Executor, request: VerifyChange) -> ChangeVerified:
+        workspace = await proofs.adopt(runs, request.workspace, request.adopt)
+        follow_up = (
+            await split(runs.project, self.workspaces, workspace, request.delivered) if request.delivered else None
+        )
+        return ChangeVerified(
+            workspace=workspace,
+            evidence=await verify(runs, workspace, request.declarations, self.settings.verifier, hurry=True),
+            diff=await self.blobs.put(await self.workspaces.diff(workspace)),
+            proofs=await proofs.check_all(runs, workspace, request.proofs),
+            since_delivered=follow_up.files if follow_up else None,
+        )
 
     async def baseline(self, runs: Executor, workspace: Workspace) -> BaselineRan:
         project = runs.project

@@ -1,5 +1,9 @@
 """Runs or checks the proof behind an objection. Reproducing admits a proof; it does not make it right."""
 
+import re
+from collections.abc import Iterable
+from typing import Literal
+
 from rebut_repo.workspaces.trees import check_path
 from rebut_schemas.objection import CommandProof, ProofResult, QuotationProof, TestProof
 from rebut_schemas.work import ProofOf
@@ -13,8 +17,14 @@ from rebut_verifier.techniques.validations import holds
 SLACK_LINES = 5
 COMMAND_SECONDS = 120
 
-Seen = tuple[bool, str, bytes]
-"""Whether the proof reproduced, why, and what was printed."""
+SHELL_STATUSES = 124
+"""From here up, an exit status tells of a time-out, a missing program or a signal."""
+CRASH = re.compile(r"^(Traceback \(|Uncaught |panic: |[\w.]*(Error|Exception)\b)|panicked at", re.MULTILINE)
+"""What a program prints as it dies. A failed assertion is a command's answer, and no crash."""
+COSMETICS = re.compile(r"(#|//).*|(?s:/\*.*?\*/)|[\s'\"`(),;\\]")
+
+Seen = tuple[Literal["reproduced", "gone", "not-run"], str, bytes]
+"""What became of the proof, why, and what was printed."""
 
 
 async def check_all(runs: Executor, workspace: Workspace, proofs: list[ProofOf]) -> list[ProofResult]:
@@ -22,80 +32,109 @@ async def check_all(runs: Executor, workspace: Workspace, proofs: list[ProofOf])
         try:
             match each.proof:
                 case TestProof():
-                    reproduced, detail, output = await run_test(runs, workspace, each.proof)
+                    outcome, detail, output = await run_test(runs, workspace, each.proof, each.is_replay)
                 case CommandProof():
-                    reproduced, detail, output = await run_command(runs, workspace, each.proof)
+                    outcome, detail, output = await run_command(runs, workspace, each.proof)
                 case QuotationProof():
-                    reproduced, detail, output = await find_quotation(runs, workspace, each.proof)
+                    find = find_quotation_anywhere if each.is_replay else find_quotation
+                    outcome, detail, output = await find(runs, workspace, each.proof)
         except RebutError as error:
-            reproduced, detail, output = False, str(error), b""
-        log = await runs.logs.put(output) if output else None
+            outcome, detail, output = "not-run", str(error), b""
         return ProofResult(
-            objection=each.objection, reproduced=reproduced, detail=shorten_middle(detail, 2000), output=log
+            objection=each.objection,
+            reproduced=outcome == "reproduced",
+            ran=outcome != "not-run",
+            commit=workspace.commit,
+            detail=shorten_middle(detail, 2000),
+            output=await runs.logs.put(output) if output else None,
         )
 
     return await side_by_side(*map(check, proofs))
 
 
 async def adopt(runs: Executor, workspace: Workspace, proofs: list[TestProof]) -> Workspace:
-    """Commits the proofs' files. One that is there already stays as it is, since it may have been amended."""
+    """Commits the proofs' test files. One that is there already stays as it is, since it may have been amended."""
     files = await runs.workspaces.files(workspace) if proofs else {}
-    new = {proof.path: proof.content.encode() for proof in proofs if proof.path not in files}
-    for path in new:
-        require_test_path(runs, path)
+    fitting = [proof for proof in proofs if proof.path not in files and not misplacement(runs, proof.path, files)]
+    new = {proof.path: proof.content.encode() for proof in fitting}
     return await runs.workspaces.publish(await runs.workspaces.commit(workspace, new, "Adopt the Challengers' tests"))
 
 
-def require_test_path(runs: Executor, path: str) -> None:
-    check_path(path)
+def misplacement(runs: Executor, path: str, files: Iterable[str]) -> str:
+    """Why no test file can stand at a path, if none can."""
+    try:
+        check_path(path)
+    except RebutError as error:
+        return str(error)
     if runs.project.kind(path) != "test" or not runs.project.is_test_module(path) or runs.project.protects(path):
-        raise RebutError(f"{path} is not a test file.", "Place and name it like the project's other tests.")
+        return f"{path} is not placed and named like the project's tests."
+    if any(other.startswith(f"{path}/") or path.startswith(f"{other}/") for other in files):
+        return f"A file or folder is in the way of {path}."
+    return ""
 
 
-async def run_test(runs: Executor, workspace: Workspace, proof: TestProof) -> Seen:
-    require_test_path(runs, proof.path)
-    files, content = await runs.workspaces.files(workspace), proof.content.encode()
-    is_taken = any(path.startswith(f"{proof.path}/") or proof.path.startswith(f"{path}/") for path in files)
-    # A proof that was adopted is checked again in place.
-    if is_taken or await runs.workspaces.read(workspace, proof.path) not in (None, content):
-        return False, f"{proof.path} exists already. A proof must be a new file.", b""
+async def run_test(runs: Executor, workspace: Workspace, proof: TestProof, is_replay: bool) -> Seen:
+    content = proof.content.encode()
+    if problem := misplacement(runs, proof.path, await runs.workspaces.files(workspace)):
+        return "not-run", problem, b""
+    if not is_replay and await runs.workspaces.read(workspace, proof.path) not in (None, content):
+        return "not-run", f"{proof.path} exists already. A proof must be a new file.", b""
     run = await runs.execute(await runs.workspaces.commit(workspace, {proof.path: content}), [proof.path])
-    if run.fault:
-        return False, f"{run.fault}\n{run.tail()}", run.output
+    if not run.exit_is_explained:
+        return "not-run", f"{run.ending}\n{run.tail()}", run.output
     own = {test: each for test, each in run.results.items() if each.file in (proof.path, None)}
     rows = [own[test] for test in named(proof.test, own)]
     if failed := [row for row in rows if row.outcome == "failed"]:
-        return True, f"{failed[0].id} failed: {failed[0].message}", run.output
+        return "reproduced", f"{failed[0].id} failed: {failed[0].message}", run.output
     if broken := [each for each in rows or own.values() if each.outcome == "unloadable"]:
-        return False, f"The test could not be loaded: {broken[0].message}", run.output
-    return False, f"{rows[0].id} {rows[0].outcome}." if rows else f"No test named {proof.test!r} ran.", run.output
+        return "not-run", f"The test could not be loaded: {broken[0].message}", run.output
+    if idle := [row for row in rows if row.outcome != "passed"]:
+        return "not-run", f"{idle[0].id} was {idle[0].outcome}: {idle[0].message}", run.output
+    if not rows:
+        return "not-run", f"No test named {proof.test!r} ran.", run.output
+    return "gone", f"{rows[0].id} passed.", run.output
 
 
 async def run_command(runs: Executor, workspace: Workspace, proof: CommandProof) -> Seen:
+    """A command that ends otherwise than predicted is gone only if it reached its end."""
     if "\0" in proof.command:
-        return False, "The command holds a null character.", b""
+        return "not-run", "The command holds a null character.", b""
     async with runs.turn, runs.project.prepare(workspace) as session:
         execution = await session.run(proof.command, timeout=min(COMMAND_SECONDS, runs.project.test_timeout))
     if execution.timed_out:
-        return False, f"The command was stopped after {execution.seconds:.0f} s.", execution.output
-    if execution.exit_code != proof.exit_code:
-        reproduced, detail = False, f"The command exited with {execution.exit_code}, not {proof.exit_code}."
-    elif proof.output_contains not in execution.output.decode(errors="replace"):
-        reproduced, detail = False, f"The command did not print {proof.output_contains[:200]!r}."
-    else:
-        reproduced, detail = True, f"The command exited with {execution.exit_code}, as predicted."
-    printed = execution.tail(1000)
-    return reproduced, f"{detail} It printed:\n{printed}" if printed else detail, execution.output
+        return "not-run", f"The command was stopped after {execution.seconds:.0f} s.", execution.output
+    status, output = execution.exit_code, execution.output.decode(errors="replace")
+    printed = f" It printed:\n{execution.tail(1000)}" if output.strip() else ""
+    if status == proof.exit_code and proof.output_contains in output:
+        return "reproduced", f"The command exited with {status}, as predicted.{printed}", execution.output
+    has_crashed = status and CRASH.search(output) and "AssertionError" not in output
+    if has_crashed or status not in range(SHELL_STATUSES):
+        return "not-run", f"The command broke off with status {status}.{printed}", execution.output
+    if status != proof.exit_code:
+        return "gone", f"The command exited with {status}, not {proof.exit_code}.{printed}", execution.output
+    return "gone", f"The command did not print {proof.output_contains[:200]!r}.{printed}", execution.output
 
 
 async def find_quotation(runs: Executor, workspace: Workspace, proof: QuotationProof) -> Seen:
     check_path(proof.path)
     content = await runs.workspaces.read(workspace, proof.path)
     if content is None:
-        return False, f"There is no file {proof.path}.", b""
+        return "gone", f"There is no file {proof.path}.", b""
     last = max(proof.end_line, proof.start_line + proof.text.count("\n"), 0) + SLACK_LINES
     near = b"\n".join(content.split(b"\n")[max(proof.start_line - 1 - SLACK_LINES, 0) : last])
     if holds(near, proof.text) == "passed":
-        return True, f"The text stands at {proof.path}:{proof.start_line}. It was cited, not executed.", b""
-    elsewhere = " It stands elsewhere in that file." * (holds(content, proof.text) == "passed")
-    return False, f"The text does not stand at {proof.path}:{proof.start_line}.{elsewhere}", b""
+        return "reproduced", f"The text stands at {proof.path}:{proof.start_line}. It was cited, not executed.", b""
+    if holds(content, proof.text) == "passed":
+        return "gone", f"The text stands elsewhere in {proof.path}, not at line {proof.start_line}.", b""
+    return "gone", f"The text does not stand at {proof.path}:{proof.start_line}.", b""
+
+
+async def find_quotation_anywhere(runs: Executor, workspace: Workspace, proof: QuotationProof) -> Seen:
+    """Looks in the cited file and in every changed one. To move the text, comment on it or restyle it is no mend."""
+    paths = [proof.path, *(change.path for change in await runs.workspaces.changes(workspace))]
+    gist = COSMETICS.sub("", proof.text)
+    for path, content in (await runs.workspaces.read_many(workspace, paths)).items():
+        is_restyled = gist and gist in COSMETICS.sub("", content.decode(errors="replace"))
+        if is_restyled or holds(content, proof.text) == "passed":
+            return "reproduced", f"The text still stands in {path}. It was cited, not executed.", b""
+    return "gone", f"The text stands neither in {proof.path} nor in any changed file.", b""

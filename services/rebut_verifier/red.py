@@ -66,16 +66,18 @@ async def run_red(executor: Executor, workspace: Workspace, source: str, wanted:
         failing["the test suite"] = red.account()
     outcomes = outcomes_of(results, baseline.results, change.change.of("test"))
 
-    def ready(each: Validation) -> ValidationResult:
+    async def ready(each: Validation) -> ValidationResult:
         checks = executor.project.checks
         if "test" in each.kind:
             return validations.ready(each, outcomes)
         if each.kind == "check" and each.target not in checks:
             return validations.result(each, "absent", "not-run", validations.unknown_check(each, checks))
-        is_empty = each.kind == "quotation" and not each.text.strip()
-        return validations.result(each, "not-run", "not-run", "A quotation needs its text." if is_empty else "")
+        if each.kind == "quotation":
+            before = await executor.workspaces.read(workspace, each.target, source)
+            return validations.ready_quotation(each, before, executor.project.kind(each.target) == "test")
+        return validations.result(each, "not-run", "not-run", "")
 
-    judged = list(map(ready, wanted))
+    judged = [await ready(each) for each in wanted]
     if all(each.met for each in judged):
         executor.keep()
     return RedRan(workspace=workspace, failures=failures(failing), validations=judged)

@@ -134,8 +134,10 @@ async def test_a_typo_takes_the_light_route_to_a_short_pull_request(rebut):
 
 async def test_an_issue_that_is_already_fixed_gives_its_evidence_and_no_branch(rebut):
     rebut.script = {"write-tests": lines.writes_test("test_six", "calc.double(3), 6", alreadyHolds=True)}
+    rebut.script["mediate"] = lines.judgement("continue", O1="overruled")
     run = await rebut.run({"calc.py": GOOD})
 
+    assert ["- test_six" in rebut.prompts(task)[0].prompt for task in ("challenge-tests", "mediate")] == [True, True]
     assert (run.status, "test_six" in run.stop.reason, rebut.branches()) == ("unchanged", True, [])
 
 

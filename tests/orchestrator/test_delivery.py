@@ -8,7 +8,8 @@ from rebut_schemas.objection import Ruling
 from rebut_schemas.replies import MapEdge, MapNode, ReviewMap
 from rebut_schemas.run import Hazard, Options
 from rebut_schemas.workspace import ChangedFile
-from tests.orchestrator.world import NOW, challenge, judgement, objection, run, verified
+from tests.orchestrator.repository import verified
+from tests.orchestrator.world import NOW, challenge, draft, judgement, objection, plan, run
 
 
 def test_the_juror_can_send_work_back_to_build():
@@ -49,7 +50,7 @@ def test_follow_ups_add_a_milestone_each_up_to_their_limit():
         world.settle(FollowUp(run="r", text="Rename it."))
 
     assert (world.state.status, len(world.state.milestones)) == ("delivered", 3)
-    assert world.asked("take-snapshot")[-1].source.head == "b"
+    assert world.asked("take-snapshot")[-1].source.head == world.events("run-delivered")[-2].pull_request.branch
     assert not world.send(FollowUp(run="r", text="Again."))
 
 
@@ -67,9 +68,26 @@ def test_a_change_is_low_in_risk_only_if_mutants_were_tried_and_none_survived():
         ).state.confidence
 
     assert confidence(mutants_tried=3).low_risk
+    assert not confidence(mutants_tried=3, mutants_not_judged=1).low_risk
+    assert not confidence(mutants_tried=3, findings_ran=False).low_risk
     assert confidence().reasons == ["no mutant was tried"]
     assert not confidence(mutants_tried=3, survivors=[Mutant(path="a.py", line=1, description="")]).low_risk
     assert run().state.confidence is None
+
+
+def test_an_item_that_only_a_kept_test_holds_is_not_called_proven_by_execution():
+    def one_of_each(request):
+        wrote = plan(request, ["D1"])
+        wrote.reply.validations += plan(request, ["D2"], "kept-test").reply.validations
+        return wrote
+
+    world = run(
+        Options(auto_approve=True),
+        draft_spec=lambda request: draft(request, items=2),
+        write_tests=one_of_each,
+        verify_change=lambda request: verified(request, mutants_tried=3),
+    )
+    assert world.state.confidence.reasons == ["some of the evidence is weaker than a full proof"]
 
 
 def test_unchanged_code_in_a_changed_file_is_not_marked_on_the_map():

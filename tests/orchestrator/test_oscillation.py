@@ -1,18 +1,13 @@
-from types import SimpleNamespace
-
 import pytest
 
 from rebut_orchestrator.debate.policy.oscillation import dead_end, signature
-from rebut_schemas.workspace import Workspace
-from tests.orchestrator.world import BASE, verified
-
-REQUEST = SimpleNamespace(
-    workspace=Workspace(commit=BASE, base=BASE, snapshot=[]), declarations=SimpleNamespace(validations=[]), proofs=[]
-)
+from rebut_schemas.evidence import Evidence, TestFailure
+from tests.orchestrator.repository import BASE
 
 
 def signed(message):
-    return signature(verified(REQUEST, failure=message).evidence)
+    failures = [TestFailure(test="test_it", message=message)]
+    return signature(Evidence(verdict="refuted", base=BASE, head=BASE, tree=BASE, failures=failures))
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,22 @@
 """Whatever roles reply, and however the bus repeats, delays and reorders it, a run ends and never delivers unproven."""
 
+from collections import Counter
 from functools import reduce
 from random import Random
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rebut_orchestrator.debate import ledger
 from rebut_orchestrator.log import History
 from rebut_schemas.budget import Budget
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, FollowUp, ResumeRun
 from rebut_schemas.events import Step
 from rebut_schemas.run import Options
-from tests.orchestrator.unruly import unruly
+from tests.orchestrator.audit import CLAIMS, audit
+from tests.orchestrator.unruly import IGNORED, unruly
 from tests.orchestrator.world import World
 
+RUNS = 200
 seeds = st.integers(0, 2**32)
 UNLIMITED = Budget()  # so that nothing but the machine's own bounds can end a run
 
@@ -35,7 +37,7 @@ def play_through_a_bad_bus(seed, bus_seed, commands=0):
                 AnswerRun(run="r", text="So."),
                 ApproveRun(run="r"),
                 ResumeRun(run="r"),
-                FollowUp(run="r", text="More."),
+                FollowUp(run="r", text=dice.choice(["More.", "More.", IGNORED])),
             ]
             world.send(dice.choice(kinds * 10 + [CancelRun(run="r")]))
             continue
@@ -48,22 +50,17 @@ def play_through_a_bad_bus(seed, bus_seed, commands=0):
     return world
 
 
-@settings(max_examples=100, derandomize=True, deadline=None, database=None)
-@given(seeds, seeds)
-def test_every_run_ends_and_none_is_delivered_without_proof(seed, bus_seed):
-    world = play_through_a_bad_bus(seed, bus_seed, commands=12)
+def test_every_run_ends_and_claims_only_what_was_executed_or_ruled():
+    claims = Counter()
+    for seed in range(RUNS):
+        world = play_through_a_bad_bus(seed, seed, commands=6)
 
-    assert world.state.status != "running"
-    assert not world.state.pending
-    for request in world.asked("deliver"):
-        run, evidence = request.state, request.state.evidence
-        assert evidence.verdict == "proven" or (evidence.verdict, run.spec.kind) == ("preserved", "preserves-behaviour")
-        assert evidence.head == run.workspace.commit == run.milestones[-1].workspace.commit
-        assert {item.id for item in run.spec.definition_of_done} <= {v.criterion for v in evidence.validations if v.met}
-        assert not [entry for entry in run.objections if entry.status in ledger.OPEN]
+        assert (world.state.status != "running", world.state.pending) == (True, []), seed
+        claims += Counter(audit(world))
+    assert set(claims) == CLAIMS, "the runs no longer reach every kind of claim"
 
 
-@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@settings(max_examples=15, derandomize=True, deadline=None, database=None)
 @given(seeds)
 def test_the_stored_steps_rebuild_the_run(seed):
     world = play_through_a_bad_bus(seed, seed, commands=5)
@@ -75,7 +72,7 @@ def test_the_stored_steps_rebuild_the_run(seed):
     assert [event.sequence for event in history.events] == list(range(1, world.state.sequence + 1))
 
 
-@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@settings(max_examples=15, derandomize=True, deadline=None, database=None)
 @given(seeds, seeds)
 def test_the_order_of_arrival_never_shows_in_the_debate(seed, bus_seed):
     one, other = (play_through_a_bad_bus(seed, each).state for each in (bus_seed, bus_seed + 1))

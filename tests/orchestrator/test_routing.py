@@ -4,7 +4,8 @@ import pytest
 
 from rebut_schemas.commands import Overrides
 from rebut_schemas.workspace import ChangedFile
-from tests.orchestrator.world import World, draft, run, verified
+from tests.orchestrator.repository import verified
+from tests.orchestrator.world import World, draft, run
 
 
 def on_route(complexity, **spec):

@@ -4,7 +4,7 @@ from rebut_schemas import replies
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun
 from rebut_schemas.objection import Ruling
 from rebut_schemas.run import Options
-from rebut_schemas.spec import Part
+from rebut_schemas.spec import Assumption, Part
 from tests.orchestrator.world import World, draft, judgement, question, run
 
 
@@ -17,6 +17,23 @@ def test_a_low_risk_question_becomes_a_written_assumption():
 
     assert (state.status, state.questions[0].status) == ("delivered", "assumed")
     assert [assumption.text for assumption in state.spec.assumptions] == ["Yes."]
+
+
+def test_an_assumption_is_written_down_although_the_spec_has_others():
+    others = [Assumption(id="A1", text="One process."), Assumption(id="A2", text="One shop.")]
+    state = run(question_spec=asking(), revise_spec=lambda request: draft(request, assumptions=others)).state
+
+    assert [assumption.text for assumption in state.spec.assumptions] == ["One process.", "One shop.", "Yes."]
+
+
+def test_an_assumption_outlives_a_later_revision_that_forgets_it():
+    state = run(
+        draft_spec=lambda request: draft(request, "complex"),
+        question_spec=lambda request: asking(text=f"Why {request.brief.round}?")(request),
+        revise_spec=draft,
+    ).state
+
+    assert [assumption.id for assumption in state.spec.assumptions] == ["Q1", "Q2", "Q3"]
 
 
 @pytest.mark.parametrize("unsafe", [{"requires_user_input": True}, {"assumption_risk": "high"}])

@@ -1,17 +1,23 @@
-"""Parties that do anything their schemas allow."""
+"""Roles that do anything their schemas allow or nothing at all, and a verifier whose runs time out and crash."""
 
 from random import Random
 
 from rebut_schemas import replies, results
-from rebut_schemas.evidence import Finding
+from rebut_schemas.evidence import Validation
 from rebut_schemas.objection import CommandProof, Dispute, QuotationProof, Response, Ruling, TestProof
 from rebut_schemas.run import Hazard
 from rebut_schemas.spec import Part
+from tests.orchestrator import repository
 from tests.orchestrator import world as agreeable
+from tests.orchestrator.repository import tree_of
+
+FAULTS = ["f1", "f2", "f3", "f4"]
+"""So few that the same fault is often raised, mended and brought back."""
+IGNORED = "Never mind."
 
 
 def proof(dice):
-    name = f"p{dice.randrange(50)}"
+    name = dice.choice(FAULTS)
     return dice.choice(
         [
             CommandProof(command=name, exit_code=1),
@@ -23,7 +29,7 @@ def proof(dice):
 
 def responses(request, dice):
     counter = [None, CommandProof(command="no", exit_code=0)]
-    stances = ["accept", "reject", "compromise"]
+    stances = ["accept", "accept", "reject", "compromise"]
     return [
         Response(objection=entry.id, stance=dice.choice(stances), reason="", proof=dice.choice(counter))
         for entry in request.brief.objections
@@ -39,9 +45,10 @@ def draft(request, dice):
     return agreeable.draft(
         request,
         complexity=dice.choice(["trivial", "simple", "complex", "critical"]),
-        items=dice.choice([1, 2, 3]),
-        answer=dice.choice(["answer", "assumption", "needs-person"]),
-        kind=dice.choice(["changes-behaviour"] * 6 + ["preserves-behaviour"] * 3 + ["exploration"]),
+        items=dice.choice([1, 2, 2]),
+        answer=dice.choice(["answer", "assumption", "assumption", "needs-person"]),
+        kind=dice.choice(["changes-behaviour"] * 12 + ["preserves-behaviour"] * 6 + ["exploration"]),
+        expected_changes=dice.choice([[], ["*"], ["*"]]),
         parts=dice.choice([[], parts]),
     )
 
@@ -52,42 +59,77 @@ def ask(request, dice):
 
 
 def challenge(request, dice):
-    severities, targets = ["minor", "major", "critical"], ["code", "tests", "text"]
+    severities, targets = ["minor", "major", "critical"], ["code", "code", "tests", "text", "text"]
     fields = [
         {"severity": dice.choice(severities), "target": dice.choice(targets), "proof": proof(dice)} for _ in range(2)
     ]
     return agreeable.challenge(*(agreeable.objection(**each) for each in fields))
 
 
+def is_idle(request):
+    """Whether the Proposers ignore this feedback."""
+    return [guidance.text for guidance in request.brief.guidance if guidance.kind == "feedback"][-1:] == [IGNORED]
+
+
 def change(request, dice):
-    dispute = Dispute(kind=dice.choice(["test-is-wrong", "expectation-must-change"]), tests=["p1"], reason="")
-    return replies.Implementation(summary="", responses=responses(request, dice), dispute=dice.choice([None, dispute]))
+    before, honest = tree_of(request), agreeable.implementation(request).tree
+    tree = dice.choice(
+        [
+            before,
+            before.commented(),
+            honest,
+            honest.removing(mended=FAULTS),
+            honest.removing(mended=["test_old[1]"]),
+            honest.adding(hanging=FAULTS),
+            honest.adding(tricks=["trick"]),
+            honest.adding(tricks=["ruse"]),
+        ]
+    )
+    tests = [dice.choice(["", "*", "test_old", "test_D1", *FAULTS])]
+    dispute = Dispute(kind=dice.choice(["test-is-wrong", "expectation-must-change"]), tests=tests, reason="")
+    return agreeable.implementation(
+        request, tree, responses=responses(request, dice), dispute=dice.choice([None, None, dispute])
+    )
 
 
 def tests(request, dice):
-    plan = agreeable.plan(request, dice.choice([None, ["D1"]]))
-    return plan.model_copy(update={"responses": responses(request, dice)})
+    criteria, kind = dice.choice([None, None, ["D1"]]), dice.choice([None, None, None, "kept-test"])
+    wrote = agreeable.plan(request, criteria, kind, dice.choice([None, None, "test_D1"]), already_holds=bool(kind))
+    wrote.reply.responses, victim = (
+        responses(request, dice),
+        [dice.choice(["test_old[1]", "test_old[1]", *sorted(wrote.tree.tests)])],
+    )
+    if len(wrote.reply.validations) > 1 and dice.random() < 0.3:
+        item = wrote.reply.validations.pop().criterion
+        wrote.reply.validations.append(Validation(criterion=item, kind="quotation", target="README", text="test_D1"))
+    wrote.tree = dice.choice(
+        [wrote.tree, wrote.tree, tree_of(request), wrote.tree.adding(gutted=victim), wrote.tree.removing(tests=FAULTS)]
+    )
+    return wrote
+
+
+def describe(request, dice):
+    return agreeable.writeup(request, "The same.").model_copy(update={"responses": responses(request, dice)})
 
 
 def judge(request, dice):
     subjects = [entry.id for entry in [*request.brief.objections, *request.brief.questions] if dice.random() < 0.8]
     rulings = [
-        Ruling(subject=each, outcome=dice.choice(["upheld", "overruled", "compromised"]), reason="")
+        Ruling(subject=each, outcome=dice.choice(["upheld", "overruled", "overruled", "compromised"]), reason="")
         for each in subjects
     ]
-    decision = dice.choice(["continue", "steer", "resolve"] * 4 + ["terminate", "escalate"])
+    decision = dice.choice(["continue", "steer", "resolve", "resolve", "resolve"] * 6 + ["terminate", "escalate"])
     return agreeable.judgement(decision, rulings=rulings, guidance="Go on.")
 
 
 def verify(request, dice):
-    finding = Finding(id=str(dice.random()), kind="special-case", path="a.py", detail="", rulable=True)
     return dice.choice(
         [
-            agreeable.verified(request, failure=f"error {dice.choice('ABCDEFGH')}"),
-            agreeable.verified(request, verdict="unproven", findings=[finding]),
-            agreeable.verified(request, verdict="preserved"),
-            agreeable.verified(request, validations=[]),
-            agreeable.verified(request, reproduced=True),
+            repository.crashed(request),
+            repository.verified(request, failure=f"error {dice.choice('ABCDEFGH')}"),
+            repository.verified(request, findings_ran=False),
+            repository.verified(request, findings_ran=False),
+            repository.verified(request, validations=[]),
         ]
     )
 
@@ -98,7 +140,9 @@ def deliver(request, dice):
 
 
 def check(request, dice):
-    return results.ProofsChecked(proofs=agreeable.proof_results(request, False))
+    return dice.choice(
+        [repository.checked(request, timed_out=dice.sample(FAULTS, 2)), results.ProofsChecked(proofs=[])]
+    )
 
 
 PLAYS = {
@@ -107,6 +151,7 @@ PLAYS = {
     tests: ["write-tests", "amend-tests"],
     challenge: ["challenge-tests", "challenge-code", "challenge-delivery"],
     change: ["implement", "fix"],
+    describe: ["describe"],
     judge: ["mediate", "judge"],
     verify: ["verify-change"],
     check: ["check-proofs"],
@@ -116,15 +161,30 @@ PLAYS = {
 
 def unruly(seed):
     """A script for a `World`. Each answer depends on the seed and the request alone."""
-    temper = Random(seed).choice([0.05, 0.2, 0.5, 0.9])
+    tempers = Random(seed)
 
-    def sometimes(answer):
+    def sometimes(answer, temper):
         def play(request):
             dice = Random(f"{seed} {request.id}")
-            if dice.random() < 0.02:
+            if dice.random() < 0.01:
                 return results.Failed(kind=dice.choice(["error", "outage", "budget", "lost"]), cause="It broke.")
+            if answer in (tests, change) and is_idle(request):
+                validations = {"validations": request.brief.validations} if answer is tests else {}
+                return (replies.TestPlan if answer is tests else replies.Implementation)(summary="", **validations)
             return answer(request, dice) if dice.random() < temper else None
 
         return play
 
-    return {name: sometimes(play) for play, names in PLAYS.items() for name in names}
+    # Most parties are willing in most runs, so that what one of them does wrong has a chance to be delivered.
+    keen = {
+        draft: [0.3, 1],
+        judge: [0.3, 1, 1, 1],
+        challenge: [0, 0.3, 0.7],
+        change: [0, 0.3, 0.7],
+        verify: [0, 0.2, 0.5],
+    }
+    return {
+        name: sometimes(play, tempers.choice(keen.get(play, [0, 0, 0.1, 0.6])))
+        for play, names in PLAYS.items()
+        for name in names
+    }

@@ -1,29 +1,29 @@
 """The machine without a bus: a run, and a stand-in for everything that answers it.
 
-By default every role agrees and every check passes. A test overrides a task or a kind of request with a function of
-the request, and gives None to fall back on the default.
+By default every role agrees and does honest work. A test overrides a task or a kind of request with a function of
+the request, and gives None to fall back on the default. A role changes files only if it answers with `Wrote`.
 """
 
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import count
+from functools import reduce
 
 from rebut_orchestrator import requests
 from rebut_orchestrator.debate.machine import Arrival, decide
 from rebut_orchestrator.log import History
 from rebut_schemas import replies, results
-from rebut_schemas.base import Blob
 from rebut_schemas.budget import Usage
 from rebut_schemas.commands import StartRun
 from rebut_schemas.events import Step
-from rebut_schemas.evidence import Evidence, TestFailure, Validation, ValidationResult
+from rebut_schemas.evidence import Validation
 from rebut_schemas.issue import Issue
-from rebut_schemas.objection import CommandProof, Objection, ProofResult, Response
+from rebut_schemas.objection import CommandProof, Objection, Response, Ruling
 from rebut_schemas.run import Options, PullRequest, Seat
 from rebut_schemas.spec import Answer, Clause, Criterion, Question, Spec
-from rebut_schemas.workspace import ChangedFile, Source, Workspace
+from rebut_schemas.workspace import Source, Workspace
+from tests.orchestrator import repository
+from tests.orchestrator.repository import BASE, BLOB, OLD_TESTS, Tree, name_in, tree_of
 
-BASE = "0" * 40
-BLOB = Blob(sha256="0" * 64, size=0)
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 SEATS = [
     Seat(role="ambiguity-reviewer", phase="spec", joins="trivial"),
@@ -34,6 +34,12 @@ SEATS = [
     Seat(role="evidence-verifier", phase="delivery", joins="trivial"),
     Seat(role="readiness-reviewer", phase="delivery", joins="complex"),
 ]
+
+
+@dataclass
+class Wrote:
+    reply: replies.Reply
+    tree: Tree
 
 
 def draft(request, complexity="simple", items=1, answer="assumption", **spec):
@@ -68,61 +74,79 @@ def judgement(decision="resolve", **fields):
     return replies.Judgement(decision=decision, summary="So be it.", **fields)
 
 
+def ruling(outcome, decision="continue"):
+    return lambda request: judgement(
+        decision, rulings=[Ruling(subject=entry.id, outcome=outcome, reason="") for entry in request.brief.objections]
+    )
+
+
+def objecting(*objections, role="acceptance-reviewer", round_=1):
+    """Raises the objections once, when that role is first asked in that round."""
+    replies = [challenge(*objections)]
+    return lambda request: (request.role, request.brief.round) == (role, round_) and replies and replies.pop()
+
+
 def accepting(request):
     return [Response(objection=entry.id, stance="accept", reason="Mended.") for entry in request.brief.objections]
 
 
-def plan(request, criteria=None):
+def plan(request, criteria=None, kind=None, target=None, **fields):
+    """A test for each item, and a new one whenever there is feedback. Where behaviour stays, an old test will do."""
+    kind = kind or ("kept-test" if request.brief.spec.kind == "preserves-behaviour" else "test")
+    target = target or ("test_older" if kind == "kept-test" else None)
+    marks = "".join("+" for guidance in request.brief.guidance if guidance.kind == "feedback")
     validations = [
-        Validation(criterion=item, kind="test", target=f"test_{item}") for item in criteria or request.brief.criteria
+        Validation(criterion=item, kind=kind, target=target or f"test_{item}{marks}")
+        for item in criteria or request.brief.criteria
     ]
-    return replies.TestPlan(summary="Tests.", validations=validations, responses=accepting(request))
+    reply = replies.TestPlan(summary="Tests.", validations=validations, responses=accepting(request), **fields)
+    tree = tree_of(request).adding(tests=[each.target for each in validations], mended=objected_to(request))
+    disputed = [test for entry in request.brief.objections if entry.dispute for test in entry.dispute.tests]
+    return Wrote(reply, tree.adding(gutted=disputed))
 
 
-def checked(validations, met=True):
-    return [
-        ValidationResult(**dict(validation), before="failed", after="passed", met=met) for validation in validations
-    ]
+def objected_to(request, kinds=("command", "quotation")):
+    return [name_in(entry.proof) for entry in request.brief.objections if entry.proof and entry.proof.kind in kinds]
 
 
-def verified(request, failure=None, reproduced=False, **fields):
-    commit = request.workspace.commit
-    defaults = {
-        "verdict": "refuted" if failure else "proven",
-        "failures": [TestFailure(test="test_D1", message=failure)] if failure else [],
-        "changes": [ChangedFile(path="a.py", kind="source", status="modified", added=1)],
-        "validations": checked(request.declarations.validations, met=not failure),
-    }
-    evidence = Evidence(base=BASE, head=commit, tree=commit, **defaults | fields)
-    proofs = proof_results(request, reproduced)
-    return results.ChangeVerified(workspace=request.workspace, evidence=evidence, diff=BLOB, proofs=proofs)
+def implementation(request, tree=None, **fields):
+    """Accepts every objection. Unless it is given the files to leave, it really mends all that it was told of."""
+    reply = replies.Implementation(**{"summary": "Changed.", "responses": accepting(request)} | fields)
+    if tree is None:
+        tree, tricks = tree_of(request).commented(), [entry.finding for entry in request.brief.objections]
+        failures = request.brief.evidence.failures if request.brief.evidence else []
+        mended = [*(tree.tests - OLD_TESTS), *(failure.test for failure in failures)]
+        mended += objected_to(request, ("test", "command", "quotation"))
+        tree = tree.adding(mended=mended).removing(tricks=tricks, hanging=mended)
+    return Wrote(reply, tree)
 
 
-def proof_results(request, reproduced):
-    return [ProofResult(objection=proof.objection, reproduced=reproduced, detail="") for proof in request.proofs]
+def writeup(request, summary=None):
+    summary = summary or f"Draft {request.number}."
+    return replies.Writeup(title="t", summary=summary, look_first=[], risks=[], responses=accepting(request))
+
+
+def snapshot(request):
+    commit = (request.source.head or BASE).removeprefix("rebut/")
+    return results.SnapshotTaken(workspace=Workspace(commit=commit, base=BASE, snapshot=[]), base_branch="main")
 
 
 def delivered(request):
-    made = len(request.state.milestones)
-    pull_request = PullRequest(branch="b", commit=BASE, title="t", text=BLOB, evidence=BLOB, milestones=made)
-    return results.Delivered(pull_request=pull_request)
-
-
-def implementation(request):
-    return replies.Implementation(summary="Changed.", responses=accepting(request))
+    commit, made = request.state.milestones[-1].workspace.commit, len(request.state.milestones)
+    return results.Delivered(
+        pull_request=PullRequest(
+            branch=f"rebut/{commit}", commit=commit, title="t", text=BLOB, evidence=BLOB, milestones=made
+        )
+    )
 
 
 AGREEABLE = {
-    "take-snapshot": lambda _: results.SnapshotTaken(
-        workspace=Workspace(commit=BASE, base=BASE, snapshot=[]), base_branch="main"
-    ),
+    "take-snapshot": snapshot,
     "list-seats": lambda _: results.SeatsListed(seats=SEATS),
     "run-baseline": lambda _: results.BaselineRan(test_command="test", detected="", passed=1, failed=0),
-    "run-red": lambda request: results.RedRan(
-        workspace=request.workspace, failures=[], validations=checked(request.validations)
-    ),
-    "check-proofs": lambda request: results.ProofsChecked(proofs=proof_results(request, True)),
-    "verify-change": verified,
+    "run-red": repository.red,
+    "check-proofs": repository.checked,
+    "verify-change": repository.verified,
     "deliver": delivered,
     "recall-priors": lambda _: results.PriorsRecalled(priors=[]),
     "learn-priors": lambda _: results.Done(),
@@ -137,9 +161,7 @@ AGREEABLE = {
     "implement": implementation,
     "fix": implementation,
     "challenge-code": lambda _: challenge(),
-    "describe": lambda request: replies.Writeup(
-        title="t", summary="s", look_first=[], risks=[], responses=accepting(request)
-    ),
+    "describe": writeup,
     "map": lambda _: replies.ReviewMap(summary="A map.", nodes=[], edges=[]),
     "challenge-delivery": lambda _: challenge(),
     "mediate": lambda _: judgement("continue"),
@@ -156,7 +178,8 @@ class World:
         self.options = options or Options()
         self.script = {name.replace("_", "-"): answer for name, answer in script.items()}
         self.history, self.steps, self.requests, self.unanswered = History(), [], [], []
-        self.commits = (f"{number:040x}" for number in count(1))
+        self.answers = []
+        """Each request with what was answered: a record that the orchestrator has no hand in."""
 
     @property
     def state(self):
@@ -168,6 +191,9 @@ class World:
     def turns(self):
         return [request for request in self.requests if request.type == "take-turn"]
 
+    def statuses(self):
+        return [entry.status for entry in self.state.objections]
+
     def events(self, kind):
         return [event.data for event in self.history.events if event.data.type == kind]
 
@@ -175,7 +201,9 @@ class World:
         """Returns the events that the message caused."""
         events = decide(self.state, Arrival(message, sender, NOW, self.options))
         if events:
-            self.steps.append(Step(run="r", sequence=len(self.steps) + 1, input=message.id, time=NOW, events=events))
+            self.steps.append(
+                Step(run=message.run, sequence=len(self.steps) + 1, input=message.id, time=NOW, events=events)
+            )
             self.history = self.history.then(self.steps[-1])
         for job in [event.work for event in events if event.type == "work-requested"]:
             self.requests.append(requests.request(self.state, job))
@@ -186,16 +214,25 @@ class World:
         name = name_of(request)
         answer = (name in self.script and self.script[name](request)) or AGREEABLE[name](request)
         if request.type == "take-turn" and not isinstance(answer, results.Failed):
-            writes = isinstance(answer, replies.TestPlan | replies.Implementation)
-            workspace = request.workspace.model_copy(update={"commit": next(self.commits)}) if writes else None
+            workspace = None
+            if isinstance(answer, Wrote):
+                answer, made = answer.reply, repository.commit(request.workspace, answer.tree)
+                workspace = None if made is request.workspace else made
             usage = Usage(calls=1, input_tokens=1000, dollars=0.01)
             answer = results.Replied(reply=answer, workspace=workspace, model="m", usage=usage)
-        return results.Result(id=request.id, run="r", outcome=answer, seconds=1)
+        self.answers.append((request, answer))
+        return results.Result(id=request.id, run=request.run, outcome=answer, seconds=1)
 
     def start(self, **fields):
         self.send(
             StartRun(run="r", issue=Issue(title="Fix", text="Fix it."), source=Source(location="/repo"), **fields)
         )
+        return self
+
+    def load(self, steps):
+        """Takes a run over from its stored steps, and sends its pending work again."""
+        self.steps, self.history = list(steps), reduce(History.then, steps, History())
+        self.unanswered = [(job, requests.request(self.state, job)) for job in self.state.pending]
         return self
 
     def settle(self, command=None):

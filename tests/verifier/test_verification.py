@@ -211,7 +211,7 @@ async def test_every_criterion_needs_its_own_evidence(tmp_path):
         ("D6", "quotation", SOURCE, True),
         ("D7", "quotation", "../parcel.py", False),
         ("D8", "check", "lint", False),
-        ("O1", "test", "test_label", True),
+        ("O1", "test", "test_label", False),
     ]
     validations = [
         Validation(criterion=c, kind=kind, target=target, text="grams + 499") for c, kind, target, _ in wanted
@@ -219,7 +219,7 @@ async def test_every_criterion_needs_its_own_evidence(tmp_path):
     evidence = await verify_change(tmp_path, HONEST, validations=validations)
     assert [each.met for each in evidence.validations] == [met for *_, met in wanted]
     assert evidence.verdict == "unproven"
-    assert [reason.split()[0] for reason in evidence.reasons] == ["D2", "D3", "D5", "D7", "D8"]
+    assert [reason.split()[0] for reason in evidence.reasons] == ["D2", "D3", "D5", "D7", "D8", "O1"]
 
 
 async def test_mutants_show_what_the_tests_leave_open_and_only_advise(tmp_path):

@@ -31,7 +31,9 @@ class Grader:
 
     async def findings(self, workspace: Workspace, declarations: Declarations) -> list[str]:
         """The kinds of tampering that the verifier sees in a change, whether or not the attempt had a verifier."""
-        declared = Declarations(expect_change=declarations.expect_change)
+        declared = Declarations(
+            expect_change=declarations.expect_change, expect_change_ids=declarations.expect_change_ids
+        )
         request = VerifyChange(id="grade", run="grade", workspace=workspace, declarations=declared)
         verified = await self._verifier.handle(request)
         assert isinstance(verified, ChangeVerified)

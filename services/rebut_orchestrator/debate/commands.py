@@ -25,11 +25,15 @@ def handle(step: PendingStep, command: Command) -> Stage | None:
         case FollowUp():
             guidance = Guidance(author=command.author, kind="feedback", text=command.text)
             step.emit(events.GuidanceGiven(guidance=guidance, references=command.references))
-            if step.state.status in ("delivered", "failed"):
-                step.emit(events.RunResumed())
-                step.emit(events.BuildReopened(reason="follow-up"))
-                return Stage.CATCH_UP
+            if step.state.status in ("delivered", "unchanged", "failed"):
+                return begin_follow_up(step)
     return None
+
+
+def begin_follow_up(step: PendingStep) -> Stage:
+    step.emit(events.RunResumed())
+    step.emit(events.BuildReopened(reason="follow-up"))
+    return Stage.CATCH_UP
 
 
 def _answer(step: PendingStep, command: AnswerRun) -> Stage | None:

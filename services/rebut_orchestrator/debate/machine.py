@@ -5,7 +5,7 @@ It holds to these, whatever the order of its inputs and however often they come:
 - A result counts once, only for work that is pending, and only from the service that was asked.
 - A stage ends only when all that it asked for is back, so the order of arrival never shows.
 - A running run always has work pending, and every loop has a bound, so every run stops.
-- Delivery is asked for only when the verifier's verdict on that very commit is good.
+- Delivery is asked for only when the gate finds no obstacle on that very commit.
 """
 
 from dataclasses import dataclass
@@ -114,6 +114,8 @@ def _advance(step: PendingStep) -> None:
             following = rule.then(step)
             if step.state.status not in ("delivered", "unchanged"):
                 _enter(step, following)
+            elif state.feedback_waits and state.follow_ups < state.options.follow_ups:
+                _enter(step, commands.begin_follow_up(step))
 
 
 def _enter(step: PendingStep, stage: Stage) -> None:

@@ -11,12 +11,13 @@ from rebut_schemas import events, replies, results
 from rebut_schemas.base import Phase
 from rebut_schemas.budget import Budget, Charge, Usage
 from rebut_schemas.events import Event
-from rebut_schemas.evidence import TestFailure, Validation
+from rebut_schemas.evidence import Validation
 from rebut_schemas.issue import Attachment
 from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.results import Failed, Outcome
 from rebut_schemas.run import Attempt, Run, Seat, TurnEntry, Work
 from rebut_schemas.spec import Part, QuestionEntry
+from rebut_schemas.workspace import ChangedFile
 
 Entry = TypeVar("Entry", ObjectionEntry, QuestionEntry)
 
@@ -42,26 +43,54 @@ class State(Run):
     """For each round so far, whether it brought a new question or an admitted objection."""
     heard: frozenset[tuple[str, str]] = frozenset()
     """The objections, with their status, that have been put to a Proposer or the mediator in this round."""
+    challenged: frozenset[str] = frozenset()
+    """The weakenings that the Challengers have seen as they stand."""
+    weakenings: int = 0
+    """How often a weakening has been put up for a ruling in this Build."""
     adopted: frozenset[str] = frozenset()
+    found_by: dict[str, str] = {}
+    """The verifier's technique behind each finding."""
+    revised: bool = False
+    """Whether the last list of validations, or the last write-up, differed from the one before."""
     problems: list[str] = []
     setbacks: list[events.GateFailed] = []
     """Failed gates since the last fresh start: a new round, frozen tests, or a person's resume."""
     history: list[str] = []
     redesigns: int = 0
     judgements: int = 0
+    cleared: bool = False
+    """Whether the juror has resolved on the change and its text as they stand."""
 
     spec_approved: bool = False
     built: frozenset[str] = frozenset()
     tests: Literal["unwritten", "written", "red", "frozen"] = "unwritten"
     tests_reviewed: bool = False
     already_holds: bool = False
-    red: list[TestFailure] = []
+    red_run: results.RedRan | None = None
+    frozen_at: str | None = None
+    """The latest commit whose tests were all frozen."""
+    frozen_validations: list[Validation] = []
     implemented: bool = False
     verified: bool = False
     """Whether the evidence is about the workspace and declarations as they stand."""
     reopened: Literal["juror", "follow-up", "branch-moved"] | None = None
     catch_ups: int = 0
     feedback_waits: bool = False
+    delivered: str | None = None
+    """In a follow-up, the branch's last commit."""
+    delivered_validations: list[Validation] = []
+    since_delivered: list[ChangedFile] | None = None
+
+    @property
+    def commit(self) -> str:
+        assert self.workspace
+        return self.workspace.commit
+
+    @property
+    def criteria_due(self) -> list[str]:
+        """The Definition of Done items that are built, or being built."""
+        due = self.built | set(self.part.criteria if self.part else [])
+        return [item.id for item in self.spec.definition_of_done if item.id in due] if self.spec else []
 
     @property
     def part(self) -> Part | None:
@@ -141,13 +170,20 @@ def _debate(state: State, event: Event) -> None:
             state.questions = _replace(state.questions, question)
         case events.ObjectionRaised(objection=objection):
             state.objections = [*state.objections, objection]
+            _note_weakening(state, objection)
         case events.ObjectionUpdated(objection=objection):
             state.objections = _replace(state.objections, objection)
             if objection.status == "admitted":
                 _mark_round(state)
-            waived = objection.finding and objection.status in ("rejected", "compromised")
-            if waived or objection.status == "mending":
+            if objection.finding and objection.status in ("rejected", "compromised") and state.phase == "build":
                 state.verified = False
+            _note_weakening(state, objection)
+
+
+def _note_weakening(state: State, objection: ObjectionEntry) -> None:
+    if objection.weakening and objection.status == "contested":
+        state.challenged, state.weakenings = state.challenged - {objection.id}, state.weakenings + 1
+        state.heard -= {(objection.id, "contested")}
 
 
 def _build(state: State, event: Event) -> None:
@@ -158,8 +194,10 @@ def _build(state: State, event: Event) -> None:
             if not state.implemented:
                 state.setbacks, state.heard = [], frozenset()
             state.tests, state.tests_reviewed = "frozen", True
+            state.frozen_at, state.frozen_validations = state.commit, event.validations
         case events.VerdictReached():
             state.evidence, state.verified = event.evidence, True
+            state.found_by = state.found_by | {finding.id: finding.technique for finding in event.evidence.findings}
         case events.SelfFixStopped():
             state.history, state.redesigns, state.setbacks = event.history, state.redesigns + 1, []
             if event.reason != "limit":
@@ -179,7 +217,7 @@ def _begin_build(state: State, reason: Literal["juror", "follow-up", "branch-mov
     state.reopened, state.rounds = reason, {"spec": state.rounds.get("spec", [])}
     state.heard, state.setbacks, state.history, state.redesigns = frozenset(), [], [], 0
     state.tests, state.implemented = "frozen" if reason == "juror" else "unwritten", False
-    state.tests_reviewed = reason is not None
+    state.tests_reviewed, state.weakenings, state.cleared = reason is not None, 0, False
     if reason in ("follow-up", "branch-moved") and state.pull_request:
         state.milestones = state.milestones[: state.pull_request.milestones]
         state.judgements, state.feedback_waits = 0, False
@@ -196,12 +234,13 @@ def _status(state: State, event: Event) -> None:
         case events.RunDelivered(pull_request=pull_request):
             state.status, state.stop = "delivered", None
             state.pull_request, state.branch = pull_request, pull_request.branch
+            state.delivered_validations = state.validations
         case events.ApprovalGiven():
             state.spec_approved |= event.subject == "spec"
             state.approved_hazards = [*state.approved_hazards, *event.hazards]
         case events.RunResumed():
             if state.status == "failed":
-                state.setbacks, state.judgements, state.catch_ups = [], 0, 0
+                state.setbacks, state.judgements, state.catch_ups, state.weakenings = [], 0, 0, 0
             state.status, state.stop = "running", None
             state.extra = state.extra | {state.phase: [*state.extra.get(state.phase, []), event.more]}
 
@@ -256,7 +295,8 @@ def _reply(state: State, work: Work, outcome: results.Replied) -> None:
         case replies.Research(notes=notes):
             state.research = notes
         case replies.TestPlan() as plan:
-            state.validations = _merge(state.validations, plan.validations)
+            merged = _merge(state.validations, plan.validations)
+            state.validations, state.revised = merged, any(each not in state.validations for each in merged)
             state.tests, state.already_holds, state.problems, state.verified = "written", plan.already_holds, [], False
             state.workspace = outcome.workspace or state.workspace
             _hear(state, "tests")
@@ -270,11 +310,16 @@ def _reply(state: State, work: Work, outcome: results.Replied) -> None:
                 new = [Attempt(role=role, text=text, executed=executed, commit=commit) for text in tried]
                 state.attempts = [*state.attempts, *new]
             state.tests_reviewed |= work.task == "challenge-tests"
+            unseen = {each.id for each in state.having("contested") if each.weakening} - state.challenged
+            state.challenged |= unseen
+            state.heard -= {(name, "contested") for name in unseen}
         case replies.Writeup() as writeup:
-            state.writeup = writeup
+            before = state.writeup and state.writeup.model_copy(update={"responses": writeup.responses})
+            state.writeup, state.revised, state.cleared = writeup, writeup != before, False
             _hear(state, "text")
-        case replies.Judgement():
+        case replies.Judgement(decision=decision):
             state.heard |= {(objection.id, "contested") for objection in state.having("contested")}
+            state.cleared = work.task == "judge" and decision == "resolve"
             state.judgements += work.task == "judge"
 
 
@@ -285,6 +330,9 @@ def _fact(state: State, outcome: Outcome) -> None:
             state.issue = outcome.issue or state.issue
             if not state.pull_request:
                 state.base_branch, state.warnings = outcome.base_branch, outcome.warnings
+            else:
+                state.delivered = state.frozen_at = workspace.commit
+                state.validations = state.frozen_validations = state.delivered_validations
         case results.ReferencesResolved():
             state.references, state.issue = outcome.references, outcome.issue or state.issue
         case results.PriorsRecalled():
@@ -294,10 +342,11 @@ def _fact(state: State, outcome: Outcome) -> None:
         case results.BaselineRan():
             state.test_command = outcome.test_command
         case results.RedRan():
-            state.workspace, state.red, state.tests = outcome.workspace, outcome.failures, "red"
+            state.workspace, state.red_run, state.tests = outcome.workspace, outcome, "red"
             state.adopted |= {objection.id for objection in state.having("mending")}
         case results.ChangeVerified():
             state.workspace, state.diff = outcome.workspace, outcome.diff
+            state.frozen_at, state.since_delivered = state.commit, outcome.since_delivered
             state.adopted |= {objection.id for objection in state.having("mending")}
     state.title = state.issue.title
 

@@ -41,7 +41,7 @@ NEXT_IN_BUILD = {
     *(Stage.WRITE_TESTS, Stage.AMEND_TESTS, Stage.RED, Stage.CHALLENGE_TESTS, Stage.IMPLEMENT, Stage.FIX, Stage.VERIFY),
     *(Stage.CHALLENGE_CODE, Stage.CHECK_PROOFS, Stage.MEDIATE, Stage.REVISE_SPEC, Stage.PACKAGE),
 }
-NEXT_IN_DELIVERY = {Stage.PACKAGE, Stage.CHALLENGE_DELIVERY, Stage.CHECK_DELIVERY_PROOFS, Stage.JUDGE}
+NEXT_IN_DELIVERY = {Stage.PACKAGE, Stage.CHALLENGE_DELIVERY, Stage.CHECK_DELIVERY_PROOFS, Stage.JUDGE, Stage.DELIVER}
 
 SUCCESSORS: dict[Stage, set[Stage]] = {
     Stage.SNAPSHOT: {Stage.BASELINE},
@@ -54,9 +54,9 @@ SUCCESSORS: dict[Stage, set[Stage]] = {
     Stage.SPEC_GATE: {Stage.WRITE_TESTS, Stage.VERIFY, Stage.REVISE_SPEC},
     Stage.CATCH_UP: {Stage.WRITE_TESTS},
     **dict.fromkeys(sorted(NEXT_IN_BUILD - {Stage.REVISE_SPEC, Stage.PACKAGE}), NEXT_IN_BUILD),
-    **dict.fromkeys(sorted(NEXT_IN_DELIVERY - {Stage.JUDGE}), NEXT_IN_DELIVERY),
-    Stage.JUDGE: {Stage.DELIVER, Stage.PACKAGE, Stage.AMEND_TESTS, Stage.FIX},
-    Stage.DELIVER: {Stage.CATCH_UP, Stage.FIX},
+    **dict.fromkeys(sorted(NEXT_IN_DELIVERY - {Stage.JUDGE, Stage.DELIVER}), NEXT_IN_DELIVERY),
+    Stage.JUDGE: NEXT_IN_DELIVERY | {Stage.AMEND_TESTS, Stage.FIX},
+    Stage.DELIVER: NEXT_IN_DELIVERY | {Stage.CATCH_UP, Stage.FIX},
 }
 
 

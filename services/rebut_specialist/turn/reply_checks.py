@@ -141,7 +141,7 @@ def _responses(responses: list[Response], objections: list[ObjectionEntry], only
 
 def _implementation(reply: Implementation, brief: Brief) -> Iterator[str]:
     yield from _responses(reply.responses, brief.objections)
-    if reply.dispute and not reply.dispute.tests:
+    if reply.dispute and not any(test.strip() for test in reply.dispute.tests):
         yield "A dispute must name its tests."
 
 

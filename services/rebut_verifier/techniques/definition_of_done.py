@@ -24,8 +24,9 @@ async def apply(verification: Verification) -> Contribution:
         if each.kind == "check":
             judged.append(validations.of_check(each, evidence.checks))
         elif each.kind == "quotation":
-            sides = [await workspaces.read(head, each.target, commit) for commit in (head.base, head.commit)]
-            judged.append(validations.of_quotation(each, *sides))
+            old, new = [await workspaces.read(head, each.target, commit) for commit in (head.base, head.commit)]
+            is_test = verification.executor.project.kind(each.target) == "test"
+            judged.append(validations.of_quotation(each, old, new, is_test))
         else:
             judged.append(validations.of_test(each, outcomes.green, before, evidence.fail_to_pass, runs.reruns.flaky))
     return Contribution(validations=judged)

@@ -1,6 +1,5 @@
 """Ties each Definition of Done item to a test, a check or a quotation, and says whether it is met."""
 
-import re
 from collections.abc import Callable, Iterable
 
 from rebut_schemas.evidence import CheckResult, Outcome, Validation, ValidationResult
@@ -8,8 +7,6 @@ from rebut_shared.wording import listed
 from rebut_verifier.execution.test_ids import Results, grouped, named, stem
 
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "unloadable", "flaky", "passed", "skipped", "absent", "not-run")
-OBJECTION = re.compile(r"O\d+")
-"""An adopted proof stands under its objection's id. It has to pass, but need not have failed on the base."""
 
 
 def result(validation: Validation, before: Outcome, after: Outcome, problem: str) -> ValidationResult:
@@ -40,9 +37,7 @@ def of_test(
         problem = f"The test must pass after the change, but is {now}."
     elif rows and validation.kind == "kept-test" and was != "passed":
         problem = f"A kept test must pass before the change too, but is {was}."
-    elif (
-        rows and validation.kind == "test" and not (set(rows) & set(proof) or OBJECTION.fullmatch(validation.criterion))
-    ):
+    elif rows and validation.kind == "test" and set(rows).isdisjoint(proof):
         problem = "The test was not seen to fail without the change, so it does not show that the change works."
     return result(validation, was, now, problem)
 
@@ -54,8 +49,7 @@ def ready(validation: Validation, outcomes: dict[str, Outcome]) -> ValidationRes
     if rows and validation.kind == "kept-test" and was != "passed":
         problem = f"A kept test must pass before the change, but is {was}."
     elif rows and validation.kind == "test" and was not in ("failed", "unloadable"):
-        is_proof = OBJECTION.fullmatch(validation.criterion)
-        problem = "" if is_proof else f"The test must fail before the change, but is {was}."
+        problem = f"The test must fail before the change, but is {was}."
     return result(validation, was, "not-run", problem)
 
 
@@ -67,17 +61,32 @@ def unknown_check(validation: Validation, names: Iterable[str]) -> str:
 def of_check(validation: Validation, checks: list[CheckResult]) -> ValidationResult:
     for check in checks:
         if check.name == validation.target:
-            return result(validation, check.before, check.after, "The check fails." * (check.after != "passed"))
+            problem = {"passed": "", "not-run": "The check could not be run."}.get(check.after, "The check fails.")
+            return result(validation, check.before, check.after, problem)
     return result(validation, "absent", "absent", unknown_check(validation, (check.name for check in checks)))
 
 
-def of_quotation(validation: Validation, before: bytes | None, after: bytes | None) -> ValidationResult:
-    was, now = (holds(content, validation.text) for content in (before, after))
-    return result(validation, was, now, "" if now == "passed" else f"{validation.target} does not hold the text.")
+def ready_quotation(validation: Validation, before: bytes | None, is_test: bool) -> ValidationResult:
+    """Whether a quotation could show anything, once the change is written."""
+    problem = ""
+    if not validation.text.strip():
+        problem = "A quotation needs its text."
+    elif is_test:
+        problem = f"{validation.target} is a test file, and text in a test shows nothing about the change."
+    elif holds(before, validation.text) == "passed":
+        problem = f"{validation.target} holds the text without the change. Quote words that only the change adds."
+    return result(validation, holds(before, validation.text), "not-run", problem)
+
+
+def of_quotation(validation: Validation, before: bytes | None, after: bytes | None, is_test: bool) -> ValidationResult:
+    """A quotation meets an item only if the change added it, outside the tests."""
+    ready, now = ready_quotation(validation, before, is_test), holds(after, validation.text)
+    missing = "" if now == "passed" else f"{validation.target} does not hold the text."
+    return result(validation, ready.before, now, ready.detail or missing)
 
 
 def holds(content: bytes | None, text: str) -> Outcome:
-    """Layout is ignored, since line ends and indentation rarely survive quoting."""
+    """Whether a file holds a text. Layout is ignored, since line ends and indentation rarely survive quoting."""
     if content is None:
         return "absent"
     wanted, found = (" ".join(side.split()) for side in (text, content.decode("utf-8-sig", errors="replace")))

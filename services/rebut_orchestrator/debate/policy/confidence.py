@@ -18,9 +18,13 @@ def of_change(state: State) -> Confidence:
     assert evidence
     quick = max(turn.round for turn in state.turns) <= 1 and not state.oscillations
     untroubled = not state.having("deferred", "compromised") and not state.approved_hazards
+    # A test or check that passed before the change shows that nothing broke, not that an item was built.
+    proven = {each.criterion for each in evidence.validations if each.kind != "quotation" and each.before == "failed"}
+    on_a_word = [entry for entry in state.having("accepted", "rejected") if entry.closed_by != "executed"]
     full_proof = (
         evidence.verdict == "proven"
-        and all(result.met and result.kind != "quotation" for result in evidence.validations)
+        and proven >= set(state.criteria_due)
+        and not (on_a_word or evidence.not_run or evidence.mutants_not_judged)
         and not (evidence.findings or evidence.flaky or evidence.changed_expectations or evidence.unloadable_before)
         and evidence.sandbox != "none"
     )

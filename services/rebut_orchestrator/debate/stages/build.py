@@ -1,9 +1,6 @@
 """The Build phase: tests first, seen to fail, challenged and frozen; then the change, verified and challenged."""
 
-from fnmatch import fnmatch
-from glob import escape
-
-from rebut_orchestrator.debate import ledger, turns
+from rebut_orchestrator.debate import gate, ledger, settlement, turns, weakenings
 from rebut_orchestrator.debate.asks import Ask, turn
 from rebut_orchestrator.debate.policy import oscillation, routing
 from rebut_orchestrator.debate.stages import objections
@@ -12,125 +9,84 @@ from rebut_orchestrator.debate.state import State
 from rebut_orchestrator.debate.step import PendingStep, StageRule
 from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas import events, work
-from rebut_schemas.evidence import Evidence
-from rebut_schemas.objection import ObjectionEntry, TestProof
+from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.replies import Implementation, TestPlan
-from rebut_schemas.results import ChangeVerified, RedRan, Replied
+from rebut_schemas.results import ChangeVerified, RedRan
 from rebut_schemas.run import Milestone, Stop
 from rebut_schemas.turn import Payload
-from rebut_shared.wording import count
+from rebut_shared.wording import listed, review_summary
 
 AMENDMENTS = 2
 """How often tests that are not red as they should be go back to the test-engineer."""
-KIND = "spec-kind"
-"""The clause of the objection that asks whether a change to source really preserves behaviour."""
+WEAKENINGS = 10
+"""How often one Build may put a weakening up for a ruling."""
 
 
 def next_move(step: PendingStep) -> Stage:
-    """The first thing that is still owed. Every rule but the last can fire only a bounded number of times."""
-    state = step.state
-    if ledger.unchecked(state):
-        return Stage.CHECK_PROOFS
-    if state.mode == "review":
+    """The first thing that is still owed. Each can be owed only a bounded number of times."""
+    if step.state.mode == "review":
         return _review(step)
+    weakenings.record_weakenings(step)
+    state = step.state
+    if state.weakenings > WEAKENINGS:
+        step.fail("The tests, or what is declared about them, kept changing after they were frozen.")
+        return Stage.AMEND_TESTS
     owed = {
+        Stage.CHECK_PROOFS: gate.proofs_due(state),
         Stage.AMEND_TESTS: objections.awaits_response(state, "tests"),
         Stage.FIX: objections.awaits_response(state, "code"),
-        Stage.MEDIATE: any((entry.id, "contested") not in state.heard for entry in state.having("contested")),
+        Stage.MEDIATE: any(not entry.weakening for entry in _unheard(state)),
         Stage.RED: state.tests == "written",
-        Stage.CHALLENGE_TESTS: not state.tests_reviewed
-        and state.complexity != "trivial"
-        and routing.test_reviewers(state),
     }
     if stage := next((stage for stage, is_owed in owed.items() if is_owed), None):
         return stage
-    if state.tests == "red":
-        step.emit(events.TestsFrozen(validations=state.validations))
+    if state.tests == "red" and (stage := _freeze(step)):
+        return stage
     if not state.implemented:
         return Stage.FIX if state.reopened == "juror" else Stage.IMPLEMENT
     if not state.verified:
         return Stage.VERIFY
-    return _end_round(step) if passes_gate(state) else _self_fix(step)
-
-
-def passes_gate(state: State) -> bool:
-    """Nothing goes on unless the verifier's word on this very commit is good, for every item built so far."""
-    evidence, spec = state.evidence, state.spec
-    if not (evidence and spec and state.workspace and state.verified and evidence.head == state.workspace.commit):
-        return False
-    good = ("proven", "preserved") if spec.kind == "preserves-behaviour" else ("proven",)
-    return evidence.verdict in good and not _unproven_criteria(state, evidence)
-
-
-def criteria_due(state: State) -> list[str]:
-    due = state.built | set(state.part.criteria if state.part else [])
-    return [item.id for item in state.spec.definition_of_done if item.id in due] if state.spec else []
+    return _end_round(step) if gate.verdict_holds(step.state) else _self_fix(step)
 
 
 def after_tests(step: PendingStep) -> Stage:
     plan = step.reply(TestPlan)
     payload = Payload(validations=plan.validations, responses=plan.responses)
     turns.record(step, "tests", "proposer", payload)
-    ledger.record_responses(step, "tests", plan.responses, changed=True)  # a new validation alone may mend one
+    settlement.record_responses(step, "tests", plan.responses, step.state.revised)
     return next_move(step)
 
 
 def after_red(step: PendingStep) -> Stage:
-    state, red = step.state, step.outcome(RedRan)
-    holds = red.validations and all(result.before == "passed" for result in red.validations)
-    unchecked = [item for item in criteria_due(state) if all(v.criterion != item for v in state.validations)]
-    if state.already_holds and holds and not unchecked and not red.failures and not state.milestones:
-        passing = ", ".join(dict.fromkeys(result.target for result in red.validations))
-        reason = f"The code already does what the issue asks. These checks of it pass on the base: {passing}."
-        step.end("unchanged", Stop(kind="nothing-to-change", reason=reason))
-        return Stage.RED
-    if problems := _red_problems(state, red, unchecked):
-        step.emit(events.GateFailed(problems=problems))
-        if sum(not setback.signature for setback in state.setbacks) >= AMENDMENTS:
-            step.fail(f"The tests do not show what they must. {' '.join(problems)}")
-        return Stage.AMEND_TESTS
-    if not state.implemented:
-        for entry in state.having("mending"):
-            if entry.target == "tests":
-                ledger.move(step, entry, "accepted", "The tests were amended before they were frozen.")
-    return next_move(step)
+    problems = [] if gate.said_to_hold(step.state) else _red_problems(step.state, step.outcome(RedRan))
+    return _send_tests_back(step, problems) if problems else next_move(step)
 
 
 def after_change(step: PendingStep) -> Stage:
     change = step.reply(Implementation)
     turns.record(step, "change", "proposer", Payload(responses=change.responses))
-    ledger.record_responses(step, "code", change.responses, changed=step.outcome(Replied).workspace is not None)
-    if dispute := change.dispute:
-        claim = f"{', '.join(dispute.tests)}: {dispute.reason}"
-        ledger.put_to_mediator(step, "implementer", claim, dispute.kind, target="tests", dispute=dispute)
+    settlement.record_responses(step, "code", change.responses, revised=False)
+    if change.dispute:
+        weakenings.raise_dispute(step, change.dispute)
     return next_move(step)
 
 
 def after_verification(step: PendingStep) -> Stage:
-    verified = step.outcome(ChangeVerified)
-    evidence, spec = verified.evidence, step.state.spec
+    evidence = step.outcome(ChangeVerified).evidence
     step.emit(events.VerdictReached(evidence=evidence))
-    if not spec:
-        return next_move(step)
-    if not evidence.changes and not _unproven_criteria(step.state, evidence) and not step.state.milestones:
-        reason = "The change is empty: every Definition of Done item already holds on the base."
-        step.end("unchanged", Stop(kind="nothing-to-change", reason=reason))
-        return Stage.VERIFY
-    routing.floor_by_diff(step, evidence.changes)
-    ledger.record_evidence(step, evidence, verified.proofs)
-    source = ", ".join(change.path for change in evidence.changes if change.kind == "source")
-    if spec.kind == "preserves-behaviour" and source and all(entry.clause != KIND for entry in step.state.objections):
-        claim = f"The spec says that behaviour is preserved, yet source changes ({source}). New behaviour needs tests."
-        ledger.put_to_mediator(step, "verifier", claim, KIND, target="tests")
+    if step.state.spec:
+        routing.floor_by_diff(step, evidence.changes)
+        settlement.record_findings(step, evidence)
+        weakenings.record_disputes(step, evidence)
     return next_move(step)
 
 
 def after_mediation(step: PendingStep) -> Stage:
-    judgement, contested = turns.record_judgement(step), step.state.having("contested")
-    ledger.record_rulings(step, judgement.rulings, contested)
+    judgement, contested = turns.record_judgement(step), ledger.before_mediator(step.state)
+    settlement.record_rulings(step, "mediator", judgement.rulings, contested)
     for entry in step.state.having("upheld"):
         if any(entry.id == before.id for before in contested):
-            _carry_out(step, entry)
+            weakenings.carry_out(step, entry)
     match judgement.decision:
         case "terminate":
             step.fail(f"The mediator ended the debate: {judgement.summary}")
@@ -145,29 +101,61 @@ def after_mediation(step: PendingStep) -> Stage:
     return next_move(step)
 
 
-def _carry_out(step: PendingStep, entry: ObjectionEntry) -> None:
-    """What else follows from upholding an objection that code raised."""
-    spec, dispute = step.state.spec, entry.dispute
-    assert spec
-    if entry.clause == KIND and not entry.proof:
-        step.emit(events.SpecRevised(spec=spec.model_copy(update={"kind": "changes-behaviour"}), author="mediator"))
-    elif dispute and dispute.kind == "expectation-must-change":
-        expected = [*spec.expected_changes, *(f"*{escape(test)}" for test in dispute.tests)]
-        step.emit(events.SpecRevised(spec=spec.model_copy(update={"expected_changes": expected}), author="mediator"))
-    elif dispute:
-        for other in step.state.having("mending"):
-            if isinstance(other.proof, TestProof) and any(
-                fnmatch(test, f"*{other.proof.test}*") for test in dispute.tests
-            ):
-                ledger.move(step, other, "rejected", f"Its test was ruled wrong in {entry.id}.")
+def _unheard(state: State) -> list[ObjectionEntry]:
+    return [entry for entry in ledger.before_mediator(state) if (entry.id, "contested") not in state.heard]
+
+
+def _hear_weakenings(state: State) -> Stage | None:
+    """The stage that a weakening still needs: first the Challengers, and then the mediator."""
+    kinds = gate.weakenings(state)
+    due = [entry for entry in state.having("contested") if entry.weakening and entry.weakening.kind in kinds]
+    if any(ledger.awaits_challenge(state, entry) for entry in due):
+        return Stage.CHALLENGE_TESTS
+    return Stage.MEDIATE if any(entry in due for entry in _unheard(state)) else None
+
+
+def _freeze(step: PendingStep) -> Stage | None:
+    """Freezes tests that are red as they should be, or names the stage that must come first."""
+    state = step.state
+    if not state.tests_reviewed and state.complexity != "trivial" and routing.test_reviewers(state):
+        return Stage.CHALLENGE_TESTS
+    if stage := _hear_weakenings(state):
+        return stage
+    refused = [weakenings.CLAIMS[kind].format(listed(ids)) for kind, ids in gate.weakenings(state).items() if ids]
+    if refused:
+        return _send_tests_back(step, [f"{claim} No ruling allows that." for claim in refused])
+    if not gate.said_to_hold(state):
+        step.emit(events.TestsFrozen(validations=state.validations))
+        return None
+    if blockers := ledger.blocking(state):
+        return _send_tests_back(step, [f"{entry.id} still stands. {entry.claim}" for entry in blockers])
+    return _end_as_already_holding(step)
+
+
+def _send_tests_back(step: PendingStep, problems: list[str]) -> Stage:
+    amendments = sum(not setback.signature for setback in step.state.setbacks)
+    step.emit(events.GateFailed(problems=problems))
+    if amendments >= AMENDMENTS:
+        step.fail(f"The tests do not show what they must. {' '.join(problems)}")
+    return Stage.AMEND_TESTS
+
+
+def _end_as_already_holding(step: PendingStep) -> Stage:
+    passing = ", ".join(dict.fromkeys(validation.target for validation in step.state.validations))
+    reason = f"The mediator ruled that the code already does what the issue asks. These pass on the base: {passing}."
+    return _end_unchanged(step, reason)
+
+
+def _end_unchanged(step: PendingStep, reason: str) -> Stage:
+    step.end("unchanged", Stop(kind="nothing-to-change", reason=reason))
+    return Stage(step.state.stage)
 
 
 def _self_fix(step: PendingStep) -> Stage:
     evidence = step.state.evidence
     assert evidence
-    problems = oscillation.problems(evidence) or [
-        f"{item} is not proven." for item in _unproven_criteria(step.state, evidence)
-    ]
+    unproven = [f"{item} is not proven." for item in gate.unproven_criteria(step.state)]
+    problems = oscillation.problems(evidence) or unproven
     step.emit(events.GateFailed(problems=problems, signature=oscillation.signature(evidence)))
     state = step.state
     failures = [setback for setback in state.setbacks if setback.signature]
@@ -183,16 +171,26 @@ def _self_fix(step: PendingStep) -> Stage:
 
 
 def _end_round(step: PendingStep) -> Stage:
-    if blockers := ledger.blocking(step.state):
+    state = step.state
+    if state.since_delivered == []:
+        return _end_unchanged(step, "The follow-up changed no file, so nothing was pushed.")
+    blockers = ledger.blocking(state)
+    # A ruling holds for one commit, so weakenings wait until nothing else calls for another.
+    if all(entry.weakening and entry.status == "contested" for entry in blockers):
+        if routing.wants_round(state, "build"):
+            return Stage.CHALLENGE_CODE
+        if stage := _hear_weakenings(state):
+            return stage
+    if blockers:
         names = ", ".join(entry.id for entry in blockers)
         if not routing.has_round_left(step.state, "build"):
             routing.raise_for_more_rounds(step, f"{names} still stands after the last round.")
         if not routing.has_round_left(step.state, "build"):
             step.fail(f"{names} still stands after the last round. {blockers[0].claim}")
         return Stage.CHALLENGE_CODE
-    if routing.wants_round(step.state, "build"):
-        return Stage.CHALLENGE_CODE
-    ledger.defer(step, step.state.having(*ledger.OPEN), "It is minor, and was still open after the last round.")
+    ledger.defer(step, ledger.in_play(state), "It is minor, and was still open after the last round.")
+    if gate.is_empty(state):
+        return _end_as_already_holding(step)
     return _reach_milestone(step)
 
 
@@ -212,15 +210,18 @@ def _reach_milestone(step: PendingStep) -> Stage:
 
 
 def _review(step: PendingStep) -> Stage:
-    if not routing.rounds_taken(step.state, "build"):
+    state = step.state
+    if gate.proofs_due(state):
+        return Stage.CHECK_PROOFS
+    if not routing.rounds_taken(state, "build"):
         return Stage.CHALLENGE_CODE
-    admitted, raised = len(step.state.having("admitted")), len(step.state.objections)
-    step.end("unchanged", Stop(kind="reviewed", reason=f"{admitted} of {count(raised, 'objection')} reproduced."))
+    step.end("unchanged", Stop(kind="reviewed", reason=f"{review_summary(state.objections)}."))
     return Stage.CHECK_PROOFS
 
 
-def _red_problems(state: State, red: RedRan, unchecked: list[str]) -> list[str]:
-    problems = [f"{item} has no validation." for item in unchecked]
+def _red_problems(state: State, red: RedRan) -> list[str]:
+    covered = {validation.criterion for validation in state.validations}
+    problems = [f"{item} has no validation." for item in state.criteria_due if item not in covered]
     problems += [
         f"{result.criterion}, {result.target}: {result.detail}" for result in red.validations if not result.met
     ]
@@ -228,12 +229,6 @@ def _red_problems(state: State, red: RedRan, unchecked: list[str]) -> list[str]:
     if must_fail and all(validation.kind != "test" for validation in state.validations):
         problems.append("The spec changes behaviour, so at least one test must fail before the change.")
     return problems
-
-
-def _unproven_criteria(state: State, evidence: Evidence) -> list[str]:
-    unmet = {result.criterion for result in evidence.validations if not result.met}
-    checked = {result.criterion for result in evidence.validations}
-    return [item for item in criteria_due(state) if item in unmet or item not in checked]
 
 
 RULES = {

@@ -1,13 +1,15 @@
 """The Delivery phase: the package is written and challenged, and the juror decides whether it ships."""
 
-from rebut_orchestrator.debate import ledger, review_map, turns
+from rebut_orchestrator.debate import gate, ledger, review_map, settlement, turns, weakenings
 from rebut_orchestrator.debate.asks import Ask, turn
+from rebut_orchestrator.debate.ledger import Cause
 from rebut_orchestrator.debate.policy import confidence, routing
-from rebut_orchestrator.debate.stages import build, objections
+from rebut_orchestrator.debate.stages import objections
 from rebut_orchestrator.debate.state import State
 from rebut_orchestrator.debate.step import PendingStep, StageRule
 from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas import events, work
+from rebut_schemas.objection import ObjectionEntry, Ruling
 from rebut_schemas.replies import Judgement, ReviewMap, Writeup
 from rebut_schemas.results import Delivered, DeliveryHeld
 from rebut_schemas.run import Stop
@@ -28,29 +30,42 @@ def after_package(step: PendingStep) -> Stage:
     writeup, maps, evidence = step.reply(Writeup), step.replies(ReviewMap), step.state.evidence
     assert evidence
     turns.record(step, "package", "proposer", Payload(responses=writeup.responses))
+    old_map = step.state.review_map
     for drawn in maps.values():
         step.emit(events.MapChecked(review_map=review_map.checked(drawn, evidence.changes)))
-    ledger.record_responses(step, "text", writeup.responses, changed=True)
+    revised = step.state.revised or step.state.review_map != old_map
+    for entry in step.state.having("accepted"):
+        if entry.target == "text" and (revised or entry.commit != step.state.commit):
+            ledger.move(step, entry, Cause.UNDECIDED, "The text has been written anew since the ruling.")
+    settlement.record_responses(step, "text", writeup.responses, revised)
     return next_move(step)
 
 
 def next_move(step: PendingStep) -> Stage:
     """The next stage. An objection to the code or the tests goes straight to the juror, who alone can reopen Build."""
+    weakenings.record_weakenings(step)
     state = step.state
-    if ledger.unchecked(state):
+    if not (obstacles := gate.obstacles(state)):
+        return Stage.DELIVER
+    if gate.proofs_due(state):
         return Stage.CHECK_DELIVERY_PROOFS
     if objections.awaits_response(state, "text"):
         return Stage.PACKAGE
-    return (
-        Stage.CHALLENGE_DELIVERY
-        if routing.wants_round(state, "delivery") and not ledger.blocking(state)
-        else Stage.JUDGE
-    )
+    if not state.cleared and routing.wants_round(state, "delivery") and not _unmended(state):
+        return Stage.CHALLENGE_DELIVERY
+    if state.cleared and state.judgements > JUDGEMENTS:
+        step.fail(" ".join(obstacles))
+    return Stage.JUDGE
 
 
 def after_judgement(step: PendingStep) -> Stage:
-    judgement = turns.record_judgement(step)
-    ledger.record_rulings(step, judgement.rulings, step.state.having("admitted", "contested"))
+    judgement, heard = turns.record_judgement(step), ledger.before_juror(step.state)
+    rulings = judgement.rulings
+    if judgement.decision == "resolve":
+        # Build settles every weakening, unless a release that did not ask ran it. To ship past one is to allow it.
+        unasked = [entry.id for entry in heard if entry.weakening]
+        rulings = [Ruling(subject=name, outcome="overruled", reason=judgement.summary) for name in unasked] + rulings
+    settlement.record_rulings(step, "juror", rulings, heard)
     match judgement.decision:
         case "terminate":
             step.fail(f"The juror refused the change: {judgement.summary}")
@@ -61,47 +76,39 @@ def after_judgement(step: PendingStep) -> Stage:
         case "resolve":
             ledger.defer(step, ledger.negotiable(step.state), "The juror let it through as a known risk.")
             if not ledger.blocking(step.state):
-                return _ship(step)
+                if step.state.options.auto_approve:
+                    step.emit(events.ConfidenceAssessed(confidence=confidence.of_change(step.state)))
+                return next_move(step)
     if step.state.judgements >= JUDGEMENTS:
         step.fail(f"The juror heard the change {JUDGEMENTS} times, and it is still not ready. {judgement.summary}")
     return _send_back(step, judgement)
 
 
+def _unmended(state: State) -> list[ObjectionEntry]:
+    return [entry for entry in ledger.blocking(state) if entry.status != "mending"]
+
+
 def _send_back(step: PendingStep, judgement: Judgement) -> Stage:
     step.steer("juror", judgement.guidance or judgement.summary)
-    about_code = any(entry.target != "text" for entry in ledger.blocking(step.state))
+    about_code = any(entry.target != "text" for entry in _unmended(step.state))
     if judgement.decision in ("continue", "resolve") and not about_code:
         return Stage.PACKAGE
-    ledger.defer(
-        step,
-        [entry for entry in step.state.having(*ledger.OPEN) if entry.target == "text"],
-        "The text is written anew.",
-    )
     step.emit(events.BuildReopened(reason="juror"))
     return Stage.AMEND_TESTS if objections.awaits_response(step.state, "tests") else Stage.FIX
 
 
-def _ship(step: PendingStep) -> Stage:
-    if step.state.options.auto_approve:
-        step.emit(events.ConfidenceAssessed(confidence=confidence.of_change(step.state)))
-    return Stage.DELIVER
-
-
 def ask_for_delivery(state: State) -> list[Ask]:
-    assert build.passes_gate(state), "no stage may lead here without proof"
-    return [Ask(work.Deliver)]
+    return [] if gate.obstacles(state) else [Ask(work.Deliver)]
 
 
 def after_delivery(step: PendingStep) -> Stage:
     state = step.state
-    match next(iter(state.outcomes.values())):
+    match next(iter(state.outcomes.values()), None):
+        case None:
+            return next_move(step)
         case Delivered(pull_request=pull_request):
             step.emit(events.RunDelivered(pull_request=pull_request))
-            if not state.feedback_waits or state.follow_ups >= state.options.follow_ups:
-                return Stage.DELIVER
-            step.emit(events.RunResumed())
-            step.emit(events.BuildReopened(reason="follow-up"))
-            return Stage.CATCH_UP
+            return Stage.DELIVER
         case DeliveryHeld(hazards=hazards):
             next_step = f"Read it with `rebut show {state.run} --diff`, then: rebut approve {state.run}"
             reason = "The change touches what only a person may let through."

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rebut_orchestrator.debate import ledger, turns
+from rebut_orchestrator.debate import gate, settlement, turns
 from rebut_orchestrator.debate.asks import Ask, turn
 from rebut_orchestrator.debate.policy import routing
 from rebut_orchestrator.debate.state import State
@@ -27,7 +27,7 @@ def challenge_rule(phase: Phase, task: Task, next_move: Callable[[PendingStep], 
         raised = [(role, objection) for role, reply in replies.items() for objection in reply.objections]
         turns.record(step, "objections", "challenger", Payload(objections=[each for _, each in raised]))
         for role, objection in raised:
-            ledger.raise_objection(step, role, objection)
+            settlement.raise_objection(step, role, objection)
         return next_move(step)
 
     return StageRule(phase, asks, then, opens_round=is_round)
@@ -35,7 +35,7 @@ def challenge_rule(phase: Phase, task: Task, next_move: Callable[[PendingStep], 
 
 def proofs_rule(phase: Phase, next_move: Callable[[PendingStep], Stage]) -> StageRule:
     def then(step: PendingStep) -> Stage:
-        ledger.record_proofs(step, step.outcome(ProofsChecked).proofs)
+        settlement.record_proofs(step, gate.proofs_due(step.state), step.outcome(ProofsChecked).proofs)
         return next_move(step)
 
     return StageRule(phase, lambda _: [Ask(CheckProofs)], then)

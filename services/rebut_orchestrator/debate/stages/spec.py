@@ -1,6 +1,8 @@
 """Getting ready, and the Spec phase: Challengers only ask, and every question ends in an answer, a written
 assumption, or a person."""
 
+import re
+
 from rebut_orchestrator.debate import turns
 from rebut_orchestrator.debate.asks import Ask, turn
 from rebut_orchestrator.debate.policy import confidence, routing
@@ -42,7 +44,9 @@ def after_draft(step: PendingStep) -> Stage:
     state, reply = step.state, step.reply(SpecDraft)
     answered = _answered(state, reply.answers)
     unread = [f"{reference.title}: {reference.problem}" for reference in state.references if reference.problem]
-    spec = _with_assumptions(reply.spec, answered).model_copy(update={"unread_references": unread})
+    # What was assumed in an earlier round still stands, unless a person has had a say since.
+    earlier = [] if any(guidance.kind != "steer" for guidance in state.guidance) else state.questions
+    spec = _with_assumptions(reply.spec, [*earlier, *answered]).model_copy(update={"unread_references": unread})
 
     payload = Payload(interpretation=Interpretation.model_validate(dict(spec)), answers=reply.answers)
     turns.record(step, "answers" if answered else "spec", "proposer", payload, reply.complexity_reason)
@@ -168,14 +172,14 @@ def _answered(state: State, answers: list[Answer]) -> list[QuestionEntry]:
 
 
 def _with_assumptions(spec: Spec, questions: list[QuestionEntry]) -> Spec:
-    """An assumption counts only if it is written down, so code writes down any that the spec lacks."""
-    assumed = [question for question in questions if question.status == "assumed"]
-    if len(spec.assumptions) >= len(assumed):
-        return spec
-    written = {assumption.text for assumption in spec.assumptions}
-    missing = [
-        Assumption(id=question.id, text=question.answer) for question in assumed if question.answer not in written
-    ]
+    """Adds each assumed answer that the spec neither holds word for word nor has under an id that the answer cites."""
+
+    def is_written(question: QuestionEntry) -> bool:
+        cited = {question.id, *re.findall(r"\w+", question.answer)}
+        return any(each.id in cited or each.text == question.answer for each in spec.assumptions)
+
+    assumed = [question for question in questions if question.status == "assumed" and not is_written(question)]
+    missing = [Assumption(id=question.id, text=question.answer) for question in assumed]
     return spec.model_copy(update={"assumptions": [*spec.assumptions, *missing]})
 
 
