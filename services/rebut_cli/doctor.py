@@ -151,7 +151,7 @@ async def _try_nats(urls: list[str], user: Service | None = None, password: str 
             reconnect_time_wait=0,
         ) as client:
             found, nodes = client.connected_server_version, len(client.servers)
-            with suppress(NotFoundError):
+            with suppress(NotFoundError, TimeoutError):  # new nodes are silent until they have elected a leader
                 await client.jetstream().stream_info(f"KV_{LEASES}")  # which every service may ask for
     except ServiceUnavailableError:
         raise RebutError("NATS answers, but its JetStream does not.", "Run it with --jetstream.") from None
