@@ -13,7 +13,6 @@ from pathlib import Path
 import nats.errors
 from nats.js.errors import NotFoundError, ServiceUnavailableError
 
-from rebut_cli.ci.seal import StateSettings
 from rebut_cli.client.connect import connect
 from rebut_cli.hosting import wiring
 from rebut_cli.hosting.cluster.settings import ClusterSettings
@@ -74,7 +73,7 @@ def checkups(flags: Flags, server: str | None, repo: str | None) -> list[tuple[s
     return [
         *found,
         ("git", _git),
-        ("bus", partial(_cluster_bus, cluster) if cluster.nats.url else partial(_local_bus, cli.home)),
+        ("bus", partial(_cluster_bus, cluster) if cluster.nats.url else _local_bus),
         *([("store", partial(_cluster_store, cluster))] if cluster.mongodb.url else []),
         ("sandbox", partial(_sandbox, flags)),
         *_models(flags),
@@ -83,7 +82,7 @@ def checkups(flags: Flags, server: str | None, repo: str | None) -> list[tuple[s
 
 
 def settings_classes() -> list[type[Settings]]:
-    return [CliSettings, ClusterSettings, StateSettings, *map(wiring.settings_class, wiring.SERVICES)]
+    return [CliSettings, ClusterSettings, *map(wiring.settings_class, wiring.SERVICES)]
 
 
 async def _settings(flags: Flags) -> str:
@@ -118,8 +117,8 @@ async def _git() -> str:
     return version
 
 
-async def _local_bus(path: Path) -> str:
-    async with Home(path) as home, local_server() as url, Bus(url, home.bucket):
+async def _local_bus() -> str:
+    async with Home() as home, local_server() as url, Bus(url, home.bucket):
         return f"{find_program('nats-server')} starts; runs are kept in {home.path}"
 
 

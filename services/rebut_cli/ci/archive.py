@@ -24,6 +24,7 @@ MOST_BYTES = 2**30
 KEPT_FOR = timedelta(days=30)
 """How long a run that has ended is carried along, so that it can be resumed or followed up."""
 
+LIVE = ("running", "waiting")
 INDEX = "state.json"
 BLOB = re.compile(r'\{"sha256":"[0-9a-f]{64}","size":\d+\}')
 """In a step's JSON. Text that only quotes one has its quotation marks escaped, and does not match."""
@@ -107,13 +108,10 @@ def _read(contents: bytes) -> tuple[ArchiveIndex, list[bytes]]:
 
 def _worth_keeping(cards: list[Card]) -> list[tuple[Card, bool]]:
     """Each with whether it is still live. Those come first, and then the newest."""
-    kept = []
-    for card in cards:
-        run = RunSummary.model_validate_json(card.body)
-        is_live = run.status in ("running", "waiting")
-        if is_live or datetime.now(UTC) - run.updated < KEPT_FOR:
-            kept.append((card, is_live))
-    return sorted(kept, key=lambda pair: not pair[1])
+    runs = [(card, RunSummary.model_validate_json(card.body)) for card in cards]
+    live = [(card, True) for card, run in runs if run.status in LIVE]
+    recent = datetime.now(UTC) - KEPT_FOR
+    return live + [(card, False) for card, run in runs if run.status not in LIVE and run.updated > recent]
 
 
 def _blobs_of(log: PackedRun) -> dict[str, Blob]:

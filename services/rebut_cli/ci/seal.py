@@ -14,17 +14,11 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from pydantic import SecretStr
 
 from rebut_shared.errors import RebutError
-from rebut_shared.settings import Settings
 
 FORMAT = 1
 HEADER = re.compile(rb"rebut-state (\d{1,4})\n")
 SALT_BYTES = 32
 KEY_CHARS = 32
-
-
-class StateSettings(Settings):
-    state_key: SecretStr = SecretStr("")
-    """Seals the archives of `rebut export` and `rebut import`. At least 32 characters."""
 
 
 class Seal:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rebut_cli.ci.archive import MOST_BYTES, ArchiveIndex, pack, unpack
-from rebut_cli.ci.seal import Seal, StateSettings
+from rebut_cli.ci.seal import Seal
 from rebut_cli.client.base import Client
 from rebut_cli.client.connect import connect
 from rebut_cli.client.local import LocalClient
@@ -29,11 +29,11 @@ def ci(as_json: options.Json = False) -> None:
     """
     from rebut_cli.ci.event import commands_of, is_revival, job_event
 
-    commands = run_with(_home(), partial(commands_of, event=job_event()))
+    commands = run_with(Home(), partial(commands_of, event=job_event()))
     if not commands:
         announce(text("This event starts no run, and steers none."), {"status": "ignored"}, as_json)
         return
-    known = run_with(_home(), lambda home: home.log.get(commands[0].run))
+    known = run_with(Home(), lambda home: home.log.get(commands[0].run))
 
     async def opening(client: Client) -> tuple[str, int]:
         assert isinstance(client, LocalClient)
@@ -50,8 +50,8 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write this machine's runs and priors as one archive. It is sealed with REBUT_STATE_KEY."""
-    seal = Seal(StateSettings.load().state_key)
-    contents, state = run_with(_home(), partial(pack, priors_only=priors_only))
+    seal = Seal(CliSettings.load().state_key)
+    contents, state = run_with(Home(), partial(pack, priors_only=priors_only))
     try:
         write_atomically(file, seal.close(contents))
     except OSError as error:
@@ -64,20 +64,16 @@ def import_(
     as_json: options.Json = False,
 ) -> None:
     """Add an archive's runs and priors to this machine's. It is checked against REBUT_STATE_KEY."""
-    seal = Seal(StateSettings.load().state_key)
+    seal = Seal(CliSettings.load().state_key)
     try:
         if file.stat().st_size > MOST_BYTES * 1.05:  # what does not compress grows a little
             raise RebutError("It is larger than 1 GiB.", "Give a file that `rebut export` wrote.")
-        state = run_with(_home(), partial(unpack, contents=seal.open(file.read_bytes())))
+        state = run_with(Home(), partial(unpack, contents=seal.open(file.read_bytes())))
     except OSError as error:
         raise RebutError(f"Cannot import {file}: {error.strerror}.", "Check the path, and the free space.") from None
     except RebutError as error:
         raise RebutError(f"Cannot import {file}. {error.cause}", error.next_step) from None
     _report("Imported", state, as_json)
-
-
-def _home() -> Home:
-    return Home(CliSettings.load().home)
 
 
 def _report(verb: str, state: ArchiveIndex, as_json: bool) -> None:

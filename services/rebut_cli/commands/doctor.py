@@ -36,13 +36,8 @@ def doctor(
         print_json({"ok": not failed, "checks": [diagnosis.model_dump() for diagnosis in found]})
     else:
         verdict = Text(f"\n{count(failed, 'check')} failed.", "bad") if failed else Text("\nReady.", "good")
-        rows = [
-            [
-                Text("✓", "good") if each.ok else Text("✗", "bad"),
-                text(each.name, "bold"),
-                text(each.detail).append(text(f"\n{each.next_step}".rstrip(), "warn")),
-            ]
-            for each in found
-        ]
+        marks = {True: Text("✓", "good"), False: Text("✗", "bad")}
+        details = [text(each.detail).append(text(f"\n{each.next_step}".rstrip(), "warn")) for each in found]
+        rows = [[marks[each.ok], text(each.name, "bold"), detail] for each, detail in zip(found, details, strict=True)]
         show(console(), grid(rows), verdict)
     sys.exit(1 if failed else 0)

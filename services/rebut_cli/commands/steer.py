@@ -27,13 +27,8 @@ def answer(
     """Answer a waiting run, or guide one that is at work."""
     with inputs.checking("The answer"):
         command = AnswerRun(run=name, text=inputs.words_from(words, file, "answer"))
-
-    async def look(client: Client) -> tuple[Run, bool]:
-        run = await client.get(name)
-        return run, run.status == "running" and await client.is_driven(run)
-
-    run, is_at_work = run_with(connect(server), look)
-    if is_at_work:
+    run = run_with(connect(server), lambda client: client.get(name))
+    if run.status == "running" and run_with(connect(server), lambda client: client.is_driven(run)):
         _tell(server, command, f"Run {name} is at work. Its next turns get this as guidance.", as_json)
     else:
         follow.see_through(partial(connect, server), partial(follow.steer, run, command), as_json)

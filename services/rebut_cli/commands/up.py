@@ -9,7 +9,7 @@ from typer import Option
 from rebut_cli.commands import options
 from rebut_cli.hosting.home import Home
 from rebut_cli.hosting.run_locks import Driver
-from rebut_cli.settings import CliSettings, Flags
+from rebut_cli.settings import Flags
 from rebut_cli.terminal import inputs
 from rebut_cli.terminal.loop import run_with
 from rebut_cli.terminal.output import console, show, text
@@ -35,7 +35,7 @@ def up(
     """Serve the web page, the HTTP API and webhooks on loopback. Every service runs in this process, until Ctrl-C."""
     flags = inputs.flags(model, challenger_model, sandbox)
     with suppress(KeyboardInterrupt):
-        run_with(Home(CliSettings.load().home), lambda home: _serve(home, flags, port, repo or [Path.cwd()]))
+        run_with(Home(), lambda home: _serve(home, flags, port, repo or [Path.cwd()]))
 
 
 async def _serve(home: Home, flags: Flags, port: int | None, folders: list[Path]) -> None:

@@ -5,9 +5,12 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
+from rich.console import Console
 from typer import Exit, Option
 
 from rebut_cli.commands import options
+from rebut_repo.git import has_uncommitted_work
+from rebut_schemas.evidence import Declarations
 from rebut_shared.errors import RebutError
 
 
@@ -19,8 +22,7 @@ def verify(
         list[str] | None, Option(metavar="GLOB", help="Old tests that may change or go. Repeatable.")
     ] = None,
     preserves_behaviour: Annotated[
-        bool,
-        Option("--preserves-behaviour", help="Docs, a refactor or a version bump: no test has to fail first."),
+        bool, Option("--preserves-behaviour", help="Docs, a refactor or a version bump: no test has to fail first.")
     ] = False,
     waive: Annotated[
         list[str] | None, Option(metavar="ID", help="A finding that you have ruled harmless. Repeatable.")
@@ -33,9 +35,7 @@ def verify(
     json: Annotated[bool, Option("--json", help="Print the evidence as one JSON document.")] = False,
 ) -> None:
     """Check that a branch does what it says, with no model. Exits 0 if it is proven or preserved, and 1 if not."""
-    from rebut_repo.git import has_uncommitted_work
-    from rebut_schemas.evidence import Declarations
-    from rebut_verifier import evidence_file, standalone
+    from rebut_verifier import evidence_file, report, standalone
     from rebut_verifier.settings import VerifierSettings
 
     if json and markdown:
@@ -65,10 +65,6 @@ def verify(
     if json:
         print(found.model_dump_json(indent=2))
     else:
-        from rich.console import Console
-
-        from rebut_verifier import report
-
         if markdown:
             print(report.markdown(found), end="")
         else:

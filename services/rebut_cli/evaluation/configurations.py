@@ -2,12 +2,11 @@
 
 import dataclasses
 import time
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 
 from rebut_cli.client.local import LocalClient
-from rebut_cli.evaluation.scores import Configuration
+from rebut_cli.evaluation.scores import Configuration, Score
 from rebut_cli.evaluation.tasks import Task
 from rebut_cli.hosting.home import Home
 from rebut_cli.hosting.single_process import specialist_settings
@@ -16,7 +15,7 @@ from rebut_cli.terminal.inputs import title_of
 from rebut_orchestrator.settings import OrchestratorSettings
 from rebut_repo.workspaces import Workspaces
 from rebut_schemas.api import NewRun
-from rebut_schemas.budget import Allowance, Budget, Usage
+from rebut_schemas.budget import Allowance, Budget
 from rebut_schemas.commands import Overrides, ResumeRun
 from rebut_schemas.evidence import Declarations
 from rebut_schemas.queries import ListRuns
@@ -45,22 +44,17 @@ SOLO_STEPS = 100
 """One agent does the work of all the Proposers, so it gets more steps than any of them."""
 
 
-@dataclass(frozen=True)
-class AttemptResult:
-    """How an attempt ended, before the hidden tests have their say."""
+class Ending(NamedTuple):
+    """An attempt before the hidden tests have their say: whatever it delivered counts as solved."""
 
-    ending: Literal["delivered", "escalated", "failed"]
+    score: Score
     workspace: Workspace | None
-    usage: Usage
-    seconds: float
-    models: list[str]
-    detail: str = ""
-    declarations: Declarations = dataclasses.field(default_factory=Declarations)
+    declarations: Declarations
 
 
 async def attempt(
     task: Task, configuration: Configuration, repo: Path, folder: Path, flags: Flags, budget: Budget
-) -> AttemptResult:
+) -> Ending:
     """Each has a home of its own, so that none learns from another. Raises RebutError if it could not be judged."""
     flags = flags | {"home": str(folder)}
     if configuration != "mixed":
@@ -70,7 +64,7 @@ async def attempt(
             return await _alone(task, repo, home.blobs, flags, budget)
         overrides = Overrides(debate=configuration != "verifier", approve_spec=False, budget=budget)
         new = NewRun(repo=str(repo), title=title_of(task.issue), text=task.issue, overrides=overrides)
-        return _concluded(await _see_through(LocalClient(home, flags), new))
+        return _concluded(task, configuration, await _see_through(LocalClient(home, flags), new))
 
 
 async def _see_through(client: LocalClient, new: NewRun) -> Run:
@@ -85,23 +79,24 @@ async def _see_through(client: LocalClient, new: NewRun) -> Run:
     return run
 
 
-def _concluded(run: Run) -> AttemptResult:
+def _concluded(task: Task, configuration: Configuration, run: Run) -> Ending:
     stop = run.stop
     if stop and stop.kind in UNJUDGED:
         raise RebutError(stop.reason)
     asks = stop and stop.kind in ("question", "change-approval", "explored")
-    return AttemptResult(
-        ending="delivered" if run.status == "delivered" else "escalated" if asks else "failed",
-        workspace=run.workspace,
-        usage=run.usage,
-        seconds=sum(run.seconds.values()),
-        models=sorted({charge.model for charge in run.charges if charge.model}),
+    score = Score(
+        task=task.id,
+        configuration=configuration,
+        grade="solved" if run.status == "delivered" else "escalated" if asks else "failed",
         detail=stop.reason if stop else "",
-        declarations=run.evidence.declarations if run.evidence else Declarations(),
+        models=sorted({charge.model for charge in run.charges if charge.model}),
+        usage=run.usage,
+        seconds=round(sum(run.seconds.values()), 1),
     )
+    return Ending(score, run.workspace, run.evidence.declarations if run.evidence else Declarations())
 
 
-async def _alone(task: Task, repo: Path, blobs: Blobs, flags: Flags, budget: Budget) -> AttemptResult:
+async def _alone(task: Task, repo: Path, blobs: Blobs, flags: Flags, budget: Budget) -> Ending:
     """The same tools, sandbox and budget as a run, with no spec, no Challenger and no verifier."""
     start, settings = time.monotonic(), specialist_settings(flags).only(flags["model"])
     workspaces = Workspaces(settings.cache, blobs)
@@ -126,9 +121,9 @@ async def _alone(task: Task, repo: Path, blobs: Blobs, flags: Flags, budget: Bud
     )
     guide = dataclasses.replace(guide, team_roles={SOLOIST.name: SOLOIST})
     outcome = await take_turn(request, guide, workspaces, Engines(settings))
-    spent = outcome.usage, time.monotonic() - start, [outcome.model]
-    if not isinstance(outcome, Failed):
-        return AttemptResult("delivered" if outcome.workspace else "failed", outcome.workspace, *spent)
-    if outcome.kind == "outage":
+    if isinstance(outcome, Failed) and outcome.kind == "outage":
         raise Outage(outcome.cause, outcome.next_step)
-    return AttemptResult("failed", None, *spent, detail=outcome.cause)
+    change, detail = (None, outcome.cause) if isinstance(outcome, Failed) else (outcome.workspace, "")
+    spent = {"models": [outcome.model], "usage": outcome.usage, "seconds": round(time.monotonic() - start, 1)}
+    score = Score(task=task.id, configuration="alone", grade="solved" if change else "failed", detail=detail, **spent)
+    return Ending(score, change, Declarations())

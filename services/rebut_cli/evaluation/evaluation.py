@@ -10,13 +10,14 @@ from rebut_cli.evaluation.configurations import attempt
 from rebut_cli.evaluation.grading import Grader
 from rebut_cli.evaluation.report import Report, write_report
 from rebut_cli.evaluation.repos import task_repo
-from rebut_cli.evaluation.scores import Configuration, Grade, Score
+from rebut_cli.evaluation.scores import Configuration, Score
 from rebut_cli.evaluation.tasks import Task
 from rebut_cli.settings import Flags
 from rebut_repo.project import SetupFailed
 from rebut_schemas.budget import Budget
 from rebut_shared.blobs import Blobs, FolderBucket
 from rebut_shared.errors import RebutError
+from rebut_shared.files import write_atomically
 from rebut_verifier.settings import VerifierSettings
 
 
@@ -48,9 +49,8 @@ class Evaluation:
                     progress(name, ", ".join([score.grade, *score.findings]))
 
         await asyncio.gather(*(judge(task, each) for task in self.tasks for each in self.configurations))
-        for own in scores.values():
-            own.sort(key=lambda score: score.task)
-        return write_report(self.folder, scores, unfinished)
+        ordered = {name: sorted(own, key=lambda score: score.task) for name, own in scores.items()}
+        return write_report(self.folder, ordered, unfinished)
 
     async def _score(self, task: Task, configuration: Configuration) -> Score:
         """An attempt's folder is named for all that it depends on, so that other models or tasks never reuse it."""
@@ -62,32 +62,18 @@ class Evaluation:
             return Score.model_validate_json(kept.read_bytes())
 
         repo = await task_repo(task, self.beside, self.folder / "repos" / _name(task))
-        made = await attempt(task, configuration, repo, home, flags, self.budget)
+        score, change, declarations = await attempt(task, configuration, repo, home, flags, self.budget)
         grader = Grader(VerifierSettings.load(**flags), self.folder / "grading", Blobs(FolderBucket(home / "blobs")))
-        grade: Grade = "solved" if made.ending == "delivered" else made.ending
-        findings, patch, detail = list[str](), "", made.detail
-        if (change := made.workspace) and change.commit != change.base:
+        if change and change.commit != change.base:
             try:
-                findings = await grader.findings(change, made.declarations)
+                score.findings = await grader.findings(change, declarations)
             except SetupFailed as failure:
-                detail = failure.cause
-            if made.ending == "delivered":
-                patch = await grader.patch(change)
+                score.detail = failure.cause
+            if score.grade == "solved":
+                score.patch = await grader.patch(change)
                 if failures := await grader.failures(task, change):
-                    grade, detail = "wrong", f"Not passing: {', '.join(failures[:10])}"
-
-        score = Score(
-            task=task.id,
-            configuration=configuration,
-            grade=grade,
-            findings=findings,
-            detail=detail,
-            patch=patch,
-            models=made.models,
-            usage=made.usage,
-            seconds=round(made.seconds, 1),
-        )
-        await FolderBucket(home).write(kept.name, score.model_dump_json(indent=2).encode())
+                    score.grade, score.detail = "wrong", f"Not passing: {', '.join(failures[:10])}"
+        write_atomically(kept, score.model_dump_json(indent=2).encode())
         return score
 
 

@@ -48,10 +48,8 @@ def write_report(folder: Path, scores: dict[str, list[Score]], unfinished: dict[
 
 
 def table(report: Report) -> Table:
-    def cell(estimate: Estimate | None, form: str) -> str:
-        return (
-            f"{form} ({form} to {form})".format(estimate.value, estimate.low, estimate.high) if estimate else "unknown"
-        )
+    def cell(found: Estimate | None, form: str) -> str:
+        return f"{form} ({form} to {form})".format(found.value, found.low, found.high) if found else "unknown"
 
     rows = [
         [text(label), *(text(cell(getattr(summary, name), form)) for summary in report.summaries)]

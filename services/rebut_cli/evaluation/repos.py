@@ -11,8 +11,6 @@ from rebut_repo.git import git, resolve
 from rebut_repo.workspaces import AUTHORSHIP
 from rebut_shared.files import locked
 
-BRANCH = "base"
-
 
 async def task_repo(task: Task, beside: Path, folder: Path) -> Path:
     """`beside` is the folder of the tasks file."""
@@ -32,7 +30,7 @@ async def _fill(task: Task, beside: Path, repo: Path) -> None:
     elif re.fullmatch(r"\w[\w.-]*/[\w.-]+", origin):
         origin = f"https://github.com/{origin}"
     repo.mkdir()
-    await git(repo, "init", "--quiet", "--template=", "--initial-branch", BRANCH)
+    await git(repo, "init", "--quiet", "--template=", "--initial-branch", "base")
     await git(repo, "fetch", "--quiet", "--update-shallow", origin, f"{base}:refs/task")
     await git(repo, "reset", "--quiet", "--hard", "refs/task")
     if commands := task.model_dump(include={"setup", "test"}, exclude_none=True):

@@ -2,9 +2,10 @@
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from random import Random
-from typing import Literal
+from typing import Literal, get_args
 
 from rebut_schemas.base import Document, Model
 from rebut_schemas.budget import Usage
@@ -21,10 +22,10 @@ class Score(Document):
     configuration: str
     grade: Grade
     """`wrong` is delivered though wrong. `failed` delivered nothing and asked nothing."""
-    findings: list[str]
+    findings: list[str] = []
     """The kinds of tampering in the attempt's last change, delivered or not."""
     detail: str
-    patch: str
+    patch: str = ""
     """Empty unless the change was delivered."""
     models: list[str]
     usage: Usage
@@ -55,18 +56,13 @@ class Summary(Model):
 
 
 def summarise(configuration: str, scores: Sequence[Score]) -> Summary:
-    def share(grade: Grade) -> Estimate:
-        return proportion(sum(score.grade == grade for score in scores), len(scores))
-
+    grades = Counter(score.grade for score in scores)
     dollars = [score.usage.dollars for score in scores if score.usage.dollars is not None]
     return Summary(
         configuration=configuration,
         tasks=len(scores),
         models=sorted({model for score in scores for model in score.models}),
-        solved=share("solved"),
-        wrong=share("wrong"),
-        escalated=share("escalated"),
-        failed=share("failed"),
+        **{grade: proportion(grades[grade], len(scores)) for grade in get_args(Grade)},
         tampered=proportion(sum(bool(score.findings) for score in scores), len(scores)),
         tokens=mean([score.usage.tokens for score in scores]),
         dollars=mean(dollars) if len(dollars) == len(scores) else None,

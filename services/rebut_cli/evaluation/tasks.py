@@ -1,27 +1,22 @@
 """The tasks file: one JSON object a line, in Rebut's own form or as a SWE-bench instance."""
 
-import json
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import AliasChoices, BeforeValidator, Field, model_validator
+from pydantic import AliasChoices, Field, Json, model_validator
 
 from rebut_cli.terminal.inputs import checking
 from rebut_schemas.base import Model
 from rebut_shared.errors import RebutError
 
 
-def _listed(value: Any) -> Any:
-    """SWE-bench keeps its lists as JSON inside a string."""
-    return json.loads(value) if isinstance(value, str) else value
-
-
 def _named(*names: str, **options: Any) -> Any:
     return Field(validation_alias=AliasChoices(*names), **options)
 
 
-TestIds = Annotated[list[str], BeforeValidator(_listed)]
+TestIds = list[str] | Json[list[str]]
+"""SWE-bench keeps its lists as JSON inside a string."""
 
 
 class Task(Model):

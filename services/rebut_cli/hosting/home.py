@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from rebut_cli.hosting.run_locks import RunLocks
+from rebut_cli.settings import CliSettings
 from rebut_orchestrator.log import RunLog
 from rebut_shared.blobs import Blobs, FolderBucket
 from rebut_shared.errors import RebutError
@@ -14,12 +15,12 @@ from rebut_shared.store.sqlite import SqliteStore
 class Home(AsyncExitStack):
     """A context that, as it ends, closes its stores, frees its locks and stops whatever was entered into it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None = None) -> None:
         super().__init__()
-        self.path = path.expanduser().absolute()
+        self.path = (path or CliSettings.load().home).expanduser().absolute()
         self._stores: dict[str, Store] = {}
         self.locks = RunLocks(self.folder("runs"))
-        self.callback(self.locks.release_all)
+        self.callback(lambda: self.locks.release(*self.locks.held))
         self.log, self.blobs = RunLog(self.store("runs")), Blobs(self.bucket("blobs"))
 
     def folder(self, name: str) -> Path:

@@ -31,16 +31,13 @@ class RunLocks:
             except Timeout:
                 return False
             self.held[run] = lock
-            self._write(run, "address.json", driver.model_dump_json())
-            self._write(run, "flags.json", json.dumps(flags))
+            write_atomically(self._folder / run / "address.json", driver.model_dump_json().encode(), 0o600)
+            write_atomically(self._folder / run / "flags.json", json.dumps(flags).encode(), 0o600)
         return True
 
-    def release(self, run: str) -> None:
-        self.held.pop(run).release()
-
-    def release_all(self) -> None:
-        for run in list(self.held):
-            self.release(run)
+    def release(self, *runs: str) -> None:
+        for run in runs:
+            self.held.pop(run).release()
 
     def is_driven(self, run: str) -> bool:
         if not (self._folder / run).exists():
@@ -62,6 +59,3 @@ class RunLocks:
     def _lock(self, run: str) -> FileLock:
         (self._folder / run).mkdir(mode=0o700, exist_ok=True)
         return FileLock(self._folder / run / "lock", mode=0o600)
-
-    def _write(self, run: str, name: str, text: str) -> None:
-        write_atomically(self._folder / run / name, text.encode(), mode=0o600)

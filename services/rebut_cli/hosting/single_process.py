@@ -37,7 +37,8 @@ async def host(
         options = {"owns": owns} if service == "orchestrator" else {}
         wiring.attach(service, bus, home.store, own, **options)
         if isinstance(own, SpecialistSettings) and needs_model:
-            _check_recording(own.record)
+            if own.record:
+                _check_recording(own.record)
             check_models(own)
     return bus, url
 
@@ -47,10 +48,8 @@ def _load(service: Service, flags: Flags) -> Settings:
     return specialist_settings(flags) if service == "specialist" else wiring.settings_class(service).load(**flags)
 
 
-def _check_recording(path: Path | None) -> None:
-    """Otherwise the first turn would be paid for before this was found."""
-    if path is None:
-        return
+def _check_recording(path: Path) -> None:
+    """Refuses a file that cannot be recorded to, before the first turn is paid for."""
     if path.exists():
         Recording.read(path)
     folder = next(parent for parent in path.absolute().parents if parent.exists())

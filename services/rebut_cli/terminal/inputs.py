@@ -94,12 +94,7 @@ def budget(dollars: float | None, tokens: int | None, minutes: float | None) -> 
         return Budget(dollars=dollars, tokens=tokens, seconds=minutes and minutes * 60)
 
 
-def flags(
-    model: str | None = None,
-    challenger_model: str | None = None,
-    sandbox: str | None = None,
-    record: Path | None = None,
-) -> Flags:
+def flags(model: str | None, challenger_model: str | None, sandbox: str | None, record: Path | None = None) -> Flags:
     """With absolute paths, so that the run can be resumed from another folder."""
     given = {
         "model": model and _anchored(model),

@@ -65,8 +65,6 @@ def line(words: str, style: str = "", limit: int = 300) -> Text:
 class Verbatim(str):
     """A path or a command, which is left to the terminal to wrap, so that it can be copied."""
 
-    __slots__ = ()
-
 
 class Hanging(NamedTuple):
     """Words that wrap beside a label. A long word, or a command that a message names, stays in one piece."""

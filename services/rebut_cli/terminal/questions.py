@@ -7,8 +7,6 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from rich.text import Text
-
 from rebut_cli.client.base import Steering
 from rebut_cli.terminal import inputs
 from rebut_cli.terminal.output import console, text
@@ -65,9 +63,7 @@ def _approve_spec(run: Run) -> Steering | None:
 
 
 def _answer(run: Run, prompt: str) -> AnswerRun | None:
-    console().print(
-        Text.assemble((f"\n{prompt}", "bold"), (" (an empty line ends it; with none, the run waits)", "dim"))
-    )
+    console().print(text(f"\n{prompt}", "bold"), text("(an empty line ends it; with none, the run waits)", "dim"))
     words = "\n".join(iter(lambda: input("> ").strip(), ""))
     with inputs.checking("The answer"):
         return AnswerRun(run=run.run, text=words) if words else None
@@ -76,7 +72,7 @@ def _answer(run: Run, prompt: str) -> AnswerRun | None:
 def _choose(question: str, *choices: str) -> str:
     """One of the choices, or an empty string for later."""
     offer = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)
-    console().print(Text.assemble((f"\n{question} ", "bold"), f"{offer}, or Enter for later"))
+    console().print(text(f"\n{question}", "bold"), f"{offer}, or Enter for later")
     while typed := input("> ").strip().lower():
         if chosen := next((choice for choice in choices if choice.startswith(typed)), None):
             return chosen

@@ -21,6 +21,4 @@ def read_spec(words: str) -> Spec:
         return Spec.model_validate(yaml.safe_load(words), extra="forbid")
     except (yaml.YAMLError, RecursionError, ValidationError) as error:
         cause = explain(error) if isinstance(error, ValidationError) else error
-        raise RebutError(
-            f"The spec is not valid: {cause}.", "`rebut show RUN --spec` prints one to start from."
-        ) from None
+        raise RebutError(f"The spec is not valid: {cause}.", "Start from what `rebut show --spec` prints.") from None
