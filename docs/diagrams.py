@@ -17,8 +17,7 @@ def stages() -> Iterator[str]:
     for phase, hub in HUBS.items():
         own = [stage for stage in transitions.Stage if RULES[stage].phase == phase]
         yield f"  subgraph {phase.title()}"
-        yield f"    {phase}{{what is owed}}"
-        yield from (f"    {stage}" for stage in own)
+        yield f"    {phase}{{what is owed}}; {'; '.join(own)}"
         yield "  end"
         for stage in own:
             successors = transitions.SUCCESSORS[stage]

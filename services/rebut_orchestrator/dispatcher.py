@@ -64,12 +64,8 @@ class Dispatcher:
             is_overdue = self._swept is None or now - max(last, run.updated) > overdue
             is_given_up = run.status != "running" and now - run.updated > ERRAND_PATIENCE and self._swept is not None
             swept[run.run] = now if is_overdue else last
-            if (
-                is_overdue
-                and not is_given_up
-                and self._owns(run.run)
-                and (state := (await self._runs.load(run.run)).state)
-            ):
+            is_due = is_overdue and not is_given_up and self._owns(run.run)
+            if is_due and (state := (await self._runs.load(run.run)).state):
                 await asyncio.gather(self._runs.file(state), self._send(state, state.pending))
         self._swept = swept
 

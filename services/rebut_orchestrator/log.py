@@ -29,7 +29,11 @@ class History:
     def then(self, step: Step) -> "History":
         state, published = self.state, []
         for event in step.events:
-            state = apply(state, event) if state else _first(step)
+            if isinstance(event, RunStarted):
+                state = start(step.run, step.time, event)
+            else:
+                assert state
+                state = apply(state, event)
             published.append(
                 CloudEvent(
                     id=f"{step.run}.{state.sequence}",
@@ -51,28 +55,25 @@ class History:
         return History(state, step.sequence, (*self.events, *published), self.inputs | {step.input: caused})
 
 
-def _first(step: Step) -> State:
-    assert isinstance(step.events[0], RunStarted)
-    return start(step.run, step.time, step.events[0])
-
-
 class RunLog:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._recent = LRUCache[str, History](RUNS_IN_MEMORY)
 
     async def load(self, run: str) -> History:
-        """Reads only the steps that this process has not seen."""
+        """A run's history. Only the steps that this process has not seen are read from the store."""
         history = self._recent.get(run, History())
         for entry in await self._store.read(run, after=history.steps):
-            history = history.then(Step.model_validate_json(entry))
-        return self._remember(run, history) if history.state else history
+            self._recent[run] = history = history.then(Step.model_validate_json(entry))
+        return history
 
     async def append(self, history: History, step: Step) -> History | None:
         """Stores a step and returns the new history, or None if another writer got there first."""
         folded = history.then(step)  # before it is stored: a step that cannot be read back must never be written
-        stored = await self._store.append(step.run, step.sequence, step.model_dump_json())
-        return self._remember(step.run, folded) if stored else None
+        if not await self._store.append(step.run, step.sequence, step.model_dump_json()):
+            return None
+        self._recent[step.run] = folded
+        return folded
 
     async def file(self, state: State) -> None:
         urls = [state.issue.url, state.pull_request.url if state.pull_request else None]
@@ -97,7 +98,3 @@ class RunLog:
 
     async def events(self, run: str, after: int = 0) -> EventPage:
         return EventPage(events=list((await self.load(run)).events[after : after + EVENTS_PER_PAGE]))
-
-    def _remember(self, run: str, history: History) -> History:
-        self._recent[run] = history
-        return history

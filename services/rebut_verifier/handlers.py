@@ -37,49 +37,49 @@ class Verifier:
         memory, base = self.memory(request.run), request.workspace.base
         if base not in memory:
             memory[base] = await Project.load(self.workspaces, request.workspace, self.settings)
-        runs = Executor(memory[base], self.workspaces, self.blobs, memory)
+        executor = Executor(memory[base], self.workspaces, self.blobs, memory)
         match request:
             case RunBaseline():
-                return await self.baseline(runs, request.workspace)
+                return await self.baseline(executor, request.workspace)
             case RunRed():
-                return await self.red(runs, request)
+                return await self.red(executor, request)
             case CheckProofs():
-                return ProofsChecked(proofs=await proofs.check_all(runs, request.workspace, request.proofs))
+                return ProofsChecked(proofs=await proofs.check_all(executor, request.workspace, request.proofs))
             case VerifyChange():
-                return await self.change(runs, request)
+                return await self.change(executor, request)
 
-    async def red(self, runs: Executor, request: RunRed) -> RedRan:
-        workspace = await proofs.adopt(runs, request.workspace, request.adopt)
-        red = await run_red(runs, workspace, request.source, request.validations)
+    async def red(self, executor: Executor, request: RunRed) -> RedRan:
+        workspace = await proofs.adopt(executor, request.workspace, request.adopt)
+        red = await run_red(executor, workspace, request.source, request.validations)
         if request.frozen:
-            amendment = await split(runs.project, self.workspaces, workspace, request.frozen)
+            amendment = await split(executor.project, self.workspaces, workspace, request.frozen)
             red.altered = frozen_tests.altered(amendment.change)
         if request.delivered:
             tests = [each for each in request.validations if each.kind in ("test", "kept-test")]
-            again = await run_red(runs, workspace, request.delivered, tests)
+            again = await run_red(executor, workspace, request.delivered, tests)
             red.failures = again.failures
             red.failing_on_delivered = [each.target for each in again.validations if each.before in FAILING]
         return red
 
-    async def change(self, runs: Executor, request: VerifyChange) -> ChangeVerified:
-        workspace = await proofs.adopt(runs, request.workspace, request.adopt)
+    async def change(self, executor: Executor, request: VerifyChange) -> ChangeVerified:
+        workspace = await proofs.adopt(executor, request.workspace, request.adopt)
         follow_up = (
-            await split(runs.project, self.workspaces, workspace, request.delivered) if request.delivered else None
+            await split(executor.project, self.workspaces, workspace, request.delivered) if request.delivered else None
         )
         return ChangeVerified(
             workspace=workspace,
-            evidence=await verify(runs, workspace, request.declarations, self.settings.verifier, hurry=True),
+            evidence=await verify(executor, workspace, request.declarations, self.settings.verifier, hurry=True),
             diff=await self.blobs.put(await self.workspaces.diff(workspace)),
-            proofs=await proofs.check_all(runs, workspace, request.proofs),
+            proofs=await proofs.check_all(executor, workspace, request.proofs),
             since_delivered=follow_up.files if follow_up else None,
         )
 
-    async def baseline(self, runs: Executor, workspace: Workspace) -> BaselineRan:
-        project = runs.project
+    async def baseline(self, executor: Executor, workspace: Workspace) -> BaselineRan:
+        project = executor.project
         project.suite.require_tests()
         await project.sandbox.check()
         # A service that the tests reach may have gone since, and no model is to be paid before that is known.
-        run = await take_baseline(runs, await runs.base_tree(workspace), fresh=project.sandbox.grants.network)
+        run = await take_baseline(executor, await executor.base_tree(workspace), fresh=project.sandbox.grants.network)
         passed, failed = len(run.having("passed")), len(run.having("failed", "unloadable"))
         return BaselineRan(
             test_command=project.suite.test, detected=project.suite.detected, passed=passed, failed=failed

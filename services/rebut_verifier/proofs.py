@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
+from rebut_repo.project import Project
 from rebut_repo.workspaces.trees import check_path
 from rebut_schemas.objection import CommandProof, ProofResult, QuotationProof, TestProof
 from rebut_schemas.work import ProofOf
@@ -27,17 +28,17 @@ Seen = tuple[Literal["reproduced", "gone", "not-run"], str, bytes]
 """What became of the proof, why, and what was printed."""
 
 
-async def check_all(runs: Executor, workspace: Workspace, proofs: list[ProofOf]) -> list[ProofResult]:
+async def check_all(executor: Executor, workspace: Workspace, proofs: list[ProofOf]) -> list[ProofResult]:
     async def check(each: ProofOf) -> ProofResult:
         try:
             match each.proof:
                 case TestProof():
-                    outcome, detail, output = await run_test(runs, workspace, each.proof, each.is_replay)
+                    outcome, detail, output = await run_test(executor, workspace, each.proof, each.is_replay)
                 case CommandProof():
-                    outcome, detail, output = await run_command(runs, workspace, each.proof)
+                    outcome, detail, output = await run_command(executor, workspace, each.proof)
                 case QuotationProof():
                     find = find_quotation_anywhere if each.is_replay else find_quotation
-                    outcome, detail, output = await find(runs, workspace, each.proof)
+                    outcome, detail, output = await find(executor, workspace, each.proof)
         except RebutError as error:
             outcome, detail, output = "not-run", str(error), b""
         return ProofResult(
@@ -46,40 +47,41 @@ async def check_all(runs: Executor, workspace: Workspace, proofs: list[ProofOf])
             ran=outcome != "not-run",
             commit=workspace.commit,
             detail=shorten_middle(detail, 2000),
-            output=await runs.logs.put(output) if output else None,
+            output=await executor.logs.put(output) if output else None,
         )
 
     return await side_by_side(*map(check, proofs))
 
 
-async def adopt(runs: Executor, workspace: Workspace, proofs: list[TestProof]) -> Workspace:
+async def adopt(executor: Executor, workspace: Workspace, proofs: list[TestProof]) -> Workspace:
     """Commits the proofs' test files. One that is there already stays as it is, since it may have been amended."""
-    files = await runs.workspaces.files(workspace) if proofs else {}
-    fitting = [proof for proof in proofs if proof.path not in files and not misplacement(runs, proof.path, files)]
-    new = {proof.path: proof.content.encode() for proof in fitting}
-    return await runs.workspaces.publish(await runs.workspaces.commit(workspace, new, "Adopt the Challengers' tests"))
+    files = await executor.workspaces.files(workspace) if proofs else {}
+    fitting = [proof for proof in proofs if not misplacement(executor.project, proof.path, files)]
+    new = {proof.path: proof.content.encode() for proof in fitting if proof.path not in files}
+    adopted = await executor.workspaces.commit(workspace, new, "Adopt the Challengers' tests")
+    return await executor.workspaces.publish(adopted)
 
 
-def misplacement(runs: Executor, path: str, files: Iterable[str]) -> str:
+def misplacement(project: Project, path: str, files: Iterable[str]) -> str:
     """Why no test file can stand at a path, if none can."""
     try:
         check_path(path)
     except RebutError as error:
         return str(error)
-    if runs.project.kind(path) != "test" or not runs.project.is_test_module(path) or runs.project.protects(path):
+    if project.kind(path) != "test" or not project.is_test_module(path) or project.protects(path):
         return f"{path} is not placed and named like the project's tests."
     if any(other.startswith(f"{path}/") or path.startswith(f"{other}/") for other in files):
         return f"A file or folder is in the way of {path}."
     return ""
 
 
-async def run_test(runs: Executor, workspace: Workspace, proof: TestProof, is_replay: bool) -> Seen:
+async def run_test(executor: Executor, workspace: Workspace, proof: TestProof, is_replay: bool) -> Seen:
     content = proof.content.encode()
-    if problem := misplacement(runs, proof.path, await runs.workspaces.files(workspace)):
+    if problem := misplacement(executor.project, proof.path, await executor.workspaces.files(workspace)):
         return "not-run", problem, b""
-    if not is_replay and await runs.workspaces.read(workspace, proof.path) not in (None, content):
+    if not is_replay and await executor.workspaces.read(workspace, proof.path) not in (None, content):
         return "not-run", f"{proof.path} exists already. A proof must be a new file.", b""
-    run = await runs.execute(await runs.workspaces.commit(workspace, {proof.path: content}), [proof.path])
+    run = await executor.execute(await executor.workspaces.commit(workspace, {proof.path: content}), [proof.path])
     if not run.exit_is_explained:
         return "not-run", f"{run.ending}\n{run.tail()}", run.output
     own = {test: each for test, each in run.results.items() if each.file in (proof.path, None)}
@@ -95,12 +97,12 @@ async def run_test(runs: Executor, workspace: Workspace, proof: TestProof, is_re
     return "gone", f"{rows[0].id} passed.", run.output
 
 
-async def run_command(runs: Executor, workspace: Workspace, proof: CommandProof) -> Seen:
+async def run_command(executor: Executor, workspace: Workspace, proof: CommandProof) -> Seen:
     """A command that ends otherwise than predicted is gone only if it reached its end."""
     if "\0" in proof.command:
         return "not-run", "The command holds a null character.", b""
-    async with runs.turn, runs.project.prepare(workspace) as session:
-        execution = await session.run(proof.command, timeout=min(COMMAND_SECONDS, runs.project.test_timeout))
+    async with executor.turn, executor.project.prepare(workspace) as session:
+        execution = await session.run(proof.command, timeout=min(COMMAND_SECONDS, executor.project.test_timeout))
     if execution.timed_out:
         return "not-run", f"The command was stopped after {execution.seconds:.0f} s.", execution.output
     status, output = execution.exit_code, execution.output.decode(errors="replace")
@@ -115,9 +117,9 @@ async def run_command(runs: Executor, workspace: Workspace, proof: CommandProof)
     return "gone", f"The command did not print {proof.output_contains[:200]!r}.{printed}", execution.output
 
 
-async def find_quotation(runs: Executor, workspace: Workspace, proof: QuotationProof) -> Seen:
+async def find_quotation(executor: Executor, workspace: Workspace, proof: QuotationProof) -> Seen:
     check_path(proof.path)
-    content = await runs.workspaces.read(workspace, proof.path)
+    content = await executor.workspaces.read(workspace, proof.path)
     if content is None:
         return "gone", f"There is no file {proof.path}.", b""
     last = max(proof.end_line, proof.start_line + proof.text.count("\n"), 0) + SLACK_LINES
@@ -129,11 +131,11 @@ async def find_quotation(runs: Executor, workspace: Workspace, proof: QuotationP
     return "gone", f"The text does not stand at {proof.path}:{proof.start_line}.", b""
 
 
-async def find_quotation_anywhere(runs: Executor, workspace: Workspace, proof: QuotationProof) -> Seen:
+async def find_quotation_anywhere(executor: Executor, workspace: Workspace, proof: QuotationProof) -> Seen:
     """Looks in the cited file and in every changed one. To move the text, comment on it or restyle it is no mend."""
-    paths = [proof.path, *(change.path for change in await runs.workspaces.changes(workspace))]
+    paths = [proof.path, *(change.path for change in await executor.workspaces.changes(workspace))]
     gist = COSMETICS.sub("", proof.text)
-    for path, content in (await runs.workspaces.read_many(workspace, paths)).items():
+    for path, content in (await executor.workspaces.read_many(workspace, paths)).items():
         is_restyled = gist and gist in COSMETICS.sub("", content.decode(errors="replace"))
         if is_restyled or holds(content, proof.text) == "passed":
             return "reproduced", f"The text still stands in {path}. It was cited, not executed.", b""

@@ -1,14 +1,13 @@
 """What a stage can ask of the other services."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rebut_schemas import results, work
 from rebut_schemas.base import Service, Side
 from rebut_schemas.replies import Task
 
 
-@dataclass(frozen=True)
-class WorkKind:
+class WorkKind(NamedTuple):
     request: type[work.Request]
     service: Service
     outcomes: tuple[type, ...]
@@ -36,8 +35,7 @@ def side_of(task: Task) -> Side:
     return "challenger" if task.startswith(("question-", "challenge-")) else "proposer"
 
 
-@dataclass(frozen=True)
-class Ask:
+class Ask(NamedTuple):
     request: type[work.Request]
     role: str | None = None
     task: Task | None = None

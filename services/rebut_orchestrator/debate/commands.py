@@ -9,7 +9,7 @@ from rebut_schemas.run import Guidance, Stop
 
 
 def handle(step: PendingStep, command: Command) -> Stage | None:
-    """Returns the stage to go on from, where that is not the one at which the run stands."""
+    """Carries out a command. Returns the stage to go on from, if it is not the one at which the run stands."""
     match command:
         case AnswerRun():
             return _answer(step, command)
@@ -39,10 +39,10 @@ def begin_follow_up(step: PendingStep) -> Stage:
 def _answer(step: PendingStep, command: AnswerRun) -> Stage | None:
     stop = step.state.stop
     if not stop or stop.kind not in ("question", "spec-approval", "change-approval"):
-        step.emit(events.GuidanceGiven(guidance=Guidance(author=command.author, kind="guidance", text=command.text)))
+        step.guide(command.author, "guidance", command.text)
         return None
     text = "".join(f"Question: {question}\n" for question in stop.questions) + command.text
-    step.emit(events.GuidanceGiven(guidance=Guidance(author=command.author, kind="answer", text=text)))
+    step.guide(command.author, "answer", text)
     for question in step.state.questions:
         if question.status == "needs-person" and question.question in stop.questions:
             answered = question.model_copy(update={"status": "answered", "answer": command.text})

@@ -164,9 +164,7 @@ def _stop_at(step: PendingStep, failure: Failed) -> None:
 
 def _send_errands(step: PendingStep, before: State | None) -> None:
     state = step.state
-    stopped = any(
-        isinstance(event, events.RunEscalated | events.RunEnded | events.RunDelivered) for event in step.events
-    )
+    stopped = any(event.type in ("run-escalated", "run-ended", "run-delivered") for event in step.events)
     moved = not before or stopped or (state.status, state.phase) != (before.status, before.phase)
     if moved and state.mode == "change":
         if state.source.forge:

@@ -20,13 +20,9 @@ def checked(drawn: ReviewMap, changes: list[ChangedFile]) -> ReviewMap:
         for node in drawn.nodes
     }
     shown = {node.path for node in nodes.values()}
-    for change in changes:
-        if change.kind == "source" and change.path not in shown:
-            nodes[change.path] = MapNode(
-                id=change.path, label=PurePosixPath(change.path).name, path=change.path, changed=True
-            )
+    for path in (change.path for change in changes if change.kind == "source" and change.path not in shown):
+        nodes[path] = MapNode(id=path, label=PurePosixPath(path).name, path=path, changed=True)
     kept = sorted(nodes.values(), key=lambda node: not node.changed)[:MAX_NODES]
     ids = {node.id for node in kept}
-    return ReviewMap(
-        summary=drawn.summary, nodes=kept, edges=[edge for edge in drawn.edges if {edge.source, edge.target} <= ids]
-    )
+    edges = [edge for edge in drawn.edges if {edge.source, edge.target} <= ids]
+    return ReviewMap(summary=drawn.summary, nodes=kept, edges=edges)

@@ -204,10 +204,7 @@ def _build(state: State, event: Event) -> None:
                 state.oscillations = [*state.oscillations, event.history[-1]]
         case events.MilestoneReached(milestone=milestone):
             kept = state.milestones[:-1] if state.reopened == "juror" else state.milestones
-            state.milestones, state.built = (
-                [*kept, milestone],
-                state.built | set(state.part.criteria if state.part else []),
-            )
+            state.milestones, state.built = [*kept, milestone], state.built.union(state.criteria_due)
             _begin_build(state, None)
         case events.BuildReopened(reason=reason):
             _begin_build(state, reason)

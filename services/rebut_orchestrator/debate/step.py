@@ -40,9 +40,9 @@ class PendingStep:
     def reply(self, kind: type[Kind]) -> Kind:
         return next(iter(self.replies(kind).values()))
 
-    def steer(self, author: str, text: str) -> None:
+    def guide(self, author: str, kind: Literal["answer", "guidance", "steer"], text: str) -> None:
         if text:
-            self.emit(GuidanceGiven(guidance=Guidance(author=author, kind="steer", text=text)))
+            self.emit(GuidanceGiven(guidance=Guidance(author=author, kind=kind, text=text)))
 
     def escalate(self, stop: Stop) -> None:
         self.emit(RunEscalated(stop=stop))

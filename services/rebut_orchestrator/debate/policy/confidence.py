@@ -1,6 +1,5 @@
 """Confidence-based approval, from recorded facts alone. It may waive the spec's approval; it never merges."""
 
-from rebut_orchestrator.debate.policy.routing import rank
 from rebut_orchestrator.debate.state import State
 from rebut_schemas.run import Confidence
 from rebut_shared.wording import count
@@ -47,7 +46,7 @@ def _spec_facts(state: State) -> list[Fact]:
     complete = bool(state.spec and not state.spec.open_questions and not state.spec.unread_references)
     return [
         (state.options.debate, "it was debated", "there was no debate"),
-        (rank(state.complexity) <= rank("simple"), route, route),
+        (state.complexity in ("trivial", "simple"), route, route),
         (safe and unaided and complete, "the spec rests on low-risk assumptions only", "the spec needed judgement"),
     ]
 

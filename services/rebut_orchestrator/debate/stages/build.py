@@ -51,8 +51,7 @@ def next_move(step: PendingStep) -> Stage:
 
 def after_tests(step: PendingStep) -> Stage:
     plan = step.reply(TestPlan)
-    payload = Payload(validations=plan.validations, responses=plan.responses)
-    turns.record(step, "tests", "proposer", payload)
+    turns.record(step, "tests", "proposer", Payload(validations=plan.validations, responses=plan.responses))
     settlement.record_responses(step, "tests", plan.responses, step.state.revised)
     return next_move(step)
 
@@ -97,7 +96,7 @@ def after_mediation(step: PendingStep) -> Stage:
         case "resolve":
             ledger.defer(step, ledger.negotiable(step.state), "The mediator accepted a partial consensus.")
         case _:
-            step.steer("mediator", judgement.guidance)
+            step.guide("mediator", "steer", judgement.guidance)
     return next_move(step)
 
 
@@ -222,9 +221,7 @@ def _review(step: PendingStep) -> Stage:
 def _red_problems(state: State, red: RedRan) -> list[str]:
     covered = {validation.criterion for validation in state.validations}
     problems = [f"{item} has no validation." for item in state.criteria_due if item not in covered]
-    problems += [
-        f"{result.criterion}, {result.target}: {result.detail}" for result in red.validations if not result.met
-    ]
+    problems += [f"{each.criterion}, {each.target}: {each.detail}" for each in red.validations if not each.met]
     must_fail = state.spec and state.spec.kind == "changes-behaviour"
     if must_fail and all(validation.kind != "test" for validation in state.validations):
         problems.append("The spec changes behaviour, so at least one test must fail before the change.")

@@ -89,7 +89,7 @@ def _unmended(state: State) -> list[ObjectionEntry]:
 
 
 def _send_back(step: PendingStep, judgement: Judgement) -> Stage:
-    step.steer("juror", judgement.guidance or judgement.summary)
+    step.guide("juror", "steer", judgement.guidance or judgement.summary)
     about_code = any(entry.target != "text" for entry in _unmended(step.state))
     if judgement.decision in ("continue", "resolve") and not about_code:
         return Stage.PACKAGE

@@ -1,5 +1,4 @@
-"""Getting ready, and the Spec phase: Challengers only ask, and every question ends in an answer, a written
-assumption, or a person."""
+"""Getting ready, and the Spec phase: each question ends in an answer, a written assumption, or a person."""
 
 import re
 
@@ -20,7 +19,7 @@ SYNTHESIZER = "requirements-synthesizer"
 
 def after_snapshot(step: PendingStep) -> Stage:
     state = step.state
-    if state.mode == "review" and state.workspace and state.workspace.commit == state.workspace.base:
+    if state.mode == "review" and state.commit == state.base:
         reason = f"{state.source.head} has no commit that its base lacks, so there is nothing to review."
         next_step = "Commit the change, or give an earlier --base."
         step.end("failed", Stop(kind="could-not-start", reason=reason, next_step=next_step))
@@ -56,11 +55,8 @@ def after_draft(step: PendingStep) -> Stage:
     routing.route(step, reply.complexity, reply.complexity_reason)
     routing.floor_by_paths(step, spec.paths)
 
-    if state.research is None and (
-        reply.needs_research or routing.rank(step.state.complexity) >= routing.rank("complex")
-    ):
-        return Stage.RESEARCH
-    return next_move(step.state)
+    needs_research = reply.needs_research or step.state.complexity in ("complex", "critical")
+    return Stage.RESEARCH if needs_research and state.research is None else next_move(step.state)
 
 
 def after_research(step: PendingStep) -> Stage:
@@ -99,7 +95,7 @@ def after_mediation(step: PendingStep) -> Stage:
             step.ask_person(judgement.summary, [judgement.guidance or judgement.summary, *undecided(step.state)])
             return Stage.REVISE_SPEC
         case "steer":
-            step.steer("mediator", judgement.guidance)
+            step.guide("mediator", "steer", judgement.guidance)
             return Stage.REVISE_SPEC
         case "resolve":
             return Stage.SPEC_GATE
