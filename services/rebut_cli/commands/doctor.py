@@ -4,7 +4,6 @@ import asyncio
 import sys
 from typing import Annotated
 
-from rich.text import Text
 from typer import Option
 
 from rebut_cli.commands import options
@@ -35,8 +34,8 @@ def doctor(
     if as_json:
         print_json({"ok": not failed, "checks": [diagnosis.model_dump() for diagnosis in found]})
     else:
-        verdict = Text(f"\n{count(failed, 'check')} failed.", "bad") if failed else Text("\nReady.", "good")
-        marks = {True: Text("✓", "good"), False: Text("✗", "bad")}
+        verdict = text(f"\n{count(failed, 'check')} failed.", "bad") if failed else text("\nReady.", "good")
+        marks = {True: text("✓", "good"), False: text("✗", "bad")}
         details = [text(each.detail).append(text(f"\n{each.next_step}".rstrip(), "warn")) for each in found]
         rows = [[marks[each.ok], text(each.name, "bold"), detail] for each, detail in zip(found, details, strict=True)]
         show(console(), grid(rows), verdict)

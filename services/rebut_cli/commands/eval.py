@@ -65,9 +65,7 @@ def eval_(
         print(report.model_dump_json(indent=2))
     elif report.summaries:
         recorded = " The replies were recorded." if report.recorded else ""
-        closing = (
-            f"\n{count(report.summaries[0].tasks, 'task')}.{recorded} The chart and the predictions are in {output}."
-        )
+        closing = f"\n{count(report.summaries[0].tasks, 'task')}.{recorded} The chart and predictions are in {output}."
         show(console(), table(report), text(closing))
     raise Exit(1 if report.unfinished else 0)
 

@@ -1,7 +1,5 @@
 """A spec as a file that a person can edit: YAML, of which JSON is a part."""
 
-from typing import Any
-
 import yaml
 from pydantic import ValidationError
 
@@ -11,7 +9,7 @@ from rebut_shared.settings import explain
 
 
 def write_spec(spec: Spec) -> str:
-    fields: dict[str, Any] = {"objective": None, **spec.model_dump(mode="json")}
+    fields = {"objective": None, **spec.model_dump(mode="json")}
     return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=100)
 
 
