@@ -6,7 +6,7 @@ from rebut_orchestrator.debate import gate, ledger
 from rebut_orchestrator.debate.asks import KINDS
 from rebut_orchestrator.debate.state import State
 from rebut_schemas import subjects, work
-from rebut_schemas.evidence import Declarations, Validation
+from rebut_schemas.evidence import Declarations
 from rebut_schemas.issue import Reference
 from rebut_schemas.objection import ObjectionEntry, TestProof
 from rebut_schemas.replies import Task
@@ -35,7 +35,7 @@ def _fields(state: State, job: Work) -> dict[str, Any]:
             return workspace | turn | {"brief": brief(state, job), "allowance": job.allowance}
         case "run-red":
             ancestors = {"source": state.base, "frozen": state.frozen_at, "delivered": state.delivered}
-            return workspace | ancestors | {"validations": _validations(state), "adopt": _to_adopt(state)}
+            return workspace | ancestors | {"validations": state.declared, "adopt": _to_adopt(state)}
         case "check-proofs":
             return workspace | {"proofs": gate.proofs_due(state)}
         case "verify-change":
@@ -74,7 +74,7 @@ def brief(state: State, job: Work) -> work.Brief:
         guidance=[guidance for guidance in state.guidance if guidance.kind != "steer"] + steers[-1:],
         questions=[q for q in open_questions if in_spec and (task != "revise-spec" or q.status == "open")],
         objections=_objections(state, task),
-        validations=[] if in_spec else _validations(state),
+        validations=[] if in_spec else state.declared,
         problems=state.problems if task in ("amend-tests", "fix") else [],
         red=state.red_run.failures if state.red_run and state.phase == "build" and not state.implemented else [],
         evidence=state.evidence if state.implemented or state.reopened or not state.part else None,
@@ -95,17 +95,13 @@ def _objections(state: State, task: Task | None) -> list[ObjectionEntry]:
     return ledger.before_mediator(state) if task == "mediate" else state.having(*ledger.OPEN)
 
 
-def _validations(state: State) -> list[Validation]:
-    return [validation for validation in state.validations if validation.criterion in state.criteria_due]
-
-
 def _declarations(state: State) -> Declarations:
     return Declarations(
         expect_change=state.spec.expected_changes if state.spec else [],
         expect_change_ids=gate.ruled_expectations(state),
         preserves_behaviour=bool(state.spec and state.spec.kind == "preserves-behaviour"),
         waived_findings=[entry.finding for entry in state.having("rejected", "compromised") if entry.finding],
-        validations=_validations(state),
+        validations=state.declared,
     )
 
 

@@ -94,9 +94,10 @@ class Past:
                 for test in tree.altered_since(TREES[request.workspace.commit]):
                     assert test in replaced | disputed | restored
                     yield "frozen test replaced"
-                for each in request.declarations.validations if position > last_start else []:
+                was_abandoned = position < last_start and request.workspace.commit == request.delivered
+                for each in request.declarations.validations if not was_abandoned else []:
                     is_due = any(item.id == each.criterion for item in run.spec.definition_of_done)
-                    if is_due and each not in run.validations and not run.pull_request:
+                    if is_due and each not in run.evidence.declarations.validations:
                         assert any(name.startswith(f"{each.criterion}: {each.kind} {each.target}") for name in replaced)
 
         earlier = TREES[run.pull_request.commit] if run.pull_request else base

@@ -207,9 +207,10 @@ def test_a_follow_up_that_changes_nothing_says_so_and_can_be_followed_up():
     assert world.settle(FollowUp(run="r", text="Do rename it.")).state.status == "delivered"
 
 
-def test_a_follow_up_with_a_test_that_fails_as_delivered_needs_no_ruling():
-    world = run().settle(FollowUp(run="r", text="More."))
+def test_a_follow_up_adds_its_test_to_the_delivered_ones_and_needs_no_ruling():
+    world = run().settle(FollowUp(run="r", text="More.")).settle(FollowUp(run="r", text="More."))
 
+    assert [each.target for each in world.state.evidence.validations] == ["test_D1", "test_D1+", "test_D1++"]
     assert (world.state.status, world.asked("mediate")) == ("delivered", [])
 
 

@@ -127,17 +127,8 @@ def _replaced_tests(state: State) -> list[str]:
         elif entry.weakening and entry.weakening.kind == "changed-expectations":
             sent_back += entry.weakening.ids
     altered = [name for name in state.red_run.altered if not any(means(name, test) for test in sent_back)]
-
-    # In a follow-up, an item may pass to a test that shows what the feedback asks for.
-    taken_over = {each.criterion for each in state.validations if each.target in state.red_run.failing_on_delivered}
-    given_up = [
-        each
-        for each in state.frozen_validations
-        if each.criterion in state.criteria_due
-        and each not in state.validations
-        and not (each in state.delivered_validations and each.criterion in taken_over)
-    ]
-    return altered + [_replacement(each, state.validations) for each in given_up]
+    due = [each for each in state.frozen_validations if each.criterion in state.criteria_due]
+    return altered + [_replacement(each, state.declared) for each in due if each not in state.declared]
 
 
 def _replacement(old: Validation, validations: list[Validation]) -> str:

@@ -79,6 +79,8 @@ class State(Run):
     delivered: str | None = None
     """In a follow-up, the branch's last commit."""
     delivered_validations: list[Validation] = []
+    carried: list[Validation] = []
+    """The delivered validations that still bind. A follow-up adds to them, and only an amendment gives one up."""
     since_delivered: list[ChangedFile] | None = None
 
     @property
@@ -103,6 +105,12 @@ class State(Run):
             if criteria := [criterion for criterion in unbuilt if criterion in part.criteria]:
                 return part.model_copy(update={"criteria": criteria})
         return Part(title="", criteria=unbuilt) if unbuilt else None
+
+    @property
+    def declared(self) -> list[Validation]:
+        """The validations of the items that are due."""
+        older = [validation for validation in self.carried if validation not in self.validations]
+        return [validation for validation in older + self.validations if validation.criterion in self.criteria_due]
 
     def having(self, *statuses: str) -> list[ObjectionEntry]:
         return [objection for objection in self.objections if objection.status in statuses]
@@ -231,7 +239,7 @@ def _status(state: State, event: Event) -> None:
         case events.RunDelivered(pull_request=pull_request):
             state.status, state.stop = "delivered", None
             state.pull_request, state.branch = pull_request, pull_request.branch
-            state.delivered_validations = state.validations
+            state.delivered_validations = state.declared
         case events.ApprovalGiven():
             state.spec_approved |= event.subject == "spec"
             state.approved_hazards = [*state.approved_hazards, *event.hazards]
@@ -292,8 +300,10 @@ def _reply(state: State, work: Work, outcome: results.Replied) -> None:
         case replies.Research(notes=notes):
             state.research = notes
         case replies.TestPlan() as plan:
-            merged = _merge(state.validations, plan.validations)
-            state.validations, state.revised = merged, any(each not in state.validations for each in merged)
+            state.revised = any(validation not in state.declared for validation in plan.validations)
+            state.validations = _without(state.validations, plan) + plan.validations
+            if work.task == "amend-tests":
+                state.carried = _without(state.carried, plan)
             state.tests, state.already_holds, state.problems, state.verified = "written", plan.already_holds, [], False
             state.workspace = outcome.workspace or state.workspace
             _hear(state, "tests")
@@ -329,7 +339,8 @@ def _fact(state: State, outcome: Outcome) -> None:
                 state.base_branch, state.warnings = outcome.base_branch, outcome.warnings
             else:
                 state.delivered = state.frozen_at = workspace.commit
-                state.validations = state.frozen_validations = state.delivered_validations
+                state.carried = state.frozen_validations = state.delivered_validations
+                state.validations = [validation for validation in state.validations if validation in state.carried]
         case results.ReferencesResolved():
             state.references, state.issue = outcome.references, outcome.issue or state.issue
         case results.PriorsRecalled():
@@ -358,9 +369,10 @@ def _mark_round(state: State) -> None:
         state.rounds = state.rounds | {state.phase: [*rounds[:-1], True]}
 
 
-def _merge(old: list[Validation], new: list[Validation]) -> list[Validation]:
-    redone = {validation.criterion for validation in new}
-    return [*(validation for validation in old if validation.criterion not in redone), *new]
+def _without(validations: list[Validation], plan: replies.TestPlan) -> list[Validation]:
+    """The validations of the items that the plan leaves alone."""
+    redone = {validation.criterion for validation in plan.validations}
+    return [validation for validation in validations if validation.criterion not in redone]
 
 
 def _replace(entries: list[Entry], new: Entry) -> list[Entry]:

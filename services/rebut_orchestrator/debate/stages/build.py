@@ -124,7 +124,7 @@ def _freeze(step: PendingStep) -> Stage | None:
     if refused:
         return _send_tests_back(step, [f"{claim} No ruling allows that." for claim in refused])
     if not gate.said_to_hold(state):
-        step.emit(events.TestsFrozen(validations=state.validations))
+        step.emit(events.TestsFrozen(validations=state.declared))
         return None
     if blockers := ledger.blocking(state):
         return _send_tests_back(step, [f"{entry.id} still stands. {entry.claim}" for entry in blockers])
@@ -140,7 +140,7 @@ def _send_tests_back(step: PendingStep, problems: list[str]) -> Stage:
 
 
 def _end_as_already_holding(step: PendingStep) -> Stage:
-    passing = ", ".join(dict.fromkeys(validation.target for validation in step.state.validations))
+    passing = ", ".join(dict.fromkeys(validation.target for validation in step.state.declared))
     reason = f"The mediator ruled that the code already does what the issue asks. These pass on the base: {passing}."
     return _end_unchanged(step, reason)
 
@@ -219,11 +219,11 @@ def _review(step: PendingStep) -> Stage:
 
 
 def _red_problems(state: State, red: RedRan) -> list[str]:
-    covered = {validation.criterion for validation in state.validations}
+    covered = {validation.criterion for validation in state.declared}
     problems = [f"{item} has no validation." for item in state.criteria_due if item not in covered]
     problems += [f"{each.criterion}, {each.target}: {each.detail}" for each in red.validations if not each.met]
     must_fail = state.spec and state.spec.kind == "changes-behaviour"
-    if must_fail and all(validation.kind != "test" for validation in state.validations):
+    if must_fail and all(validation.kind != "test" for validation in state.declared):
         problems.append("The spec changes behaviour, so at least one test must fail before the change.")
     return problems
 
