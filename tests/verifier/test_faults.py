@@ -49,7 +49,7 @@ BAD_CHANGES = {
         },
     ),
 }
-QUICK = ("a test that passes without it", "a regression whose test is deleted")
+QUICK = ("a test that passes without it",)
 SLOW = pytest.mark.toolchains
 
 

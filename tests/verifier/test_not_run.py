@@ -156,6 +156,7 @@ async def test_a_finding_names_its_technique_which_a_crash_keeps_from_running(tm
     assert (found.techniques[technique], crashed.techniques[technique], crashed.findings) == ("failed", "not-run", [])
 
 
+@pytest.mark.toolchains
 @pytest.mark.parametrize(
     ("command", "scripts", "emptied"),
     [
