@@ -141,7 +141,9 @@ class Evidence(Document):
     runs: list[SuiteRun] = []
     sandbox: str = "bubblewrap"
     grants: list[str] = []
-    """What the operator let into the sandbox: variables by name, mounts, a package index, the network."""
+    """What the operator let into the sandbox: variables by name, mounts, a package index, ports, hosts, the network."""
+    services: list[str] = []
+    """What was started afresh beside each run."""
     detected: str = ""
     """Where the commands came from."""
     broken_claims: list[str] = []

@@ -79,7 +79,9 @@ class Verifier:
         project.suite.require_tests()
         await project.sandbox.check()
         # A service that the tests reach may have gone since, and no model is to be paid before that is known.
-        run = await take_baseline(executor, await executor.base_tree(workspace), fresh=project.sandbox.grants.network)
+        run = await take_baseline(
+            executor, await executor.base_tree(workspace), fresh=project.sandbox.grants.reach_outside
+        )
         passed, failed = len(run.having("passed")), len(run.having("failed", "unloadable"))
         return BaselineRan(
             test_command=project.suite.test, detected=project.suite.detected, passed=passed, failed=failed

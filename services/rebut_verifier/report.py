@@ -93,6 +93,7 @@ def notes(evidence: Evidence) -> list[str]:
         "The planted failure": "Rebut's own test, which shows that failures are reported" if is_planted else "",
         "Commands": evidence.detected,
         "Sandbox": sandbox,
+        "Services": ", ".join(evidence.services),
         "Granted": ", ".join(evidence.grants),
     }
     return [f"{name}: {printable(value)}" for name, value in facts.items() if value]

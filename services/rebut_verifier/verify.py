@@ -66,6 +66,7 @@ def compared(runs: FourRuns) -> Evidence:
         runs=runs.executor.records,
         sandbox=project.sandbox.name,
         grants=project.grants,
+        services=project.services,
         detected=project.suite.detected,
     )
 

@@ -7,6 +7,7 @@ from opentelemetry import trace
 from pydantic import ValidationError
 
 from rebut_repo.project import SetupFailed
+from rebut_repo.sandbox import ServiceFailed
 from rebut_shared.settings import explain
 from rebut_specialist.conversation import Call, ToolSpec
 from rebut_specialist.documents import Documents
@@ -56,6 +57,8 @@ class Toolbox:
                 output = f"Error: {str(error)[:2000]}"
             except SetupFailed as failure:
                 output = f"Error: the project cannot be set up, so nothing was run. {failure.cause}"
+            except ServiceFailed as failure:  # it started on the base, so this role's edits may be the cause
+                output = f"Error: nothing was run. {failure.cause}"
             except OSError as error:  # its own text would name a folder of this machine
                 output = f"Error: {error.strerror}."
         return output.encode(errors="replace").decode().replace("\0", "\\0") or "(empty)"

@@ -21,8 +21,8 @@ TOLERATED_SHORTAGE = 1 / 20
 """The share of the base's tests that may lack a service, the network or a package."""
 MEND_COMMANDS = "Mend `setup`, `test` or `test_timeout` in rebut.toml, and commit that to the base."
 REMEDIES = {
-    "service": "The sandbox reaches no service of this machine. Start it in `test` in rebut.toml, or leave those tests "
-    "out there, and commit that to the base. If you trust the repository, `grants.network` reaches a running one.",
+    "service": "The sandbox reaches no service of this machine. Name it under [services] in rebut.toml, as in "
+    "`[services.postgres]`, and commit that to the base. Or forward a running one with `grants.ports`.",
     "network": "Tests have no network. Leave those tests out in `test` in rebut.toml, and commit that to the base. If "
     "you trust the repository, set `grants.network` in your own settings.",
     "package": "Make `setup` in rebut.toml install what the tests import, and commit that to the base.",

@@ -48,7 +48,7 @@ class Executor:
 
     def __post_init__(self) -> None:
         # Tests that have the network share its ports and its databases.
-        self.width = 1 if self.project.sandbox.grants.network else 4
+        self.width = 1 if self.project.sandbox.grants.reach_outside else 4
         self.turn = asyncio.Semaphore(self.width)
         # A suite that fits its limit alone must still fit it when the runs share the cores.
         self.limit = self.project.test_timeout * max(1, self.width / CORES)

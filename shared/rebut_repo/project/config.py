@@ -15,6 +15,23 @@ from rebut_shared.settings import Section, explain
 
 CONFIG_FILE = "rebut.toml"
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+SqlName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,62}$")]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Service(Section):
+    command: str = ""
+    """A shell command that starts it, in which `{data}` is a new, empty folder. `postgres` and `redis` need none."""
+    port: Annotated[int, Field(ge=1024, le=65535)] | None = None
+    """It is ready when it listens there, on localhost. `postgres` and `redis` have their usual ones."""
+    timeout: Seconds = 60
+    """Seconds for it to become ready."""
+    variables: dict[VariableName, Annotated[str, Field(pattern=r"^[^\x00]*$")]] = {}
+    """More variables for the commands that run beside it."""
+    user: SqlName = "postgres"
+    """PostgreSQL's superuser. Any password is accepted."""
+    database: SqlName = "postgres"
+    """The database that PostgreSQL starts with."""
 
 
 class Config(Section):
@@ -30,6 +47,9 @@ class Config(Section):
     """Where the commands run, in a monorepo."""
     checks: dict[str, str] = {}
     """Named commands, such as lint or types, that pass by their exit code. Each is a gate against its baseline."""
+    services: dict[str, Service] = Field({}, max_length=20)
+    """Programs that start afresh, in this order, beside every command but set-up. `postgres` sets `DATABASE_URL` and
+    the `PG` variables, and `redis` sets `REDIS_URL`."""
     grants: Grants | None = None
     """What the project needs of the operator's grants. It then gets no others."""
     protected_paths: list[str] = []
@@ -46,6 +66,16 @@ class Config(Section):
         if path.is_absolute() or ".." in path.parts:
             raise ValueError("it must be a folder inside the repository")
         return str(path)
+
+    @field_validator("services")
+    @classmethod
+    def can_start(cls, services: dict[str, Service]) -> dict[str, Service]:
+        for name, service in services.items():
+            if not (service.port if service.command else name in ("postgres", "redis")):
+                raise ValueError(f"{name} needs a command and a port: only postgres and redis are known by name")
+            if service.model_fields_set & {"user", "database"} and (service.command or name != "postgres"):
+                raise ValueError(f"{name} takes no user or database: only postgres does, when it has no command")
+        return services
 
     @field_validator("protected_paths", "test_paths", "source_paths")
     @classmethod

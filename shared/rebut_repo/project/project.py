@@ -11,6 +11,7 @@ from rebut_repo.project.detection import find_suite, survey_commit
 from rebut_repo.project.environments import Environments, digest
 from rebut_repo.project.file_kinds import Kind, Layout, called_files
 from rebut_repo.project.manifests import blend
+from rebut_repo.project.services import Services
 from rebut_repo.project.session import Session
 from rebut_repo.project.suite import Suite
 from rebut_repo.sandbox import Sandbox, SandboxSettings
@@ -24,6 +25,7 @@ class Project:
         self.files = files
         """The files of the base."""
         self.test_timeout, self.checks, self.grants = config.test_timeout, config.checks, sandbox.grants.names()
+        self.services = Services(sandbox, config).names()
         self.layout = Layout(config, files, called_files([suite.test, *config.checks.values()], suite.directory, files))
         self.environments = Environments(workspaces, sandbox, config, self.layout, suite)
 
@@ -48,7 +50,7 @@ class Project:
     def fingerprint(self) -> str:
         """A digest of all that a run of the tests depends on, but for its commit."""
         commands = (self.suite.setup, self.suite.test, self.suite.directory)
-        return digest(self.environments.machine, commands, self.test_timeout, self.checks)
+        return digest(self.environments.machine, commands, self.test_timeout, self.checks, self.config.services)
 
     async def compose(self, workspace: Workspace, *, source: str, tests: str) -> Workspace:
         """The source and dependencies of one commit, with the tests and runner settings of another."""

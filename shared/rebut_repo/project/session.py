@@ -15,6 +15,7 @@ from rebut_repo.project.environment import Environment
 from rebut_repo.project.environments import Environments
 from rebut_repo.project.file_kinds import is_manifest, named_files
 from rebut_repo.project.report import TestReport, read_report
+from rebut_repo.project.services import Services
 from rebut_repo.sandbox import Execution, Mount, Shell
 from rebut_repo.workspaces import Checkout
 from rebut_schemas.workspace import Workspace
@@ -64,7 +65,7 @@ class Session:
         """
         if self._environment.inputs.generates or self._stamps != self._stamp():
             await self.sync(await self.checkout.capture(self._may_be_input))
-        return await self.sandbox.run(
+        return await Services(self.sandbox, self.environments.config).run(
             command,
             self.checkout,
             timeout=timeout or self.environments.config.test_timeout,

@@ -9,17 +9,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
+from rebut_repo.sandbox.addresses import Address, number_of
 from rebut_repo.sandbox.indexes import CREDENTIAL_FILES, index_variables, local_paths
+from rebut_repo.sandbox.launch import LAUNCHER, Daemon, Forward, Launcher, LaunchFailed
 from rebut_repo.sandbox.process import SHELL_LOOP, Execution, Shell, execute
 from rebut_repo.sandbox.toolchains import Toolchains, find_toolchains
 from rebut_repo.workspaces import Checkout
 from rebut_shared.errors import RebutError
+from rebut_shared.files import write_atomically
 from rebut_shared.settings import Section
 
 COMMAND_BYTES = 100_000
 """Linux refuses a longer argument than 128 KiB."""
+LOWEST_PORT = 1024
+"""A lower one takes a capability, and a command has none."""
 SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
 
 
@@ -33,7 +38,17 @@ class Grants(Section):
     private_index: bool = False
     """Set-up gets the operator's pip, uv, npm and Go settings with their credentials."""
     network: bool = False
-    """Tests get the network too."""
+    """Tests get the machine's whole network."""
+    ports: list[str] = Field([], max_length=100)
+    """Addresses, such as `127.0.0.1:5432` or `db:5432`, that tests reach by that name, or at that port of localhost."""
+
+    @field_validator("ports")
+    @classmethod
+    def spell(cls, ports: list[str]) -> list[str]:
+        addresses = list(dict.fromkeys(map(Address.parse, ports)))
+        if len({address.port for address in addresses if address.port >= LOWEST_PORT}) < len(addresses):
+            raise ValueError(f"each needs a port of its own, from {LOWEST_PORT} up")
+        return list(map(str, addresses))
 
     @field_validator("mounts")
     @classmethod
@@ -43,6 +58,11 @@ class Grants(Section):
             raise ValueError("each must be an absolute path")
         return mounts
 
+    @property
+    def reach_outside(self) -> bool:
+        """Whether tests reach services that outlast a run, and that runs share."""
+        return self.network or bool(self.ports)
+
     def names(self) -> list[str]:
         """As the evidence lists them. No value of a variable is among them."""
         return [
@@ -50,6 +70,7 @@ class Grants(Section):
             *(f"mount {mount}" for mount in self.mounts),
             *(["private package index"] if self.private_index else []),
             *(["network for tests"] if self.network else []),
+            *(f"port {address}" for address in self.ports),
         ]
 
 
@@ -81,8 +102,14 @@ class Sandbox(ABC):
         """What a command calls a path under one of the mounts, or under the checkout's `path`, `home` or `tmp`."""
 
     @abstractmethod
-    def confine(self, checkout: Checkout, mounts: Sequence[Mount], network: bool, read_only: bool) -> list[str]:
+    def confine(
+        self, checkout: Checkout, mounts: Sequence[Mount], network: bool, read_only: bool, unprivileged: bool
+    ) -> list[str]:
         """The arguments that go before a command's own."""
+
+    def shares_network(self, network: bool | None = None) -> bool:
+        """Whether a command that is run with this `network` is on the machine's own."""
+        return not self.isolates or (self.grants.network if network is None else network)
 
     @cached_property
     def toolchains(self) -> Toolchains:
@@ -106,6 +133,8 @@ class Sandbox(ABC):
         programs: Sequence[Path] = (),
         installing: bool = False,
         shell: Shell | None = None,
+        daemons: Sequence[Daemon] = (),
+        unprivileged: bool = False,
     ) -> Execution:
         """Runs a shell command, or a list of arguments, in a folder of the checkout.
 
@@ -113,7 +142,8 @@ class Sandbox(ABC):
         withholds even a grant. Only a command that is `installing` gets a private index's credentials. `read_only` is
         about the checkout: its home and temporary folders can always be written, and last from one command to the
         next. The folders in `programs` come first on the PATH. A `shell` spares a command without input the
-        making of a sandbox.
+        making of a sandbox. The `daemons` start before the command and end with it. Beside them, or if
+        `unprivileged`, it does not seem to be root, which databases refuse.
         """
         words = [SHELL, "-c", command] if isinstance(command, str) else list(command)
         if any(len(os.fsencode(word)) > COMMAND_BYTES or "\0" in word for word in words):
@@ -135,9 +165,20 @@ class Sandbox(ABC):
             **indexes,
             **(env or {}),
         }
-        argv = self.confine(checkout, [*lent, *mounts], self.grants.network if network is None else network, read_only)
+        is_shared = self.shares_network(network)
+        ports = [] if is_shared or network is False else list(map(Address.parse, self.grants.ports))
+        forwards, script = list(map(Forward.to, ports)), Mount(LAUNCHER, Path("/run", LAUNCHER.name))
+        lent += [script, *hosts_file(ports, checkout)] if forwards or daemons else []
+        argv = self.confine(checkout, [*lent, *mounts], is_shared, read_only, unprivileged or bool(daemons))
         limits = f'ulimit -c 0; ulimit -d {self.memory_mb * 1024} 2>/dev/null; cd "$0" && exec "$@"'
         argv += ["/bin/sh", "-c", limits, str(self.inside(checkout, checkout.path / directory))]
+        if forwards or daemons:
+            launcher = Launcher(forwards, daemons, self.inside(checkout, LAUNCHER, [script]))
+            try:
+                return await launcher.execute(argv, words, variables, stdin, timeout, self.memory_mb)
+            except LaunchFailed:
+                await self.check()
+                raise
         if shell and self.isolates and SHELL == "/bin/bash" and isinstance(command, str) and stdin is None:
             done = await shell.execute([*argv, SHELL, "-c", SHELL_LOOP], variables, command, timeout, self.memory_mb)
         else:
@@ -145,3 +186,14 @@ class Sandbox(ABC):
         if done.exit_code == 1 and done.output.startswith(self.error_prefixes):
             await self.check()
         return done
+
+
+def hosts_file(addresses: Sequence[Address], checkout: Checkout) -> list[Mount]:
+    """An /etc/hosts in which the names of forwarded addresses lead to the loopback interface."""
+    names = [address.host for address in addresses if not address.is_loopback and not number_of(address.host)]
+    if not names:
+        return []
+    write_atomically(
+        file := checkout.folder / "hosts", f"127.0.0.1 localhost {' '.join(names)}\n::1 localhost\n".encode()
+    )
+    return [Mount(file, Path("/etc/hosts"))]

@@ -1,5 +1,6 @@
 """The sandbox of Linux namespaces, in which a command sees its checkout, the toolchains and little else."""
 
+import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,8 @@ from rebut_shared.errors import RebutError
 
 CHECKOUT, HOME, TMP = Path("/workspace"), Path("/home/rebut"), Path("/tmp")
 ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", "localhost")
+AS_NOBODY = ("--unshare-user", "--uid", "65534", "--gid", "65534")
+"""Only the name changes: the files of root are then its own."""
 WITHOUT = "To run the repository's commands with no sandbox, and with all your own rights, pass --sandbox none."
 
 
@@ -36,8 +39,12 @@ class Bubblewrap(Sandbox):
                 return inner / path.relative_to(outer)
         return path
 
-    def confine(self, checkout: Checkout, mounts: Sequence[Mount], network: bool, read_only: bool) -> list[str]:
+    def confine(
+        self, checkout: Checkout, mounts: Sequence[Mount], network: bool, read_only: bool, unprivileged: bool
+    ) -> list[str]:
         argv = [*self._program, *(["--share-net"] if network else []), "--proc", "/proc", "--dev", "/dev"]
+        if unprivileged and os.getuid() == 0:
+            argv += AS_NOBODY
         tmp, home, files = own_folders(checkout, read_only)
         # Root needs no capability to write the kernel's settings.
         readable = map(

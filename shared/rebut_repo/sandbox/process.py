@@ -61,10 +61,19 @@ class Process(asyncio.SubprocessProtocol):
         self._marked_code: int | None = None
 
     @classmethod
-    async def start(cls, argv: Sequence[str], cwd: Path, env: Variables, listens: bool) -> Self:
+    async def start(
+        cls, argv: Sequence[str], cwd: Path, env: Variables, listens: bool, fds: Sequence[int] = ()
+    ) -> Self:
         stdin = asyncio.subprocess.PIPE if listens else asyncio.subprocess.DEVNULL
         transport, process = await asyncio.get_running_loop().subprocess_exec(
-            cls, *argv, cwd=cwd, env=env, stdin=stdin, stderr=asyncio.subprocess.STDOUT, start_new_session=True
+            cls,
+            *argv,
+            cwd=cwd,
+            env=env,
+            stdin=stdin,
+            stderr=asyncio.subprocess.STDOUT,
+            start_new_session=True,
+            pass_fds=fds,
         )
         process.transport = transport
         return process
@@ -72,6 +81,9 @@ class Process(asyncio.SubprocessProtocol):
     @property
     def is_alive(self) -> bool:
         return not self._exited.is_set()
+
+    def restart_clock(self) -> None:
+        self._started = time.monotonic()
 
     def tell(self, data: bytes, mark: bytes = b"") -> None:
         """Without a mark, that is all of its input. With one, it is the next job."""

@@ -18,7 +18,9 @@ class Unconfined(Sandbox):
     def inside(self, checkout: Checkout, path: Path, mounts: Sequence[Mount] = ()) -> Path:
         return path
 
-    def confine(self, checkout: Checkout, mounts: Sequence[Mount], network: bool, read_only: bool) -> list[str]:
+    def confine(
+        self, checkout: Checkout, mounts: Sequence[Mount], network: bool, read_only: bool, unprivileged: bool
+    ) -> list[str]:
         return []
 
     def search_path(self) -> list[Path]:
