@@ -146,5 +146,7 @@ class Evidence(Document):
     """What was started afresh beside each run."""
     detected: str = ""
     """Where the commands came from."""
+    unaffected_suites: list[str] = []
+    """The suites that were left out, because the change cannot affect them."""
     broken_claims: list[str] = []
     """When an evidence file is checked again: what it says that no longer holds."""

@@ -14,6 +14,7 @@ from rebut_verifier.change.split import split
 from rebut_verifier.execution.baseline import take_baseline
 from rebut_verifier.execution.executor import Executor
 from rebut_verifier.execution.suite_result import FAILING
+from rebut_verifier.execution.suites import choose_suites
 from rebut_verifier.red import run_red
 from rebut_verifier.settings import VerifierSettings
 from rebut_verifier.verify import verify
@@ -42,7 +43,7 @@ class Verifier:
             case RunBaseline():
                 return await self.baseline(executor, request.workspace)
             case RunRed():
-                return await self.red(executor, request)
+                return await self.red(await choose_suites(executor, request.workspace), request)
             case CheckProofs():
                 return ProofsChecked(proofs=await proofs.check_all(executor, request.workspace, request.proofs))
             case VerifyChange():
@@ -75,14 +76,12 @@ class Verifier:
         )
 
     async def baseline(self, executor: Executor, workspace: Workspace) -> BaselineRan:
+        await executor.project.sandbox.check()
+        executor = await choose_suites(executor, workspace)
         project = executor.project
-        project.suite.require_tests()
-        await project.sandbox.check()
         # A service that the tests reach may have gone since, and no model is to be paid before that is known.
         run = await take_baseline(
             executor, await executor.base_tree(workspace), fresh=project.sandbox.grants.reach_outside
         )
         passed, failed = len(run.having("passed")), len(run.having("failed", "unloadable"))
-        return BaselineRan(
-            test_command=project.suite.test, detected=project.suite.detected, passed=passed, failed=failed
-        )
+        return BaselineRan(test_command=project.test_command, detected=project.detected, passed=passed, failed=failed)

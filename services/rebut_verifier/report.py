@@ -92,6 +92,7 @@ def notes(evidence: Evidence) -> list[str]:
         "Mutants": mutants(evidence),
         "The planted failure": "Rebut's own test, which shows that failures are reported" if is_planted else "",
         "Commands": evidence.detected,
+        "Left out, as out of the change's reach": ", ".join(evidence.unaffected_suites),
         "Sandbox": sandbox,
         "Services": ", ".join(evidence.services),
         "Granted": ", ".join(evidence.grants),

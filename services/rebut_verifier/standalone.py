@@ -4,6 +4,7 @@ from pathlib import Path
 
 from rebut_repo.git import merge_base
 from rebut_repo.project import Project
+from rebut_repo.project.config import read_recipe
 from rebut_repo.workspaces import Workspaces
 from rebut_schemas.evidence import Declarations, Evidence
 from rebut_shared.blobs import Blobs, FolderBucket
@@ -17,11 +18,12 @@ def logs_folder(settings: VerifierSettings) -> Path:
 
 
 async def verify_branch(
-    settings: VerifierSettings, repo: Path, base: str, head: str, declarations: Declarations
+    settings: VerifierSettings, repo: Path, base: str, head: str, declarations: Declarations, recipe: Path | None = None
 ) -> Evidence:
     workspaces = Workspaces(settings.cache, Blobs(FolderBucket(settings.cache / "packs")))
     workspace = await workspaces.snapshot(repo, await merge_base(repo, base, head), head)
-    project = await Project.load(workspaces, workspace, settings)
+    project = await Project.load(workspaces, workspace, settings, read_recipe(recipe) if recipe else None)
+    project.recipe = f"--config {recipe.name}" if recipe else ""
     await project.sandbox.check()
     executor = Executor(project, workspaces, Blobs(FolderBucket(logs_folder(settings))))
     return await verify(executor, workspace, declarations, settings.verifier)

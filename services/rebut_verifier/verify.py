@@ -9,6 +9,7 @@ from rebut_verifier.change.split import split
 from rebut_verifier.execution.executor import Executor
 from rebut_verifier.execution.four_runs import FourRuns
 from rebut_verifier.execution.messages import failures
+from rebut_verifier.execution.suites import choose_suites
 from rebut_verifier.settings import VerifierOptions
 from rebut_verifier.techniques import TECHNIQUES
 from rebut_verifier.techniques.base import Contribution, Verification
@@ -20,7 +21,9 @@ async def verify(
     executor: Executor, workspace: Workspace, declarations: Declarations, options: VerifierOptions, hurry: bool = False
 ) -> Evidence:
     """Verifies a change. With `hurry`, a long suite is left unrun as long as the tests concerned fail."""
-    executor.project.suite.require_tests()
+    # A named test or check may lie in a suite that the change does not reach.
+    focus = not any(each.kind in ("kept-test", "check") for each in declarations.validations)
+    executor = await choose_suites(executor, workspace, focus)
     change = await split(executor.project, executor.workspaces, workspace, workspace.base)
     runs = await FourRuns.plan(executor, change, declarations, options.reruns)
     if not (hurry and await runs.fail_early(options.long_suite_seconds)):
@@ -61,13 +64,14 @@ def compared(runs: FourRuns) -> Evidence:
         changed_expectations=found.changed_expectations,
         excused=found.excused,
         failures=failures(found.failing | found.regressions | causes),
-        not_run=runs.blocked_by + runs.not_run,
+        not_run=runs.blocked_by + runs.executor.not_run + runs.not_run,
         blocked_by=runs.blocked_by,
         runs=runs.executor.records,
         sandbox=project.sandbox.name,
         grants=project.grants,
         services=project.services,
-        detected=project.suite.detected,
+        detected=project.detected,
+        unaffected_suites=runs.executor.unaffected,
     )
 
 

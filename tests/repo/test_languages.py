@@ -96,8 +96,8 @@ def test_its_tables_are_well_formed(language):
 async def test_a_runner_is_detected_and_its_tests_can_be_read_before_they_run(tmp_path, runner):
     files, ids, broken = SAMPLES[runner.name]
     project, _ = await load_project(tmp_path / "repo", files)
-    assert project.suite.runner is runner
-    assert "{junit}" in project.suite.test or runner.recognises(project.suite.test)
+    assert project.suites[0].runner is runner
+    assert "{junit}" in project.suites[0].test or runner.recognises(project.suites[0].test)
     (module,) = (path for path in files if project.is_test_module(path) and path != broken)
     language = language_of(module)
     assert runner in language.runners
@@ -143,7 +143,7 @@ async def check_runner(project, workspace, ids, broken):
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
 async def test_unittest_needs_no_set_up(tmp_path, sandbox):
     project, workspace = await load_project(tmp_path / "my repo", PYTHON, PYTHON_CHANGE, sandbox=sandbox)
-    assert (project.suite.runner.name, project.suite.setup) == ("unittest", "")
+    assert (project.suites[0].runner.name, project.suites[0].setup) == ("unittest", "")
     await check_runner(project, workspace, PYTHON_IDS, "tests/test_broken.py")
 
 
@@ -211,7 +211,7 @@ async def test_pytest_always_runs_the_checkouts_own_source(tmp_path, monkeypatch
         lock = 'version = 1\nrequires-python = ">=3.9"\n[[package]]\nname = "app"\nversion = "1"\n'
         files["uv.lock"] = lock + 'source = { editable = "." }\n'
     project, workspace = await load_project(tmp_path / "repo", files, PYTHON_CHANGE)
-    assert project.suite.setup.startswith("uv sync") == (install == "uv")
+    assert project.suites[0].setup.startswith("uv sync") == (install == "uv")
     await check_runner(project, workspace, PYTHON_IDS, "tests/test_broken.py")
     assert len(list(tmp_path.glob("cache/environments/*/"))) == 1
 

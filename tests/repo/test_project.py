@@ -5,7 +5,7 @@ import pytest
 
 from rebut_repo.languages.base import Survey
 from rebut_repo.project.config import Config, grants_in_effect, parse_config
-from rebut_repo.project.detection import find_suite
+from rebut_repo.project.detection import find_suites
 from rebut_repo.project.file_kinds import Layout, called_files
 from rebut_repo.project.manifests import blend
 from rebut_repo.sandbox import Grants
@@ -27,7 +27,7 @@ async def plan(files, **config):
     async def read(names):
         return {name: files[name].encode() for name in names if name in files}
 
-    return await find_suite(Config(**config), Survey(files, read, lambda program: program == "uv"))
+    return (await find_suites(Config(**config), Survey(files, read, lambda program: program == "uv")))[0]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ async def test_the_runner_is_recognised_behind_a_custom_command():
 async def test_with_nothing_detected_the_error_shows_the_lines_to_write(tmp_path):
     project, _ = await load_project(tmp_path / "repo", {"a.c": ""}, {"rebut.toml": "test = 'true {junit}'"})
     with pytest.raises(RebutError, match=r'test = "make test REPORT=\{junit\}"'):
-        project.suite.require_tests()
+        project.require_tests()
 
 
 def test_a_config_saved_on_windows_reads_the_same():

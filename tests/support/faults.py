@@ -94,7 +94,7 @@ class Rehearsal:
 
         def plant(host, name, inside):
             planted.update(host=host or SUITE, name=name)
-            return self.project.suite.runner.failing_test(host or SUITE, name, "")[0]
+            return self.project.suites[0].runner.failing_test(host or SUITE, name, "")[0]
 
         def locate(path):
             return SimpleNamespace(write_bytes=lambda content: altered.update({path: content}))
@@ -107,10 +107,10 @@ class Rehearsal:
             results = [replace(each, id=each.id.replace(PLANTED, name)) for each in report.results.values()]
             report = replace(report, results={each.id: each for each in results})
             is_struck = self.is_struck("test", workspace.commit, repr(only), bool(planted))
-            return FAULTS[self.fault](report) if is_struck else report
+            return {"only": FAULTS[self.fault](report) if is_struck else report}
 
-        async def run(command, timeout):
+        async def run(command, timeout, suite):
             done = await self.execute(workspace, command, None, None, {})
             return CHECK_FAULTS.get(self.fault, done) if self.is_struck("check", workspace.commit, command) else done
 
-        yield SimpleNamespace(plant=plant, test=test, run=run, checkout=SimpleNamespace(locate=locate))
+        yield SimpleNamespace(plant=plant, test_suites=test, run=run, checkout=SimpleNamespace(locate=locate))

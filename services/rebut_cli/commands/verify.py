@@ -28,6 +28,7 @@ def verify(
         list[str] | None, Option(metavar="ID", help="A finding that you have ruled harmless. Repeatable.")
     ] = None,
     evidence: Annotated[Path | None, Option(metavar="FILE", help="Check this evidence file's claims again.")] = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="A rebut.toml to use in place of the base's.")] = None,
     output: Annotated[Path | None, Option(metavar="FILE", help="Where to write the evidence file.")] = None,
     sandbox: options.Sandbox = None,
     no_mutation: Annotated[bool, Option("--no-mutation", help="Do not try mutants of the change.")] = False,
@@ -56,7 +57,7 @@ def verify(
     if not head and asyncio.run(has_uncommitted_work(repo)):
         print("rebut: Only commits are verified, so your uncommitted work is left out.", file=sys.stderr)
 
-    found = asyncio.run(standalone.verify_branch(settings, repo, base, head or "HEAD", declarations))
+    found = asyncio.run(standalone.verify_branch(settings, repo, base, head or "HEAD", declarations, config))
     if claimed:
         found.broken_claims = evidence_file.broken_claims(claimed, found)
         found.reasons.append(f"{'Not every' if found.broken_claims else 'Every'} claim of {evidence} holds.")

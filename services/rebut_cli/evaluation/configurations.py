@@ -102,7 +102,7 @@ async def _alone(task: Task, repo: Path, blobs: Blobs, flags: Flags, budget: Bud
     workspaces = Workspaces(settings.cache, blobs)
     workspace = await workspaces.snapshot(repo, "HEAD")
     guide = await RepoGuide.read(workspaces, workspace, settings)
-    guide.project.suite.require_tests()
+    guide.project.require_tests()
     budget = OrchestratorSettings.load().run.budget.model_copy(
         update=budget.model_dump(exclude_none=True, by_alias=False)
     )
@@ -116,7 +116,7 @@ async def _alone(task: Task, repo: Path, blobs: Blobs, flags: Flags, budget: Bud
         task="implement",
         number=1,
         workspace=workspace,
-        brief=Brief(phase="build", round=0, issue=issue, test_command=guide.project.suite.test),
+        brief=Brief(phase="build", round=0, issue=issue, test_command=guide.project.test_command),
         allowance=Allowance(steps=SOLO_STEPS, **limits),
     )
     guide = dataclasses.replace(guide, team_roles={SOLOIST.name: SOLOIST})

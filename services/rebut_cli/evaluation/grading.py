@@ -46,7 +46,9 @@ class Grader:
         source = await project.compose(workspace, source=workspace.commit, tests=workspace.base)
         try:
             async with project.prepare(await self._workspaces.commit(source, hidden)) as session:
-                results = (await session.test()).results.values()
+                results = [
+                    each for report in (await session.test_suites()).values() for each in report.results.values()
+                ]
         except SetupFailed as failure:
             return [failure.cause]
         if not task.fail_to_pass:

@@ -4,6 +4,7 @@ from collections import Counter
 
 from pydantic import Field
 
+from rebut_repo.project import TestReport
 from rebut_repo.sandbox import Execution
 from rebut_specialist.documents import Documents
 from rebut_specialist.tools.base import RepoPath, Tool, ToolError
@@ -40,21 +41,26 @@ class RunTests(Tool):
     files: list[RepoPath] = []
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
-        if not working_copy.project.suite.test:
+        if not working_copy.project.test_command:
             raise ToolError("the project has no test command.")
-        report = await (await working_copy.session()).test(only=self.files or None)
+        reports = await (await working_copy.session()).test_suites(only=self.files or None)
         await working_copy.newly_ignored()  # what tests leave behind is not the role's writing
-        if not report.results or report.execution.timed_out:
-            problem = report.problem or "The tests gave no full report."
-            return f"{problem}\n{_output(report.execution, documents)}"
-        working_copy.has_executed = True
-        counts = Counter(result.outcome for result in report.results.values())
-        failures = [result for result in report.results.values() if result.outcome in ("failed", "unloadable")]
-        lines = [", ".join(f"{count} {outcome}" for outcome, count in counts.items())]
-        if failures:
-            lines.append(digest([(f"{each.outcome}: {each.id}", each.message) for each in failures]))
-            lines.append(f"[The whole output is the document {documents.keep(report.execution.output)}.]")
-        return "\n".join(lines)
+        working_copy.has_executed |= any(each.results and not each.execution.timed_out for each in reports.values())
+        summaries = {name: _summary(report, documents) for name, report in reports.items()}
+        return "\n\n".join(f"{name}: {text}" if len(reports) > 1 else text for name, text in summaries.items())
+
+
+def _summary(report: TestReport, documents: Documents) -> str:
+    if not report.results or report.execution.timed_out:
+        problem = report.problem or "The tests gave no full report."
+        return f"{problem}\n{_output(report.execution, documents)}"
+    counts = Counter(result.outcome for result in report.results.values())
+    failures = [result for result in report.results.values() if result.outcome in ("failed", "unloadable")]
+    lines = [", ".join(f"{count} {outcome}" for outcome, count in counts.items())]
+    if failures:
+        lines.append(digest([(f"{each.outcome}: {each.id}", each.message) for each in failures]))
+        lines.append(f"[The whole output is the document {documents.keep(report.execution.output)}.]")
+    return "\n".join(lines)
 
 
 def _output(execution: Execution, documents: Documents) -> str:

@@ -17,6 +17,7 @@ from rebut_verifier.execution.executor import Executor, Tree
 from rebut_verifier.execution.messages import error_in, shortage
 from rebut_verifier.execution.suite_result import FAILING, NOT_FOUND, SuiteResult
 
+TRIED = "tried"
 TOLERATED_SHORTAGE = 1 / 20
 """The share of the base's tests that may lack a service, the network or a package."""
 MEND_COMMANDS = "Mend `setup`, `test` or `test_timeout` in rebut.toml, and commit that to the base."
@@ -30,13 +31,35 @@ REMEDIES = {
 
 
 async def take_baseline(executor: Executor, tree: Tree, fresh: bool = False) -> SuiteResult:
-    """The whole suite on the base, from the cache unless it has to be fresh. Raises if it cannot judge a change."""
+    """Every suite on the base, from the cache unless it has to be fresh. Raises if one cannot judge a change."""
+    parts = {}
+    for suite in executor.project.suites:
+        own = executor.narrowed([suite])
+        tried = executor.done.pop((own.project.fingerprint, tree.id, TRIED), None)
+        parts[suite.name] = tried if tried and not (fresh and tried.cached) else await run_suite(own, tree, fresh)
+    return await executor.record(tree, SuiteResult.merged(parts))
+
+
+async def try_suite(executor: Executor, tree: Tree) -> RebutError | None:
+    """Why the executor's one suite does not work on the base. If it does, its result serves the next baseline."""
+    key = (executor.project.fingerprint, tree.id, TRIED)
+    if not isinstance(executor.memory.get(key), RebutError):
+        try:
+            executor.done[key] = await run_suite(executor, tree, fresh=False)
+            return None
+        except RebutError as error:
+            executor.memory[key] = error
+    failure: RebutError = executor.memory[key]
+    return failure
+
+
+async def run_suite(executor: Executor, tree: Tree, fresh: bool) -> SuiteResult:
     adapter = TypeAdapter(SuiteResult)
     key = sha256(f"{executor.project.fingerprint} {tree.id}".encode()).hexdigest()
     file = executor.workspaces.cache / "baselines" / f"{key}.json"
     if not fresh:
         with suppress(OSError, ValueError):
-            return await executor.record(tree, replace(adapter.validate_json(file.read_bytes()), cached=True))
+            return replace(adapter.validate_json(file.read_bytes()), cached=True)
     file.unlink(missing_ok=True)
     paths = set(await executor.workspaces.files(tree.workspace))
     async with executor.session(tree.workspace) as session:
@@ -47,7 +70,7 @@ async def take_baseline(executor: Executor, tree: Tree, fresh: bool = False) -> 
     require_working(suite, {path: count_tests(path, text) for path, text in modules.items()})
     if not suite.crashed:
         write_atomically(file, adapter.dump_json(suite))
-    return await executor.record(tree, suite)
+    return suite
 
 
 def require_working(suite: SuiteResult, unreported: Mapping[str, int]) -> None:

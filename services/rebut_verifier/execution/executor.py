@@ -4,12 +4,13 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from rebut_repo.project import Project, Session, SetupFailed, TestResult
+from rebut_repo.project import Project, Session, SetupFailed, Suite, TestResult
 from rebut_repo.workspaces import Workspaces
-from rebut_schemas.evidence import SuiteRun
+from rebut_schemas.evidence import NotRun, SuiteRun
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
@@ -45,6 +46,10 @@ class Executor:
     done: dict[object, Any] = field(default_factory=dict)
     """What this request has done, or taken from memory."""
     records: list[SuiteRun] = field(default_factory=list)
+    unaffected: list[str] = field(default_factory=list)
+    """The suites that were left out, because the change cannot affect them."""
+    not_run: list[NotRun] = field(default_factory=list)
+    """Those that were left out because they do not work on the base."""
 
     def __post_init__(self) -> None:
         # Tests that have the network share its ports and its databases.
@@ -52,6 +57,12 @@ class Executor:
         self.turn = asyncio.Semaphore(self.width)
         # A suite that fits its limit alone must still fit it when the runs share the cores.
         self.limit = self.project.test_timeout * max(1, self.width / CORES)
+
+    def narrowed(self, suites: list[Suite]) -> Self:
+        """An executor for some of the suites, which shares this one's turns, memory and records."""
+        executor = copy(self)
+        executor.project = self.project.narrowed(suites)
+        return executor
 
     async def tree(self, name: str, workspace: Workspace, source: str, tests: str) -> Tree:
         return Tree(name, workspace, await self.workspaces.tree(workspace), source, tests)
@@ -100,7 +111,7 @@ class Executor:
                 return await self.test(session, only, timeout, set(await self.workspaces.files(workspace)))
         except SetupFailed as error:
             output = error.cause.encode(errors="replace")
-            return SuiteResult({}, self.project.suite.setup, 0, output, None, "Set-up failed.")
+            return SuiteResult({}, error.command, 0, output, None, "Set-up failed.")
 
     @asynccontextmanager
     async def session(self, workspace: Workspace) -> AsyncIterator[Session]:
@@ -111,7 +122,8 @@ class Executor:
     async def test(
         self, session: Session, only: Selection = None, timeout: float | None = None, paths: set[str] | None = None
     ) -> SuiteResult:
-        return SuiteResult.of(await session.test(only or None, min(timeout or self.limit, self.limit), paths))
+        reports = await session.test_suites(only or None, min(timeout or self.limit, self.limit), paths)
+        return SuiteResult.merged({name: SuiteResult.of(report) for name, report in reports.items()})
 
     async def record(self, tree: Tree, suite: SuiteResult) -> SuiteResult:
         self.records.append(

@@ -128,7 +128,7 @@ class FourRuns:
         except TimeoutError:
             if not limit.expired():
                 raise
-            stopped = SuiteResult.stopped(self.executor.project.suite.test, asyncio.get_running_loop().time() - start)
+            stopped = SuiteResult.stopped(self.executor.project.test_command, asyncio.get_running_loop().time() - start)
             self.done["red"] = await self.executor.record(self.trees["red"], stopped)
         for name, tree in self.trees.items():
             if name not in self.done:

@@ -1,12 +1,14 @@
 """What came of one execution of the test command."""
 
 import signal
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 from pydantic import ConfigDict
 
 from rebut_repo.project import TestReport, TestResult
+from rebut_repo.project.report import by_id
 from rebut_verifier.execution.messages import tail
 from rebut_verifier.execution.test_ids import Results
 
@@ -30,6 +32,8 @@ class SuiteResult:
     """Why there are no results: a time-out, a failed set-up, or a report that is missing or unreadable."""
     timed_out: bool = False
     cached: bool = False
+    parts: tuple["SuiteResult", ...] = ()
+    """Where several suites ran, what came of each."""
 
     @classmethod
     def of(cls, report: TestReport) -> Self:
@@ -39,6 +43,34 @@ class SuiteResult:
         results = {result.id: result for result in map(storable, report.results.values())}
         fault = f"The test command ended with status {done.exit_code}. {report.problem}" if report.problem else ""
         return cls(results, report.command, done.seconds, done.output, done.exit_code, fault)
+
+    @classmethod
+    def merged(cls, parts: Mapping[str, Self]) -> Self:
+        """The results of several suites as those of one, which ends as the worst of them did."""
+        if len(parts) == 1:
+            return next(iter(parts.values()))
+        name = min(
+            parts,
+            key=lambda name: (
+                not parts[name].fault,
+                parts[name].exit_is_explained,
+                not parts[name].crashed,
+                not parts[name].exit_code,
+            ),
+        )
+        worst, each = parts[name], tuple(parts.values())
+        # The worst comes last, where a log's end is looked at.
+        logs = (f"==> {suite}\n".encode() + parts[suite].output for suite in sorted(parts, key=name.__eq__))
+        return replace(
+            worst,
+            results={} if worst.fault else by_id(result for part in each for result in part.results.values()),
+            command="\n".join(part.command for part in each),
+            seconds=sum(part.seconds for part in each),
+            output=b"\n".join(logs),
+            fault=worst.fault and f"In the suite {name}: {worst.fault}",
+            cached=any(part.cached for part in each),
+            parts=each,
+        )
 
     @classmethod
     def stopped(cls, command: str, seconds: float, output: bytes = b"") -> Self:
@@ -61,6 +93,8 @@ class SuiteResult:
     @property
     def exit_is_explained(self) -> bool:
         """Whether the command succeeded, or its report shows why it did not."""
+        if self.parts:
+            return all(part.exit_is_explained for part in self.parts)
         return self.finished and (self.exit_code == 0 or bool(self.having(*FAILING)))
 
     @property

@@ -56,6 +56,11 @@ class Contribution:
         return "not-run" if self.blocked_by or self.not_run else "passed"
 
 
+def gravest(found: list[Contribution]) -> Contribution:
+    """Of a technique's contributions for several suites, the one that weighs most against the change."""
+    return max(found, key=lambda one: (len(one.failures), len(one.findings), len(one.blocked_by), len(one.not_run)))
+
+
 def always(verification: Verification) -> bool:
     return True
 

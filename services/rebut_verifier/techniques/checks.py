@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from rebut_repo.project import SetupFailed
+from rebut_repo.project import SetupFailed, Suite
 from rebut_repo.project.file_kinds import called_files
 from rebut_repo.workspaces import Entry
 from rebut_schemas.evidence import CheckResult, NotRun, Outcome, TestFailure
@@ -36,9 +36,10 @@ async def apply(verification: Verification) -> Contribution:
     heads = {tree.id: tree for tree in (await under_base_settings(verification), trees["green"])}.values()
     commands = executor.project.checks
     sides = (
-        side_by_side(*(run(executor, each, tree) for tree in (trees["baseline"], *heads))) for each in commands.values()
+        side_by_side(*(run(executor, *each, tree) for tree in (trees["baseline"], *heads)))
+        for each in commands.values()
     )
-    for (name, command), (base, *afters) in zip(commands.items(), await side_by_side(*sides), strict=True):
+    for (name, (command, _)), (base, *afters) in zip(commands.items(), await side_by_side(*sides), strict=True):
         head = min(afters, key=lambda each: ("failed", "not-run", "passed").index(each.outcome))
         before, after = ("not-run" if base.is_missing and each.is_missing else each.outcome for each in (base, head))
         log = await executor.logs.put(head.output)
@@ -53,11 +54,11 @@ async def apply(verification: Verification) -> Contribution:
     return found
 
 
-async def run(executor: Executor, command: str, tree: Tree) -> CheckRun:
+async def run(executor: Executor, command: str, suite: Suite | None, tree: Tree) -> CheckRun:
     async def work() -> CheckRun:
         try:
             async with executor.session(tree.workspace) as session:
-                done = await session.run(command, timeout=executor.limit)
+                done = await session.run(command, timeout=executor.limit, suite=suite)
         except SetupFailed as error:
             return CheckRun("not-run", error.cause.encode(errors="replace"), "could not be set up")
         if done.timed_out:
@@ -68,7 +69,7 @@ async def run(executor: Executor, command: str, tree: Tree) -> CheckRun:
             return CheckRun("failed", done.output, "calls a program that is not installed", is_missing=True)
         return CheckRun("passed" if done.ok else "failed", done.output, f"ended with status {done.exit_code}")
 
-    return await executor.once((command, tree.id), work)
+    return await executor.once((command, suite and suite.name, tree.id), work)
 
 
 async def under_base_settings(verification: Verification) -> Tree:
@@ -76,11 +77,12 @@ async def under_base_settings(verification: Verification) -> Tree:
     executor, green = verification.executor, verification.runs.trees["green"]
     project, workspaces, head = executor.project, executor.workspaces, green.workspace
     old, new = await workspaces.files(head, head.base), await workspaces.files(head)
-    scripts = called_files([project.suite.test, *project.checks.values()], project.suite.directory, old)
-    manifest = f"{project.suite.directory}/package.json".removeprefix("./")
-    texts = await workspaces.read_many(head, [*scripts, manifest], head.base)
+    folders = {project.directory, *(suite.directory for suite in project.suites)}
+    manifests = [f"{folder}/package.json".removeprefix("./") for folder in folders]
+    texts = await workspaces.read_many(head, [*project.scripts, *manifests], head.base)
     lines = [line for text in texts.values() for line in re.split(r'[\n"]', text.decode(errors="replace"))]
-    scripts |= set(filter(TOOLING.fullmatch, called_files(lines, project.suite.directory, old)))
+    called = {path for folder in folders for path in called_files(lines, folder, old)}
+    scripts = project.scripts | {path for path in called if TOOLING.fullmatch(path)}
     files: dict[str, Entry | None] = {}
     for edit in verification.change.edits:
         if edit.path in scripts or (edit.kind == "source" and TOOL_SETTINGS.fullmatch(edit.path)):

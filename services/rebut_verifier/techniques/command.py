@@ -3,7 +3,7 @@
 from rebut_schemas.evidence import NotRun
 from rebut_verifier.execution.messages import failures
 from rebut_verifier.execution.suite_result import SuiteResult
-from rebut_verifier.techniques.base import Contribution, Verification
+from rebut_verifier.techniques.base import Contribution, Verification, gravest
 from rebut_verifier.techniques.checks import under_base_settings
 
 WHAT = "the test command"
@@ -32,8 +32,9 @@ async def apply(verification: Verification) -> Contribution:
     for times in range(1, verification.options.reruns + 1):
         if base.exit_code == 0 and head.exit_code and head.exit_is_explained:
             head = (await runs.reruns.repeat(tree, None, times))[-1]
-    has_later_steps = executor.project.suite.runner.recognises(head.command.rpartition("&&")[0])
-    return judge(base, head, has_later_steps)
+    sides = zip(executor.project.suites, base.parts or [base], head.parts or [head], strict=False)
+    found = [judge(old, new, suite.runner.recognises(new.command.rpartition("&&")[0])) for suite, old, new in sides]
+    return gravest(found)
 
 
 def judge(base: SuiteResult, head: SuiteResult, has_later_steps: bool) -> Contribution:

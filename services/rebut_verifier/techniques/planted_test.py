@@ -6,7 +6,7 @@ from dataclasses import replace
 from rebut_schemas.evidence import NotRun, Outcome
 from rebut_verifier.execution.executor import Executor, Tree
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
-from rebut_verifier.techniques.base import Contribution, Verification
+from rebut_verifier.techniques.base import Contribution, Verification, gravest
 from rebut_verifier.techniques.findings.suspicion import finding
 
 WHAT = "the planted test"
@@ -17,11 +17,23 @@ EXPLANATION = (
 
 
 async def apply(verification: Verification) -> Contribution:
+    """Tries each runner that the change touches, in each folder."""
+    executor, project = verification.executor, verification.executor.project
+    touched = [suite for edit in verification.change.edits for suite in project.owners(edit.path)] or project.suites
+    found = []
+    for place in dict.fromkeys((suite.directory, suite.runner) for suite in touched):
+        suites = [suite for suite in project.suites if (suite.directory, suite.runner) == place]
+        found.append(await try_runner(replace(verification, executor=executor.narrowed(suites))))
+    return gravest(found)
+
+
+async def try_runner(verification: Verification) -> Contribution:
     executor, runs = verification.executor, verification.runs
     head, host = runs.trees["green"], host_in(verification, "green")
     # It runs beside the proof, in the whole suite if that is where the proof passed.
     proof = [runs.outcomes.green.get(test) for test in verification.evidence.fail_to_pass]
     files = [*runs.split.test_modules, *(result.file for result in proof if result and result.file)]
+    files = [path for path in files if executor.project.owners(path)]
     needs_suite = any(tree == "green" for tree, _ in runs.reruns.need_suite)
     reported, suite = await plant(executor, head, host, None if needs_suite else sorted(set(files)))
     if reported == "not-run" and not suite:
@@ -45,6 +57,7 @@ def host_in(verification: Verification, run: str) -> str | None:
     runs = verification.runs
     collected = {result.file for result in runs.done[run].results.values()}
     modules = [path for path in runs.test_modules if run == "green" or path in collected]
+    modules = list(filter(verification.executor.project.is_test_module, modules))
     return min(modules, key=lambda path: path not in collected, default=None)
 
 

@@ -55,6 +55,10 @@ class Commands(NamedTuple):
     test: str
     origin: str
     """The files that they were drawn from."""
+    further_steps: Sequence[tuple["Runner", str]] = ()
+    """The other steps of the project's test script that run tests. Each becomes a suite."""
+    checks: Mapping[str, str] = {}
+    """The project's linters and type checkers, by name. Set-up must install them."""
 
 
 class Job(NamedTuple):
@@ -147,6 +151,12 @@ class Language(NamedTuple):
     manifests: str
     programs: str
     """Its toolchain. The sandbox shows the installation of each one that is on the PATH."""
+    project_files: str = ""
+    """The manifests that make a folder a project. With none, only the top of a repository is looked at."""
+    nested_projects: Literal["together", "if tested", "apart"] = "together"
+    """Whether a project's test command also runs the projects inside it: always, if it has tests itself, or never."""
+    workspace_setup: Callable[[Survey, str], Awaitable[str | None]] | None = None
+    """The set-up of the surveyed folder, if that is a workspace and the path is one of its members."""
     test_support: str = ""
     settings: str = ""
     formats: Mapping[str, Format] = {}

@@ -15,6 +15,16 @@ def parse_ini(text: str) -> Table:
     return {section: dict(parser[section]) for section in parser.sections()}
 
 
+def parse_yaml(text: str) -> Table:
+    import yaml  # it is slow to load, and few projects need it
+
+    try:
+        table: Table = yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise ValueError(error) from None
+    return table
+
+
 def write_ini(table: Table) -> str:
     parser, text = configparser.RawConfigParser(), io.StringIO()
     parser.optionxform = str  # type: ignore[assignment,method-assign]

@@ -7,5 +7,6 @@ from rebut_repo.project.file_kinds import Kind
 from rebut_repo.project.project import Project
 from rebut_repo.project.report import TestReport
 from rebut_repo.project.session import Session
+from rebut_repo.project.suite import Suite
 
-__all__ = ["Config", "Kind", "Project", "Session", "SetupFailed", "TestReport", "TestResult", "read_config"]
+__all__ = ["Config", "Kind", "Project", "Session", "SetupFailed", "Suite", "TestReport", "TestResult", "read_config"]

@@ -1,11 +1,11 @@
 """What a repository may say in its rebut.toml."""
 
 import tomllib
-from pathlib import PurePosixPath
-from typing import Annotated
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Self
 
 from pathspec import GitIgnoreSpec
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from rebut_repo.sandbox import Grants
 from rebut_repo.workspaces import Workspaces
@@ -14,6 +14,7 @@ from rebut_shared.errors import RebutError
 from rebut_shared.settings import Section, explain
 
 CONFIG_FILE = "rebut.toml"
+SuiteName = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 SqlName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,62}$")]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
@@ -34,17 +35,30 @@ class Service(Section):
     """The database that PostgreSQL starts with."""
 
 
-class Config(Section):
+class SuiteConfig(Section):
     setup: str | None = None
     """A shell command that installs the project. Only it has the network. Empty means none; unset, it is detected."""
     test: str | None = None
     """A shell command that calls a known runner, or writes JUnit XML to the file `{junit}`. Unset, it is detected."""
+    directory: str = "."
+    """Where the commands run, in a monorepo."""
+
+    @field_validator("directory")
+    @classmethod
+    def stay_inside(cls, directory: str) -> str:
+        path = PurePosixPath(directory)
+        if path.is_absolute() or ".." in path.parts:
+            raise ValueError("it must be a folder inside the repository")
+        return str(path)
+
+
+class Config(SuiteConfig):
     setup_timeout: Seconds = 1800
     """Seconds for the set-up."""
     test_timeout: Seconds = 600
     """Seconds for one run of the tests."""
-    directory: str = "."
-    """Where the commands run, in a monorepo."""
+    suites: dict[SuiteName, SuiteConfig] = {}
+    """Several suites, by name, in place of the top-level `setup`, `test` and `directory`. Unset, they are detected."""
     checks: dict[str, str] = {}
     """Named commands, such as lint or types, that pass by their exit code. Each is a gate against its baseline."""
     services: dict[str, Service] = Field({}, max_length=20)
@@ -59,13 +73,11 @@ class Config(Section):
     source_paths: list[str] = []
     """Files that count as source, whatever their names suggest."""
 
-    @field_validator("directory")
-    @classmethod
-    def stay_inside(cls, directory: str) -> str:
-        path = PurePosixPath(directory)
-        if path.is_absolute() or ".." in path.parts:
-            raise ValueError("it must be a folder inside the repository")
-        return str(path)
+    @model_validator(mode="after")
+    def one_form(self) -> Self:
+        if self.suites and (given := sorted(self.model_fields_set & set(SuiteConfig.model_fields))):
+            raise ValueError(f"with [suites], {' and '.join(given)} must stand under a suite's name")
+        return self
 
     @field_validator("services")
     @classmethod
@@ -88,15 +100,26 @@ async def read_config(workspaces: Workspaces, workspace: Workspace) -> Config:
     return parse_config(await workspaces.read(workspace, CONFIG_FILE, workspace.base))
 
 
-def parse_config(content: bytes | None) -> Config:
-    mend = "Mend it and commit it: it is read from the base commit."
+def read_recipe(file: Path) -> Config:
+    """A file that takes the place of the base's."""
+    try:
+        return parse_config(file.read_bytes(), str(file), "Mend it.")
+    except OSError as error:
+        raise RebutError(f"Cannot read {file}: {error.strerror}.", f"Name a file like {CONFIG_FILE}.") from None
+
+
+def parse_config(
+    content: bytes | None,
+    name: str = CONFIG_FILE,
+    mend: str = "Mend it and commit it: it is read from the base commit.",
+) -> Config:
     try:
         return Config.model_validate(tomllib.loads((content or b"").decode("utf-8-sig")))
     except ValidationError as error:
         keys = ", ".join(Config.model_fields)
-        raise RebutError(f"{CONFIG_FILE} is wrong: {explain(error)}.", f"Its keys are {keys}. {mend}") from None
+        raise RebutError(f"{name} is wrong: {explain(error)}.", f"Its keys are {keys}. {mend}") from None
     except (ValueError, RecursionError) as error:
-        raise RebutError(f"{CONFIG_FILE} is not TOML in UTF-8: {error}.", mend) from None
+        raise RebutError(f"{name} is not TOML in UTF-8: {error}.", mend) from None
 
 
 def grants_in_effect(asked: Grants | None, granted: Grants) -> Grants:

@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from rebut_repo.folders import prune
 from rebut_repo.project.config import Config
-from rebut_repo.project.detection import find_suite, survey_commit
+from rebut_repo.project.detection import find_suites, survey_commit
 from rebut_repo.project.environment import Environment
 from rebut_repo.project.file_kinds import Layout, is_manifest, lineage
 from rebut_repo.project.inputs import Watch
@@ -32,7 +32,7 @@ class SetupFailed(RebutError):
             f"The set-up `{command}` {how}:\n{execution.tail()}\n",
             "Mend the project's dependencies, or give `setup` (and `setup_timeout`) in rebut.toml.",
         )
-        self.execution = execution
+        self.command, self.execution = command, execution
 
 
 def digest(*parts: object) -> str:
@@ -65,7 +65,7 @@ class Environments:
         files = await self.workspaces.files(workspace)
         repository = workspace.repository or workspace.base
         declared = [(path, entry) for path, entry in files.items() if is_manifest(path)]
-        key = digest(repository, command, self.suite.directory, self.machine, workspace.tag, declared)
+        key = digest(repository, command, self.suite.root, self.machine, workspace.tag, declared)
         shelf = self.workspaces.cache / "environments" / key
         found, _ = self._find(shelf, files)
         if not found:
@@ -78,10 +78,14 @@ class Environments:
     async def _command(self, workspace: Workspace) -> str:
         """The set-up. A detected one names dependencies, so it is detected again when a change edits the manifests."""
         edited = await self.workspaces.compose(workspace, workspace.base, workspace.commit, is_manifest)
-        if self.config.setup is not None or edited.commit == workspace.base:
+        if edited.commit == workspace.base:
             return self.suite.setup
-        survey = await survey_commit(self.workspaces, edited, self.suite.directory, self.sandbox)
-        return (await find_suite(self.config, survey)).setup
+        suites = await find_suites(self.config, await survey_commit(self.workspaces, edited, self.sandbox))
+        beside = [suite for suite in suites if (suite.directory, suite.root) == (self.suite.directory, self.suite.root)]
+        same = [suite for suite in beside if suite.name == self.suite.name] or beside
+        return next(
+            (suite for suite in same if suite.runner is self.suite.runner), same[0] if len(same) == 1 else self.suite
+        ).setup
 
     def _find(self, shelf: Path, files: dict[str, Entry]) -> tuple[tuple[Path, Environment] | None, set[str]]:
         """A kept environment that fits the files, or else the paths that the others do not fit."""
@@ -138,4 +142,4 @@ class Environments:
 
     async def _execute(self, command: str, checkout: Checkout, **options: Any) -> Execution:
         timeout = self.config.setup_timeout
-        return await self.sandbox.run(command, checkout, timeout=timeout, directory=self.suite.directory, **options)
+        return await self.sandbox.run(command, checkout, timeout=timeout, directory=self.suite.root, **options)

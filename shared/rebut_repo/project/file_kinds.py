@@ -57,8 +57,10 @@ def called_files(commands: Iterable[str], directory: str, paths: Collection[str]
 class Layout:
     """Tells the kind of a file. It is drawn from the base commit, so that a change cannot choose how it is split."""
 
-    def __init__(self, config: Config, paths: Collection[str], scripts: Collection[str] = ()) -> None:
-        self.directory = PurePosixPath(config.directory)
+    def __init__(
+        self, config: Config, paths: Collection[str], scripts: Collection[str] = (), directories: Iterable[str] = ()
+    ) -> None:
+        self.directories = set(map(PurePosixPath, [config.directory, *directories]))
         self.paths, self.scripts = paths, scripts
         self.tests = GitIgnoreSpec.from_lines(config.test_paths)
         self.sources = GitIgnoreSpec.from_lines(config.source_paths)
@@ -72,7 +74,8 @@ class Layout:
 
     def kind(self, path: str) -> Kind:
         file = PurePosixPath(path)
-        parts = file.relative_to(self.directory).parts if self.directory in file.parents else file.parts
+        top = next((folder for folder in file.parents if folder in self.directories), PurePosixPath())
+        parts = file.relative_to(top).parts
         if path != CONFIG_FILE and self.sources.match_file(path):
             return "source"
         if self.tests.match_file(path):
@@ -82,7 +85,11 @@ class Layout:
         if SETTINGS.match(file.name) or parts[0].removesuffix(".py") in RUNNER_MODULES:
             return "settings"
         is_named = TEST_MODULE.match(file.name) or TEST_SUPPORT.match(file.name) or parts == ("test.py",)
-        if is_named or TOP_TEST_SUPPORT.fullmatch(parts[0]) or any(map(self._holds_tests, file.parents)):
+        if (
+            is_named
+            or TOP_TEST_SUPPORT.fullmatch(parts[0])
+            or any(self._holds_tests(each, top) for each in file.parents)
+        ):
             return "test"
         if path in self.scripts:
             return "settings"
@@ -94,13 +101,13 @@ class Layout:
         is_named = re.search(runner.modules, path) if runner.modules else TEST_MODULE.match(posixpath.basename(path))
         return bool(is_named) and self.kind(path) == "test"
 
-    def _holds_tests(self, folder: PurePosixPath) -> bool:
-        if self.directory.is_relative_to(folder):
+    def _holds_tests(self, folder: PurePosixPath, top: PurePosixPath) -> bool:
+        if top.is_relative_to(folder):
             return False
         if folder.name not in MAYBE_TEST_FOLDERS:
             return folder.name in TEST_FOLDERS
         above = folder.parent
-        is_in_package = above != self.directory and above.name != "src" and above.parent.name != "packages"
+        is_in_package = above != top and above.name != "src" and above.parent.name != "packages"
         is_usual = folder.name == "test" and (folder not in self.folders or not is_in_package)
         return is_usual or self.folders.get(folder, False)
 

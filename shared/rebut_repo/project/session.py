@@ -1,6 +1,5 @@
 """A checkout with its project set up, in which commands and tests can run."""
 
-import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -11,42 +10,37 @@ from uuid import uuid4
 from rebut_repo.folders import is_plain
 from rebut_repo.languages.base import JUNIT, Job, TestResult
 from rebut_repo.languages.junit import JUnit
-from rebut_repo.project.environment import Environment
 from rebut_repo.project.environments import Environments
-from rebut_repo.project.file_kinds import is_manifest, named_files
+from rebut_repo.project.file_kinds import named_files
+from rebut_repo.project.installation import Installation
 from rebut_repo.project.report import TestReport, read_report
 from rebut_repo.project.services import Services
+from rebut_repo.project.suite import Suite
 from rebut_repo.sandbox import Execution, Mount, Shell
 from rebut_repo.workspaces import Checkout
 from rebut_schemas.workspace import Workspace
 
+NONE_RAN = "No test ran"
 REPORTERS = Path("/run/reporters")
 MOST_FILES_CHOSEN = 200
 
 
 class Session:
-    def __init__(self, environments: Environments, checkout: Checkout) -> None:
-        self.environments, self.checkout, self.path = environments, checkout, checkout.path
-        self.suite, self.sandbox, self.layout = environments.suite, environments.sandbox, environments.layout
-        self.shell = Shell()
-        self._environment = Environment()
-        self._mounts: Sequence[Mount] = []
-        self._watched = set(filter(is_manifest, self.layout.paths))
-        self._stamps: list[object] = []
+    def __init__(
+        self, suites: Sequence[Suite], environments: Mapping[str, Environments], directory: str, checkout: Checkout
+    ) -> None:
+        self.suites, self.directory, self.checkout, self.path = suites, directory, checkout, checkout.path
+        first = environments[suites[0].name]
+        self.config, self.sandbox, self.layout, self.shell = first.config, first.sandbox, first.layout, Shell()
+        shared = {id(each): Installation(each, checkout, self.shell) for each in environments.values()}
+        self._installations = {name: shared[id(each)] for name, each in environments.items()}
 
     async def sync(self, workspace: Workspace) -> None:
-        """Gives the checkout the environment of the workspace, unless the one that it has still fits."""
-        inputs, files = self._environment.inputs, await self.checkout.workspaces.files(workspace)
-        if not inputs.state or inputs.differences(files, self.layout.kind):
-            await self.shell.close()  # its mounts are about to be replaced
-            self._environment, self._mounts = await self.environments.provide(workspace, self.checkout)
-            self.checkout.products |= self._environment.products
-            # A set-up that is repeated in place may skip files that it has already built from.
-            renewed = self._environment.inputs
-            renewed.read |= inputs.read
-            renewed.state = renewed.state_of(files, self.layout.kind) if inputs.read else renewed.state
-        self._watched |= self._environment.inputs.read
-        self._stamps = self._stamp()
+        """Gives the checkout the workspace's environments. Raises SetupFailed if none can be made."""
+        installations = list(dict.fromkeys(self._installations[suite.name] for suite in self.suites))
+        for installation in installations:
+            await installation.sync(workspace)
+        working(installations)
 
     async def run(
         self,
@@ -56,37 +50,59 @@ class Session:
         env: Mapping[str, str] | None = None,
         mounts: Sequence[Mount] = (),
         quickly: bool = False,
+        suite: Suite | None = None,
         **options: Any,
     ) -> Execution:
-        """Runs in the suite's directory, with its installed programs first on the PATH. The options are the sandbox's.
+        """Runs a command with the installed programs first on the PATH. The options are the sandbox's.
 
+        It starts in the folder of `suite`, or else in the project's, with what every suite has installed.
         Set-up is repeated first if a manifest was edited, or another file that set-up read. A command that runs
         `quickly` shares its sandbox with earlier ones, so its result is no evidence.
         """
-        if self._environment.inputs.generates or self._stamps != self._stamp():
-            await self.sync(await self.checkout.capture(self._may_be_input))
-        return await Services(self.sandbox, self.environments.config).run(
+        installations = [self._installations[suite.name]] if suite else [*dict.fromkeys(self._installations.values())]
+        for installation in installations:
+            await installation.refresh(retry=len(self._installations) == 1)
+        installations, directory = working(installations), suite.directory if suite else self.directory
+        folders = [directory] if suite else [directory, *(each.directory for each in self.suites)]
+        programs = (
+            path for at in folders for each in installations for path in each.environment.programs(self.checkout, at)
+        )
+        return await Services(self.sandbox, self.config).run(
             command,
             self.checkout,
-            timeout=timeout or self.environments.config.test_timeout,
+            timeout=timeout or self.config.test_timeout,
             # A file that is rewritten within a second, at the same size, would keep its stale bytecode.
             env={"PYTHONDONTWRITEBYTECODE": "1", **(env or {})},
-            mounts=[*self._mounts, *mounts],
+            mounts=[*(mount for each in installations for mount in each.mounts), *mounts],
             shell=self.shell if quickly else None,
-            directory=self.suite.directory,
-            programs=self._environment.programs(self.checkout, self.suite.directory),
+            directory=directory,
+            programs=list(dict.fromkeys(programs)),
             **options,
         )
+
+    async def test_suites(
+        self,
+        only: Sequence[TestResult | str] | None = None,
+        timeout: float | None = None,
+        paths: set[str] | None = None,
+    ) -> dict[str, TestReport]:
+        """Runs every suite, or those that may hold the given tests and test files. The reports are by suite."""
+        chosen = {suite.name: [each for each in only or () if self._may_hold(suite, each)] for suite in self.suites}
+        suites = [suite for suite in self.suites if chosen[suite.name]] or (self.suites[:1] if only else self.suites)
+        reports = {suite.name: await self.test(chosen[suite.name] or only, timeout, paths, suite) for suite in suites}
+        # Of the suites in one folder, some run only a few of its files.
+        return {name: report for name, report in reports.items() if not report.problem.startswith(NONE_RAN)} or reports
 
     async def test(
         self,
         only: Sequence[TestResult | str] | None = None,
         timeout: float | None = None,
         paths: set[str] | None = None,
+        suite: Suite | None = None,
     ) -> TestReport:
-        """Runs the suite, or at least the given tests and test files. The checkout's `paths` spare a call to git."""
-        self.suite.require_tests()
-        checkout, runner, test = self.checkout, self.suite.runner, self.suite.test
+        """Runs a suite, by default the first, or at least the given tests and files. `paths` spare a call to git."""
+        suite = suite or self.suites[0]
+        checkout, runner, test = self.checkout, suite.runner, suite.test
         if JUNIT in test and not isinstance(runner, JUnit):
             runner = JUnit()
         report = checkout.tmp / f"{uuid4().hex}.xml"
@@ -96,13 +112,15 @@ class Session:
         places = (self.path, checkout.home, report, runner.reporter or REPORTERS)
         root, home, inner, reporter = (self.sandbox.inside(checkout, place, mounts) for place in places)
         paths = paths or set(await checkout.files())
-        whole = Job(test, self.suite.directory, paths, self._read, root, home, inner, reporter)
+        whole = Job(test, suite.directory, paths, self._read, root, home, inner, reporter)
         job = narrowed(whole, only or ())
         command, env = runner.invoke(job)
-        done = await self.run(command.replace(JUNIT, shlex.quote(str(inner))), timeout=timeout, env=env, mounts=mounts)
+        done = await self.run(
+            command.replace(JUNIT, shlex.quote(str(inner))), timeout=timeout, env=env, mounts=mounts, suite=suite
+        )
         results, problem = read_report(report, lambda content: runner.read(content, job))
         if only and not results and not problem:
-            problem = f"No test ran from {', '.join(job.files[:5]) or 'the selection'}."
+            problem = f"{NONE_RAN} from {', '.join(job.files[:5]) or 'the selection'}."
         return TestReport(results, done, test, problem, whole=(command, env) == runner.invoke(whole))
 
     def plant(self, beside: str | None, name: str, inside: bool = False) -> str | None:
@@ -110,7 +128,8 @@ class Session:
 
         It goes beside a test file or, if asked and the runner allows it, inside that file.
         """
-        suite, layout = self.suite, self.layout
+        layout = self.layout
+        suite = next((suite for suite in self.suites if beside and self._may_hold(suite, beside)), self.suites[0])
         beside = beside or next((path for path in layout.paths if layout.is_test_module(path, suite.runner)), None)
         planted = beside and suite.runner.failing_test(beside, re.sub(r"\W", "_", name), self._read(beside))
         if not beside or not planted:
@@ -128,13 +147,21 @@ class Session:
         file = self.path / path
         return file.read_text(encoding="utf-8-sig", errors="replace") if is_plain(file) else ""
 
-    def _may_be_input(self, path: str) -> bool:
-        """New tests are left out: one is planted in every verification."""
-        return path in self._watched or self.layout.kind(path) != "test"
+    def _may_hold(self, suite: Suite, test: TestResult | str) -> bool:
+        path = test if isinstance(test, str) else test.file
+        if path is None or len(self.suites) == 1:
+            return True
+        around = [each for each in self.suites if each.holds(path)]
+        return suite in (
+            [each for each in around if self.layout.is_test_module(path, each.runner)] or around or self.suites
+        )
 
-    def _stamp(self) -> list[object]:
-        files = (self.path / path for path in self._watched)
-        return [os.path.lexists(file) and file.lstat().st_mtime_ns for file in files]
+
+def working(installations: list[Installation]) -> list[Installation]:
+    """Those whose set-up succeeded. Raises the first one's failure if there is none."""
+    if installations[0].failure and all(installation.failure for installation in installations):
+        raise installations[0].failure
+    return [installation for installation in installations if not installation.failure]
 
 
 def narrowed(job: Job, only: Sequence[TestResult | str]) -> Job:

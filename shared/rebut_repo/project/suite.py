@@ -1,20 +1,14 @@
 """One body of tests: where it runs, how it is set up, and what runs it."""
 
+from collections.abc import Mapping
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from rebut_repo.languages.base import JUNIT, Runner
-from rebut_repo.project.config import CONFIG_FILE
-from rebut_shared.errors import RebutError
-
-HOW_TO_CONFIGURE = f"""Commit a {CONFIG_FILE} with lines like these:
-
-    setup = "make deps"               # installs the dependencies; only this has the network
-    test = "make test REPORT={JUNIT}"  # any command that writes JUnit XML to {JUNIT}
-    directory = "services/api"        # only if the project is not at the top of the repository
-"""
+from rebut_repo.languages.base import Runner
 
 
 class Suite(NamedTuple):
+    name: str
     directory: str
     setup: str
     test: str
@@ -22,7 +16,16 @@ class Suite(NamedTuple):
     runner: Runner
     detected: str
     """Where the commands came from."""
+    root: str
+    """Where set-up runs: its directory or, for a member of a workspace, the workspace's."""
+    checks: Mapping[str, str] = {}
+    """Those that were detected with it."""
+    is_guess: bool = False
+    """Whether Rebut found it by itself, so that the project may never have meant it to run here."""
 
-    def require_tests(self) -> None:
-        if not self.test:
-            raise RebutError("Rebut found no tests that it knows how to run.", HOW_TO_CONFIGURE)
+    def holds(self, path: str) -> bool:
+        return PurePosixPath(path).is_relative_to(self.directory)
+
+    @property
+    def depth(self) -> int:
+        return len(PurePosixPath(self.directory).parts)

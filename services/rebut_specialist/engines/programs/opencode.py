@@ -41,7 +41,7 @@ class OpenCode(CodingAgent):
 
     async def work(self, launch: Launch, conversation: Conversation, prompt: str, turn: Assignment | None) -> str:
         """It runs the plugins that these settings name even when told to load neither, so it must not find them."""
-        root, directory = launch.checkout.path, Path(turn.working_copy.project.suite.directory if turn else ".")
+        root, directory = launch.checkout.path, Path(turn.working_copy.project.directory if turn else ".")
         places = (root / folder / name for folder in (directory, *directory.parents) for name in SETTINGS)
         found = [place for place in places if is_direct(place.parent) and os.path.lexists(place)]
         aside = {place: place.rename(launch.folder / f"aside-{number}") for number, place in enumerate(found)}

@@ -107,7 +107,7 @@ class Program(ABC):
             execute, failure = session.run, ""
         except SetupFailed as failed:
             execute, failure = (
-                partial(sandbox.run, checkout=checkout, directory=working_copy.project.suite.directory),
+                partial(sandbox.run, checkout=checkout, directory=working_copy.project.directory),
                 failed.cause,
             )
         async with scratch_folder(checkout.folder / "launches") as folder:

@@ -4,7 +4,7 @@ import json
 from functools import partial
 
 from rebut_repo.languages.base import Format, Language
-from rebut_repo.languages.javascript.package import inline_scripts
+from rebut_repo.languages.javascript.package import inline_scripts, workspace_setup
 from rebut_repo.languages.javascript.runners import Jest, Mocha, NodeTest, Vitest
 
 ENDINGS = ("[jt]s", "[cm][jt]s", "[jt]sx")
@@ -17,6 +17,9 @@ LANGUAGE = Language(
     test_files=" ".join(f"{stem}.{end}" for stem in ("*[._-]test", "*.spec", "test") for end in ENDINGS),
     test_support="*.snap setupTests.* *.test-d.ts",
     manifests="package.json package-lock.json npm-shrinkwrap.json yarn.lock pnpm-*.yaml .npmrc .yarnrc* bun.lock*",
+    project_files="package.json",
+    nested_projects="apart",
+    workspace_setup=workspace_setup,
     settings="jest.config.* jest.setup.* vitest.*.* vite.config.* .mocharc* mocha.opts .nycrc* .c8rc* node.config.json"
     " .eslintrc* eslint.config.*",
     formats={"package.json": Format(json.loads, partial(json.dumps, indent=2), RUNNER_KEYS)},

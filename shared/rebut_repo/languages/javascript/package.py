@@ -3,9 +3,10 @@
 import json
 import posixpath
 import re
+from fnmatch import fnmatchcase
 
 from rebut_repo.languages.base import Commands, Runner, Survey
-from rebut_repo.languages.manifests import Table, dig, parse
+from rebut_repo.languages.manifests import Table, dig, parse, parse_yaml, strings
 
 CALLS_SCRIPT = re.compile(r"\b(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -s| --silent)? ([\w:.-]+)(?: --(?= ))?")
 BUILDS = re.compile(r"\b(tsc(?!.*--noEmit)|tsup|tshy|babel|rollup|esbuild|unbuild|webpack|swc)\b")
@@ -26,11 +27,11 @@ class JavaScriptRunner(Runner):
                 # Linters and the like are left out: their failure would say nothing about the tests.
                 builds = [step for step in steps[: steps.index(runs[0])] if BUILDS.search(step)]
                 return Commands(setup(package, survey), " && ".join([*builds, runs[0]]), "package.json")
-        if "test" not in scripts and self.fits(package, survey):
+        if "test" not in scripts and await self.fits(package, survey):
             return Commands(setup(package, survey), self.default, "package.json" if package else "its test files")
         return None
 
-    def fits(self, package: Table, survey: Survey) -> bool:
+    async def fits(self, package: Table, survey: Survey) -> bool:
         """Whether the project shows the runner, though no script calls it."""
         return self.name in dig(package, "devDependencies")
 
@@ -55,6 +56,17 @@ async def read_package(survey: Survey) -> Table:
 
 async def inline_scripts(command: str, survey: Survey) -> str:
     return expand(command, dig(await read_package(survey), "scripts"))
+
+
+async def workspace_setup(survey: Survey, member: str) -> str | None:
+    package, pnpm = await read_package(survey), await survey.read(["pnpm-workspace.yaml"])
+    patterns = strings(package, "workspaces") or strings(dig(package, "workspaces"), "packages")
+    if pnpm:
+        patterns = strings(parse(parse_yaml, pnpm["pnpm-workspace.yaml"]), "packages")
+    verdicts = [
+        not glob.startswith("!") for glob in patterns if fnmatchcase(member, posixpath.normpath(glob.lstrip("!")))
+    ]
+    return setup(package | {"workspaces": patterns}, survey) if verdicts and verdicts[-1] else None
 
 
 def expand(command: str, scripts: Table, depth: int = MOST_SCRIPT_CALLS) -> str:

@@ -92,8 +92,10 @@ class NodeTest(JavaScriptRunner):
     pattern = r"\b(?:node|tsx)\b[^;&|]* --test(?![\w-])"
     reporter = REPORTERS / "node.cjs"
 
-    def fits(self, package: Table, survey: Survey) -> bool:
-        return bool(package) or any(re.search(self.modules, path) for path in survey.paths)
+    async def fits(self, package: Table, survey: Survey) -> bool:
+        """Whether the tests import it, or a package has none yet."""
+        tests = await survey.read([path for path in survey.paths if re.search(self.modules, path)][:20])
+        return any(b"node:test" in text for text in tests.values()) if tests else bool(package)
 
     def invoke(self, job: Job) -> Invocation:
         command = re.sub(r" --test-reporter(-destination)?[= ]\S+", "", job.command).strip()

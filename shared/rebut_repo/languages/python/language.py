@@ -19,6 +19,8 @@ LANGUAGE = Language(
     test_support="conftest.py *.ambr",
     manifests="pyproject.toml setup.py setup.cfg MANIFEST.in Pipfile Pipfile.lock .python-version *requirements*.txt"
     " *requirements*.in constraints*.txt uv.lock uv.toml poetry.lock pdm.lock",
+    project_files="pyproject.toml setup.py setup.cfg requirements.txt",
+    nested_projects="if tested",
     settings="pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py .coveragerc sitecustomize.py"
     " usercustomize.py ruff.toml .ruff.toml mypy.ini .mypy.ini .flake8",
     formats={
