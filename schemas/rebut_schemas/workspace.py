@@ -32,6 +32,8 @@ class Workspace(Model):
     """The base's nearest tag, for builds that read their version from git."""
     repository: str | None = None
     """Tells the repository from all others. No environment is shared between two."""
+    linked: Blob | None = None
+    """An index of the submodules and Git LFS files of the snapshot, with the content that could be had."""
 
 
 class ChangedFile(Model):

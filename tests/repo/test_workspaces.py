@@ -83,21 +83,6 @@ async def test_a_snapshot_is_packed_again_only_when_its_blobs_are_gone(tmp_path,
     assert await elsewhere.read(await workspaces.snapshot(repo, "main"), "a") == b"1"
 
 
-async def test_what_is_unsupported_is_refused_by_name(tmp_path, workspaces, monkeypatch):
-    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
-    repo = make_repo(tmp_path / "repo", {".gitattributes": "*.bin filter=lfs"}, {"model.bin": pointer})
-    base = await workspaces.snapshot(repo, "main")
-    with pytest.raises(RebutError, match=r"Git LFS is not supported, and model\.bin"):
-        await workspaces.snapshot(repo, "main", "head")
-    run_git(repo, "update-index", "--add", "--cacheinfo", f"160000,{base.commit},vendor/lib")
-    run_git(repo, "commit", "-m", "Add a submodule")
-    with pytest.raises(RebutError, match=r"submodules are not supported.*vendor/lib"):
-        await workspaces.snapshot(repo, "main")
-    monkeypatch.setattr(packs, "SNAPSHOT_BYTES", 5)
-    with pytest.raises(RebutError, match="the limit is"):
-        await workspaces.snapshot(repo, "main~")
-
-
 async def test_capture_keeps_exact_bytes_and_modes_and_no_litter(tmp_path, workspaces, elsewhere):
     files = {".gitignore": "*.mo", "fr.mo": "1", "old.pyc": "1", "run": "#!/bin/sh", "dir/x": "1", "file": "1"}
     workspace = await workspaces.snapshot(make_repo(tmp_path / "repo", files), "main")
@@ -204,3 +189,9 @@ async def test_what_was_abandoned_is_swept_and_what_is_in_use_is_not(tmp_path, w
         async with workspaces.checkout(workspace):
             assert busy.path.exists()
     assert not any(folder.exists() for folder in stale)
+
+
+async def test_a_commit_that_is_too_large_is_refused(tmp_path, workspaces, monkeypatch):
+    monkeypatch.setattr("rebut_repo.workspaces.packs.SNAPSHOT_BYTES", 5)
+    with pytest.raises(RebutError, match="the limit is"):
+        await workspaces.snapshot(make_repo(tmp_path / "repo", {"a.txt": "Ten bytes."}), "main")

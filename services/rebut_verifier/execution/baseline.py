@@ -55,7 +55,7 @@ async def try_suite(executor: Executor, tree: Tree) -> RebutError | None:
 
 async def run_suite(executor: Executor, tree: Tree, fresh: bool) -> SuiteResult:
     adapter = TypeAdapter(SuiteResult)
-    key = sha256(f"{executor.project.fingerprint} {tree.id}".encode()).hexdigest()
+    key = sha256(f"{executor.project.fingerprint} {tree.id} {tree.workspace.linked}".encode()).hexdigest()
     file = executor.workspaces.cache / "baselines" / f"{key}.json"
     if not fresh:
         with suppress(OSError, ValueError):

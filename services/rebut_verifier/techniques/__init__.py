@@ -6,6 +6,7 @@ from rebut_verifier.techniques import (
     definition_of_done,
     diff,
     hollow_proof,
+    linked_files,
     mutation,
     new_tests,
     own_tests,
@@ -18,6 +19,7 @@ from rebut_verifier.techniques.base import Technique, always, has_proof
 TECHNIQUES = [
     Technique("command", command.apply, command.applies),
     Technique("diff", diff.apply, always),
+    Technique("linked-files", linked_files.apply, always),
     Technique("weakened-tests", weakened_tests.apply),
     Technique("hollow-proof", hollow_proof.apply, has_proof),
     Technique("new-tests", new_tests.apply),

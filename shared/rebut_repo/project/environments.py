@@ -65,7 +65,7 @@ class Environments:
         files = await self.workspaces.files(workspace)
         repository = workspace.repository or workspace.base
         declared = [(path, entry) for path, entry in files.items() if is_manifest(path)]
-        key = digest(repository, command, self.suite.root, self.machine, workspace.tag, declared)
+        key = digest(repository, command, self.suite.root, self.machine, workspace.tag, workspace.linked, declared)
         shelf = self.workspaces.cache / "environments" / key
         found, _ = self._find(shelf, files)
         if not found:

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from rebut_repo.folders import is_plain
 from rebut_repo.project.file_kinds import CODE, Kind, is_manifest
 from rebut_repo.workspaces import Checkout, Entry
+from rebut_repo.workspaces.trees import SUBMODULE
 
 SCRIPT_BYTES = 100_000
 FILE_NAME = re.compile(r"[\w.-]+")
@@ -81,7 +82,7 @@ class Inputs(BaseModel):
     def state_of(self, files: Mapping[str, Entry], kind: Callable[[str], Kind]) -> dict[str, str]:
         state = {}
         for path, entry in files.items():
-            if path in self.read or is_manifest(path):
+            if path in self.read or is_manifest(path) or entry.mode == SUBMODULE:
                 state[path] = " ".join(entry)
             elif self._might_find(path, kind):
                 state[path] = ""

@@ -12,6 +12,7 @@ from rebut_repo.folders import is_direct, is_plain, scratch_folder
 from rebut_repo.git import git, git_names
 from rebut_repo.languages.registry import words
 from rebut_repo.workspaces.commits import Commits
+from rebut_repo.workspaces.linked import contents_of, lay_in
 from rebut_repo.workspaces.packs import lay_out
 from rebut_repo.workspaces.trees import FILE, PROGRAM, Entry, check_path
 from rebut_schemas.workspace import Workspace
@@ -40,6 +41,8 @@ class Checkout:
         for folder in (self.path, self.home, self.tmp):
             folder.mkdir()
         await git(self.path, "read-tree", "--reset", "-u", self.workspace.commit, env=self._git)
+        if self.workspace.linked:
+            await self._lay_in_linked()
         # For builds and people that ask git about the checkout. Rebut itself never reads it.
         own = self.path / ".git"
         lay_out(own, self.workspace.commit, bare=False)
@@ -49,6 +52,15 @@ class Checkout:
         shutil.copy2(self.folder / "index", own)
         if self.workspace.tag:
             (own / "packed-refs").write_bytes(os.fsencode(f"{self.workspace.base} refs/tags/{self.workspace.tag}\n"))
+
+    async def _lay_in_linked(self) -> None:
+        """What ships is the pointers, so nothing that is done to their content is a change."""
+        blobs, files = self.workspaces.blobs, await self.workspaces.files(self.workspace)
+        contents = await contents_of(self.workspace, blobs)
+        await lay_in(self.path, files, contents, blobs, self.folder / "submodules")
+        self.products |= {path for path, entry in files.items() if entry.id in contents}
+        names = b"".join(os.fsencode(path) + b"\0" for path in self.products)
+        await git(self.path, "update-index", "--assume-unchanged", "-z", "--stdin", stdin=names, env=self._git)
 
     def locate(self, path: str) -> Path:
         """Where a file is on disk. Refuses a path, or a symbolic link, that leads out of the checkout or into .git."""

@@ -10,6 +10,7 @@ from cachetools import LRUCache
 
 from rebut_repo.git import git, git_text, resolve
 from rebut_repo.workspaces import packs
+from rebut_repo.workspaces.linked import Collector
 from rebut_repo.workspaces.trees import FILE, Entry, FileChange, check_path, list_changes, list_tree, read_objects
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
@@ -39,15 +40,24 @@ class Commits:
         """Publishes `base`, and what leads from it to `head`. It only reads the repository."""
         base = await resolve(repo, base)
         commit = await resolve(repo, head) if head else base
-        for each in {base, commit}:
-            await packs.refuse_unsupported(repo, each)
+        linked = Collector(self.blobs, self.cache)
+        for each in dict.fromkeys((base, commit)):
+            await linked.collect(repo, await packs.list_whole(repo, each))
         snapshot, tag, repository = await asyncio.gather(
             packs.publish_base(repo, base, self.blobs, self.cache / "snapshots" / f"{base}.json"),
             packs.nearest_tag(repo, base),
             packs.identify(repo),
         )
         change = await packs.publish_change(repo, base, commit, self.blobs)
-        return Workspace(commit=commit, base=base, snapshot=snapshot, change=change, tag=tag, repository=repository)
+        return Workspace(
+            commit=commit,
+            base=base,
+            snapshot=snapshot,
+            change=change,
+            tag=tag,
+            repository=repository,
+            linked=await linked.publish(),
+        )
 
     async def open(self, workspace: Workspace) -> Path:
         """The bare repository that holds the workspace. No sandbox can write to it."""

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
@@ -23,38 +24,32 @@ MIB = 2**20
 PIECE_BYTES = 16 * MIB
 SNAPSHOT_BYTES = 2048 * MIB
 CHANGE_BYTES = 256 * MIB
-LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 # Line endings, idents and encodings are converted as the project asks. Filters are programs, and never run.
 ATTRIBUTES = "* -filter !diff\n"
 
 
-async def refuse_unsupported(repo: Path, commit: str) -> None:
-    """Refuses a commit that is too large or keeps part of itself elsewhere: what is tested must be what ships."""
+class TreeRow(NamedTuple):
+    mode: str
+    id: str
+    size: int
+    path: str
+
+
+async def list_whole(repo: Path, commit: str) -> list[TreeRow]:
+    """A commit's entries. Refuses one that is too large, or of which the clone lacks a part."""
     rows = [row.split(None, 4) for row in await git_names(repo, "ls-tree", "-r", "-l", "-z", "--full-tree", commit)]
-    if submodules := [row[-1] for row in rows if row[0] == SUBMODULE]:
-        raise RebutError(
-            f"Git submodules are not supported, and {commit[:12]} has {', '.join(submodules[:5])}.",
-            "Work on a branch that holds their files, or on the submodule's own repository.",
-        )
-    if missing := [row[-1] for row in rows if not row[3].isdigit()]:
+    if missing := [row[-1] for row in rows if not row[3].isdigit() and row[0] != SUBMODULE]:
         raise RebutError(
             f"{repo} lacks the content of {', '.join(missing[:5])} in commit {commit[:12]}.",
             "The clone is damaged or partial: run `git fetch --refetch`, or clone it again.",
         )
-    if (size := sum(int(row[3]) for row in rows)) > SNAPSHOT_BYTES:
+    entries = [TreeRow(mode, name, int(size.replace("-", "0")), path) for mode, _, name, size, path in rows]
+    if (size := sum(entry.size for entry in entries)) > SNAPSHOT_BYTES:
         raise RebutError(
             f"The files of {commit[:12]} come to {size // MIB} MiB, and the limit is {SNAPSHOT_BYTES // MIB} MiB.",
             "Work on a branch without the largest files.",
         )
-    attributes = await read_objects(repo, [row[2] for row in rows if row[-1].endswith(".gitattributes")], "blob")
-    if any(b"filter=lfs" in (content or b"") for content in attributes):
-        small = [row for row in rows if 100 < int(row[3]) < 1024]
-        for row, content in zip(small, await read_objects(repo, [row[2] for row in small], "blob"), strict=True):
-            if content and content.startswith(LFS_POINTER):
-                raise RebutError(
-                    f"Git LFS is not supported, and {row[-1]} is stored there.",
-                    "Work on a branch that holds the files themselves (`git lfs migrate export`), or none of them.",
-                )
+    return entries
 
 
 async def identify(repo: Path) -> str:
