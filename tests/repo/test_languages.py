@@ -12,7 +12,8 @@ from rebut_repo.languages.base import globs
 from rebut_repo.languages.registry import FOLDERS, LANGUAGES, RUNNERS, language_of
 from rebut_verifier.change import syntax
 from rebut_verifier.execution.test_ids import home_of, leaf
-from tests.support.programs import conda_program
+from rebut_verifier.execution.uncompiled import run_what_compiles
+from tests.support.programs import provide
 from tests.support.repos import load_project, write_files
 
 toolchains = pytest.mark.toolchains
@@ -59,7 +60,15 @@ def javascript(script, packages, ending, preamble):
 
 GO_BROKEN = 'package broken\n\nimport "testing"\n\nfunc TestNew(t *testing.T) { missing() }\n'
 GO = {"go.mod": "module example.com/app\n\ngo 1.21\n", "sums/a_test.go": GO_TESTS, "broken/b_test.go": GO_BROKEN}
+RUST_TESTS = """\
+#[test] fn good() {}
+#[test] fn bad() { panic!("wrong sum") }
+#[test] #[ignore] fn later() {}
+"""
+RUST = {"Cargo.toml": '[package]\nname = "app"\nversion = "0.1.0"\n', "src/lib.rs": "", "tests/a_test.rs": RUST_TESTS}
+RUST["tests/broken.rs"] = "const A: i32 = missing();"
 SAMPLES = {
+    "cargo test": (RUST, [f"tests/a_test.rs::{name}" for name in ("good", "bad", "later")], "tests/broken.rs"),
     "unittest": (PYTHON | PYTHON_CHANGE, PYTHON_IDS, "tests/test_broken.py"),
     "pytest": (PYTHON | PYTHON_CHANGE | {"pytest.ini": ""}, PYTHON_IDS, "tests/test_broken.py"),
     "node:test": javascript("node --test", {}, "js", 'const { describe, it } = require("node:test");'),
@@ -72,8 +81,8 @@ SAMPLES = {
 }
 """By runner: a project's files; the ids of a test that passes, one that fails with "wrong sum" and one that is
 skipped; and a test file that cannot load, with "missing" in its error."""
-CONDA = {"go test": ("go-nocgo", "go")}
-"""The package and program of each runner whose toolchain a machine may lack."""
+PROGRAMS = {"go test": "go", "cargo test": "cargo"}
+"""The program of each runner whose toolchain a machine may lack."""
 
 every_runner = pytest.mark.parametrize("runner", RUNNERS, ids=lambda runner: runner.name)
 
@@ -114,15 +123,15 @@ async def test_a_runner_is_detected_and_its_tests_can_be_read_before_they_run(tm
 @toolchains
 @every_runner
 async def test_a_runner_reports_selects_and_plants(tmp_path, monkeypatch, runner):
-    if runner.name in CONDA:
-        monkeypatch.setenv("PATH", f"{conda_program(*CONDA[runner.name]).parent}:{os.environ['PATH']}")
+    if runner.name in PROGRAMS:
+        provide(monkeypatch, PROGRAMS[runner.name])
     files, ids, broken = SAMPLES[runner.name]
     await check_runner(*await load_project(tmp_path / "repo", files), ids, broken)
 
 
 async def check_runner(project, workspace, ids, broken):
     async with project.prepare(workspace) as session:
-        suite = await session.test()
+        [suite] = (await run_what_compiles(session)).values()
         outcomes = {result.id: result.outcome for result in suite.results.values()}
         expected = dict(zip([*ids, broken], ["passed", "failed", "skipped", "unloadable"], strict=True))
         assert outcomes == expected, suite.execution.tail()
@@ -133,7 +142,7 @@ async def check_runner(project, workspace, ids, broken):
         assert project.is_test_module(good.file)
 
         planted = session.plant(good.file, "zebra")
-        some = (await session.test([good, planted])).results
+        [some] = (report.results for report in (await run_what_compiles(session, [good, planted])).values())
         assert [result.outcome for result in some.values() if "zebra" in result.name] == ["failed"]
         assert some[good.id].outcome == "passed"
         assert broken not in some

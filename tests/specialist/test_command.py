@@ -56,6 +56,26 @@ answer(summary="Done.", schemaVersion=1, usage={"calls": 3, "inputTokens": 1000,
     assert "summary" in request["replySchema"]["required"]
 
 
+@pytest.mark.parametrize(
+    ("role", "task", "own", "other", "fault"),
+    [
+        ("implementer", "implement", "source", "check", "You changed the tests inside src/lib.rs"),
+        ("test-engineer", "write-tests", "check", "source", "You changed the source in src/lib.rs"),
+    ],
+)
+async def test_a_role_changes_only_its_own_part_of_a_file_that_holds_tests(
+    stage, program, role, task, own, other, fault
+):
+    text = "fn source() {}\n#[cfg(test)]\nmod tests { #[test] fn check() {} }\n"
+    await stage.repo({"src/lib.rs": text})
+    program(f"""
+open("src/lib.rs", "w").write({text!r}.replace({own!r} if request["faults"] else {other!r}, "edited"))
+answer(summary=str(request["faults"]), validations=[])""")
+    outcome = await stage.turn(role, task)
+    assert fault in outcome.reply.summary
+    assert await stage.workspaces.read(outcome.workspace, "src/lib.rs") == text.replace(own, "edited").encode()
+
+
 async def test_a_program_is_told_once_of_an_ignored_file_that_it_means_to_ship(stage, program):
     await stage.repo({".gitignore": "build/\n"})
     program("""

@@ -1,6 +1,7 @@
 """Programs that the marked tests need, installed on first use into the checkout's `.tools` folder."""
 
 import asyncio
+import os
 import re
 import shutil
 import subprocess
@@ -39,6 +40,14 @@ def conda_program(package, program):
                     thread.submit(asyncio.run, rattle(package, folder)).result()
 
     return installed(package, install) / "bin" / program
+
+
+def provide(monkeypatch, *programs):
+    """Puts toolchains on the PATH for one test. Cargo is the machine's, if it has one."""
+    packages = {"go": "go-nocgo", "cargo": "rust", "gradle": "gradle", "kotlinc": "kotlin"}
+    for program in programs:
+        if program != "cargo" or not shutil.which(program):
+            monkeypatch.setenv("PATH", f"{conda_program(packages[program], program).parent}:{os.environ['PATH']}")
 
 
 async def rattle(package, folder):

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
 
-from rebut_repo.project import Session, SetupFailed
+from rebut_repo.project import Session, SetupFailed, inline_tests
 from rebut_repo.project.manifests import runner_settings
 from rebut_repo.workspaces import Checkout, Entry, Workspaces
 from rebut_schemas.objection import TestProof
@@ -85,7 +85,11 @@ class WorkingCopy:
 
     def forbids(self, path: str) -> str | None:
         kind = self.project.kind(path)
-        if self.role.writes == "tests" and kind not in ("test", "settings", "manifest"):
+        if (
+            self.role.writes == "tests"
+            and kind not in ("test", "settings", "manifest")
+            and not self.project.may_hold_tests(path)
+        ):
             return f"{path} is not a test file, and you may change only tests."
         if self.role.writes == "source" and kind in ("test", "settings"):
             return f"{path} belongs to the tests or their runner, which you may not change."
@@ -93,17 +97,33 @@ class WorkingCopy:
 
     async def violations(self, result: Workspace) -> AsyncIterator[str]:
         """Yields each change that the role may not make, from the diff: a command can write what tools refuse."""
-        for change in await self.workspaces.changes(result, since=self.workspace.commit):
-            path, fault = change.path, self.forbids(change.path)
+        changes = await self.workspaces.changes(result, since=self.workspace.commit)
+        mixed = await self._misuse_of_mixed_files([change.path for change in changes], result)
+        for change in changes:
+            path, fault = change.path, self.forbids(change.path) or mixed.get(change.path)
             if self.role.writes != "anything" and self.project.kind(path) in ("manifest", "settings"):
                 fault = fault or await self._misuse_of_settings(path, result)
             if fault:
                 undo = "Delete it." if change.status == "added" else "Put it back: `git show HEAD:PATH > PATH`."
                 yield f"{fault} {undo}"
 
+    async def _misuse_of_mixed_files(self, paths: list[str], result: Workspace) -> dict[str, str]:
+        """In a source file that may hold tests, each role has its own part."""
+        if not (paths := list(filter(self.project.may_hold_tests, paths))):
+            return {}
+        old, new = [await self.workspaces.read_many(each, paths) for each in (self.workspace, result)]
+        moved, faults = inline_tests.moved_tests(old, new), {}
+        for path in paths:
+            if self.role.writes == "tests" and inline_tests.changes_source(path, old.get(path), new.get(path)):
+                faults[path] = f"You changed the source in {path}, and you may change only the tests inside it."
+            if self.role.writes == "source" and inline_tests.rewrites_tests(path, old.get(path), new.get(path), moved):
+                faults[path] = f"You changed the tests inside {path}, and you may change only its source."
+        return faults
+
     async def _misuse_of_settings(self, path: str, result: Workspace) -> str | None:
         if self.role.writes == "tests":
-            if not any(self.project.kind(change.path) == "test" for change in await self.workspaces.changes(result)):
+            changed = [change.path for change in await self.workspaces.changes(result)]
+            if not any(self.project.kind(each) == "test" or self.project.may_hold_tests(each) for each in changed):
                 return f"You may change {path} only for the sake of a test, and there is no new one."
             return None
         before, after = [await self.workspaces.read(each, path) or b"" for each in (self.workspace, result)]

@@ -1,5 +1,6 @@
 """A change, file by file, with the text on both sides."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -8,7 +9,7 @@ from pathlib import PurePosixPath
 from tree_sitter import Node
 
 from rebut_repo.languages.registry import language_of
-from rebut_repo.project import Kind
+from rebut_repo.project import Kind, inline_tests
 from rebut_repo.project.file_kinds import TEST_MODULE
 from rebut_verifier.change import syntax
 
@@ -34,6 +35,8 @@ class Edit:
     before: bytes | None
     """None where the file does not exist."""
     after: bytes | None
+    whole: "Edit | None" = None
+    """The file's own edit, if this is only its source or only the tests inside it, with the rest blanked."""
 
     @cached_property
     def readable(self) -> bool:
@@ -55,7 +58,11 @@ class Edit:
             return []
         old, new = ([line.rstrip() for line in (side or b"").split(b"\n")] for side in (self.before, self.after))
         steps = SequenceMatcher(None, old, new).get_opcodes()
-        return [(range(a, b), range(c, d)) for tag, a, b, c, d in steps if tag != "equal"]
+        return [
+            (range(a, b), range(c, d))
+            for tag, a, b, c, d in steps
+            if tag != "equal" and (not self.whole or any(old[a:b] + new[c:d]))
+        ]
 
     @cached_property
     def added_lines(self) -> set[int]:
@@ -66,6 +73,26 @@ class Edit:
         """The code that starts on an added line."""
         return [node for node in syntax.walk(self.new)[1:] if syntax.line(node) in self.added_lines]
 
+    def parts(self) -> "list[Edit]":
+        """The edit of a source file that holds tests, as one edit of source and one of tests, or either."""
+        path, sides = self.path, (self.before, self.after)
+        if self.kind != "source" or not self.readable or not any(inline_tests.texts(path, side) for side in sides):
+            return [self]
+
+        def part(kind: Kind, view: Callable[[str, bytes], bytes]) -> Edit:
+            return Edit(
+                path, kind, self.before and view(path, self.before), self.after and view(path, self.after), self
+            )
+
+        source, tests = part("source", inline_tests.source_of), part("test", inline_tests.tests_of)
+        if not inline_tests.changes_tests(path, *sides):
+            return [source]
+        return [source, tests] if inline_tests.changes_source(path, *sides) else [tests]
+
+    def with_tests(self, source: bytes) -> bytes:
+        """The whole file, for another version of this edit's new source."""
+        return inline_tests.graft(self.path, source, self.whole.after) if self.whole else source
+
     def touches(self, node: Node) -> bool:
         return not self.added_lines.isdisjoint(range(syntax.line(node), node.end_point[0] + 2))
 
@@ -74,7 +101,7 @@ class Edit:
 class Change:
     edits: list[Edit]
     tests: dict[str, bytes]
-    """Every test file at the head, changed or not."""
+    """Every test file at the head, changed or not, and the tests inside changed source files."""
 
     def of(self, *kinds: str) -> list[Edit]:
         return [edit for edit in self.edits if edit.kind in kinds]

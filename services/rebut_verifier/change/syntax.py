@@ -26,10 +26,15 @@ def idiom(name: str) -> str:
 NUMBERS, STRINGS, NOTHINGS, NAMES = map(node_types, ("number", "string", "keyword", "name"))
 COLLECTIONS, FUNCTIONS, OPERATIONS = map(node_types, ("collection", "function", "operation"))
 CALLS, MEMBERS, IMPORTS = map(node_types, ("call", "member", "import"))
+ANNOTATIONS, GROUPS = node_types("annotation"), {"class_definition", "call_expression", *node_types("group")}
+BODIES = {"block", "function_body"}
+RETURNS = {"return_statement", *node_types("return")}
 COMMENTS = {"comment", *node_types("comment")}
 BINDINGS = {kind: fields for kind, *fields in (binding.split(":") for binding in node_types("binding"))}
 """Each is given as its type, then the fields of its target and its value."""
 TEST_FUNCTION, TEST_CALL = re.compile(idiom("test_function")), re.compile(idiom("test_call"))
+TEST_MARKER, HELPER = re.compile(idiom("test_marker")), re.compile(idiom("helper"))
+NUMBER_SUFFIX = re.compile(r"(_?[iu](8|16|32|64|128|size)|[uU]?[lL]|[uUn])$|^(?!0x)(.*?)(_?f(32|64)|[fFdD])$")
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
 REMEMBERED_FILES = 32
@@ -125,8 +130,9 @@ def binding(node: Node) -> tuple[Node, Node] | None:
 
 
 def number(digits: str) -> float | None:
+    digits = NUMBER_SUFFIX.sub(r"\3", digits)
     with suppress(ValueError):
-        return int(digits.removesuffix("n"), 0)
+        return int(digits, 0)
     with suppress(ValueError):
         return float(digits)
     return None
@@ -139,11 +145,11 @@ def scalar(node: Node, depth: int = 20) -> Value | None:
     if node.type in STRINGS:
         if any(child.type in ("interpolation", "template_substitution") for child in node.children):
             return None
-        quoted = re.fullmatch(r"""\w*("{3}|'{3}|["'`])(.*)\1""", text(node), re.DOTALL)
+        quoted = re.fullmatch(r"""\w*#*("{3}|'{3}|["'`])(.*)\1#*""", text(node), re.DOTALL)
         return quoted[2] if quoted else None
     if not depth or not node.type.startswith(("binary_", "unary_", "parenthesized_", "concatenated_")):
         return None
-    sign = text(node.child_by_field_name("operator"))
+    sign = text(node.child_by_field_name("operator") or (node.children[0] if "unary" in node.type else None))
     match [scalar(child, depth - 1) for child in node.named_children]:
         case [only] if not sign:
             return only
@@ -180,7 +186,7 @@ def named_constants(root: Node | None) -> dict[str, list[Value]]:
     for node in walk(root):
         if pair := binding(node):
             bound.setdefault(text(pair[0]), []).append(constant(pair[1]))
-        elif node.type in ("parameters", "formal_parameters", "parameter_list"):
+        elif node.type in ("parameters", "formal_parameters", "parameter_list", "function_value_parameters"):
             for name in names(node):
                 bound.setdefault(name, []).append(None)
     return {name: values[0] for name, values in bound.items() if len(values) == 1 and values[0]}
@@ -193,24 +199,56 @@ def literals(root: Node | None) -> set[Value]:
 def declared_tests(root: Node | None) -> Iterator[tuple[str, Node]]:
     """Each test that a file declares, under its own name."""
     for node in walk(root):
-        if node.type in FUNCTIONS and TEST_FUNCTION.fullmatch(name := text(node.child_by_field_name("name"))):
-            yield name, node
+        if node.type in FUNCTIONS:
+            name, above = text(node.child_by_field_name("name")), heading(node)
+            if TEST_MARKER.search(above) or (TEST_FUNCTION.fullmatch(name) and not HELPER.search(above)):
+                yield name.strip("`"), node
         elif node.type == "call_expression" and TEST_CALL.fullmatch(callee(node)):
             arguments = node.child_by_field_name("arguments")
             if arguments and arguments.named_children and (title := scalar(arguments.named_children[0])):
                 yield str(title), node
 
 
+def annotations(node: Node) -> list[Node]:
+    """Those that a grammar puts before a declaration, and not inside it. The nearest comes first."""
+    found, above = [], node.prev_named_sibling
+    while above and above.type in ANNOTATIONS | COMMENTS:
+        found += [above] if above.type in ANNOTATIONS else []
+        above = above.prev_named_sibling
+    return found
+
+
+def heading(function: Node) -> str:
+    """All that stands before a function's name."""
+    if not (name := function.child_by_field_name("name")):
+        return ""
+    own = (function.text or b"")[: name.start_byte - function.start_byte].decode(errors="replace")
+    return "".join(map(text, annotations(function))) + own
+
+
+def body(function: Node) -> Node | None:
+    unnamed = (part for part in function.named_children if part.type == "function_body")
+    return function.child_by_field_name("body") or next(unnamed, None)
+
+
+def extent(node: Node) -> tuple[int, int]:
+    """The bytes of a declaration with its annotations."""
+    return [node, *annotations(node)][-1].start_byte, node.end_byte
+
+
 def callee(call: Node) -> str:
-    return text(call.child_by_field_name("function"))
+    """All that stands before the arguments."""
+    if (function := call.child_by_field_name("function")) or call.type not in CALLS:
+        return text(function)
+    return (call.text or b"")[: call.named_children[-1].start_byte - call.start_byte].decode(errors="replace")
 
 
 def owners(test: Node) -> list[str]:
     """The classes or suites around a test, outermost first."""
     found = []
-    node = enclosing(test, {"class_definition", "call_expression"})
+    node = enclosing(test, GROUPS)
     while node:
         title = node.named_children[-1].named_children[:1] if node.type in CALLS else []
         found.append(str(scalar(title[0]) or "") if title else text(node.child_by_field_name("name")))
-        node = enclosing(node, {"class_definition", "call_expression"})
+        node = enclosing(node, GROUPS)
     return [name for name in reversed(found) if name]

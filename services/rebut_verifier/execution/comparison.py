@@ -46,6 +46,8 @@ class Outcomes:
     """Tests without a result on red, for which the runner never starts there."""
     stuck: Collection[str] = ()
     """Tests, or files, that always hang or crash on red and always pass on green."""
+    arriving: Collection[tuple[str, str]] = ()
+    """The files and names of new tests that cannot exist on red, since they lie inside new source."""
 
     def __post_init__(self) -> None:
         self.red = aligned(self.red, self.green)
@@ -68,6 +70,8 @@ class Outcomes:
         if test in self.unconfirmed:
             return "not-run"
         if test in self.unstarted or test in self.stuck:
+            return "unloadable"
+        if test not in self.red and (test.partition("::")[0], leaf(test)) in self.arriving:
             return "unloadable"
         # A doctest arrives with the function that holds it.
         has_doctests = language_of(test.partition("::")[0]).has_doctests

@@ -14,6 +14,7 @@ from rebut_schemas.evidence import NotRun, SuiteRun
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
+from rebut_verifier.execution.uncompiled import run_what_compiles
 
 CORES = os.cpu_count() or 1
 T = TypeVar("T")
@@ -122,7 +123,7 @@ class Executor:
     async def test(
         self, session: Session, only: Selection = None, timeout: float | None = None, paths: set[str] | None = None
     ) -> SuiteResult:
-        reports = await session.test_suites(only or None, min(timeout or self.limit, self.limit), paths)
+        reports = await run_what_compiles(session, only or None, min(timeout or self.limit, self.limit), paths)
         return SuiteResult.merged({name: SuiteResult.of(report) for name, report in reports.items()})
 
     async def record(self, tree: Tree, suite: SuiteResult) -> SuiteResult:

@@ -175,6 +175,7 @@ class FourRuns:
             self.declarations,
             edited=self.split.edited_tests(list(green.results)),
             flaky=self.reruns.flaky,
+            arriving=self.split.arriving_tests(),
         )
         self.found = self.outcomes.compare()
         self.blocked_by = [NotRun(what="the base's tests on the new source", why=hold.fault)] if is_lost else []

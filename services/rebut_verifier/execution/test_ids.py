@@ -51,9 +51,14 @@ def grouped(tests: Iterable[str], key: Callable[[str], str]) -> defaultdict[str,
     return groups
 
 
+def inline_name(test: str) -> str:
+    """What stays of a test's id when its source moves. Only a test inside a source file moves with it."""
+    return leaf(test) if language_of(parts(test)[0]).outline else test
+
+
 def aligned(results: Results, reference: Results) -> Results:
     """Two runs of the same test files hold the same tests, so ids that only one of them has are paired in order."""
-    for key in (family, lambda test: parts(test)[0]):
+    for key in (family, lambda test: parts(test)[0], inline_name):
         ours, theirs = (
             grouped((test for test in one if test not in other and one[test].outcome != "unloadable"), key)
             for one, other in ((results, reference), (reference, results))
@@ -76,6 +81,8 @@ def culprit(results: Results, test: str) -> TestResult | None:
     if test in results:
         return results[test]
     owners = [test[: end.start()] for end in re.finditer("::", test)]
+    if (rows := results.get(stem(test))) and rows.outcome == "unloadable":
+        return rows
     if PACKAGE_TEST.search(test):
         # A package that does not build is reported by its files.
         owners += [name for name in results if "::" not in name and home_of(name) == owners[0]]

@@ -87,7 +87,7 @@ async def under_base_settings(verification: Verification) -> Tree:
     for edit in verification.change.edits:
         if edit.path in scripts or (edit.kind == "source" and TOOL_SETTINGS.fullmatch(edit.path)):
             files[edit.path] = old.get(edit.path)
-        elif project.kind(edit.path) == "test":
+        elif project.kind(edit.path) == "test" or edit.whole:
             files[edit.path] = new.get(edit.path)
     judged = await workspaces.commit(await project.compose(head, source=head.commit, tests=head.base), files)
     return await executor.tree("green", judged, green.source, green.tests)

@@ -38,7 +38,8 @@ def reversions(edit: Edit) -> Iterator[Fault]:
 
 
 def replacement(node: Node) -> str | None:
-    if node.type in ("true", "false") or (node.parent and node in syntax.operators(node.parent)):
+    is_boolean = node.type in ("true", "false") or (node.type == "identifier" and node.text in (b"true", b"false"))
+    if is_boolean or (node.parent and node in syntax.operators(node.parent)):
         is_text = node.parent and any(side.type in syntax.STRINGS for side in node.parent.children)
         return None if is_text and node.type in ("+", "%", "*") else SWAPS.get(syntax.text(node))
     if node.type in syntax.NUMBERS and syntax.text(node).isdigit():
@@ -61,12 +62,13 @@ def faults(edits: list[Edit], revert: bool) -> Iterator[Fault]:
     edits = [edit for edit in edits if edit.new]
     # Undoing the only hunk gives the red run, whose result is known.
     revert = revert and sum(len(edit.hunks) for edit in edits) > 1
+    by_path = {edit.path: edit for edit in edits}
     shapes = {edit.path: syntax.shape(edit.new) for edit in edits}
     sources = [*(reversions(edit) for edit in edits if revert), *map(swaps, edits)]
     for fault in (fault for group in zip_longest(*sources) for fault in group if fault):
         root = syntax.parse(fault.mutant.path, fault.content)
         if root and not root.has_error and syntax.shape(root) != shapes[fault.mutant.path]:
-            yield fault
+            yield fault._replace(content=by_path[fault.mutant.path].with_tests(fault.content))
 
 
 def applies(verification: Verification) -> bool:

@@ -19,7 +19,7 @@ from rebut_verifier.techniques.base import Contribution, Verification
 
 FIXTURES = {"fixtures", "__fixtures__", "testdata", "node_modules"}
 MARKED_TEST = re.compile(rb"^\s*(#\[(\w+::)?test\]|@Test\b|\[(Fact|Test)\])", re.MULTILINE)
-"""How a test shows in languages that Rebut does not parse."""
+"""How a test shows in languages that Rebut does not parse, and inside source files."""
 
 
 async def apply(verification: Verification) -> Contribution:
@@ -58,7 +58,8 @@ def test_modules(change: Change, collected: list[str]) -> dict[str, bytes]:
     known, languages = set(collected), set(map(language, collected))
 
     def is_marked(path: str, text: bytes) -> bool:
-        return language_of(path) is OTHER and MARKED_TEST.search(text) is not None
+        is_unnamed = language_of(path) is OTHER or language_of(path).outline
+        return bool(is_unnamed and MARKED_TEST.search(text))
 
     def is_module(path: str, text: bytes) -> bool:
         file, is_foreign = PurePosixPath(path), syntax.grammar(path) and language(path) not in languages
@@ -66,7 +67,7 @@ def test_modules(change: Change, collected: list[str]) -> dict[str, bytes]:
             TEST_MODULE.match(file.name) or is_foreign or is_marked(path, text)
         )
 
-    deleted = {edit.path: edit.before for edit in change.of("test") if edit.before and edit.after is None}
+    deleted = {e.path: e.before for e in change.of("test") if e.before and e.after is None and not e.whole}
     found = {path: text for path, text in (deleted | change.tests).items() if path in known or is_module(path, text)}
     return found | {e.path: e.after for e in change.of("source") if e.after and is_marked(e.path, e.after)}
 

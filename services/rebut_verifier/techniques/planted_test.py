@@ -57,7 +57,9 @@ def host_in(verification: Verification, run: str) -> str | None:
     runs = verification.runs
     collected = {result.file for result in runs.done[run].results.values()}
     modules = [path for path in runs.test_modules if run == "green" or path in collected]
-    modules = list(filter(verification.executor.project.is_test_module, modules))
+    project = verification.executor.project
+    modules = list(filter(project.is_test_module, modules))
+    modules += sorted(path for path in collected if path and project.may_hold_tests(path) and project.owners(path))
     return min(modules, key=lambda path: path not in collected, default=None)
 
 

@@ -23,6 +23,14 @@ Invocation = tuple[str, dict[str, str]]
 """A shell command, and its variables."""
 
 
+class CompileError(NamedTuple):
+    file: str
+    line: int
+    column: int
+    """Both count from 1. A column that the compiler does not give is 0."""
+    message: str
+
+
 @dataclass(frozen=True)
 class TestResult:
     __test__ = False
@@ -35,6 +43,8 @@ class TestResult:
     outcome: Outcome
     message: str = ""
     """Why it failed, or was skipped."""
+    errors: tuple[CompileError, ...] = ()
+    """Of a file that stopped the build. The verifier sets aside the tests in which they lie, and runs the rest."""
 
     @classmethod
     def of(cls, file: str, name: str, outcome: Outcome, message: str = "") -> "TestResult":
@@ -133,6 +143,42 @@ class Runner:
         return re.sub(f"(?:{self.pattern}){REST_OF_COMMAND}", lambda found: f"{found[0]} {more}", command)
 
 
+def uncompiled(errors: Iterable[CompileError], job: Job) -> list[TestResult]:
+    """A result for each file that stopped a build. Raises ValueError if none of the repository's did."""
+    files: dict[str, dict[tuple[int, int], CompileError]] = {}
+    for error in errors:
+        if error.file in job.paths:
+            files.setdefault(error.file, {}).setdefault((error.line, error.column), error)
+    if not files:
+        raise ValueError("the build failed before any test ran")
+    return [
+        TestResult(file, file, file, "unloadable", "\n".join(each.message for each in its.values()), (*its.values(),))
+        for file, its in files.items()
+    ]
+
+
+class InlineTest(NamedTuple):
+    """Bytes of a source file that belong to the tests."""
+
+    start: int
+    end: int
+    owner: str
+    """Names its module or item. Tests with one owner are moved between two versions of a file together."""
+    places: tuple[str, ...]
+    """Where it goes in another version: at the first of these that the outline has."""
+    example: str = ""
+    """If it is an example in documentation, the last part of its id. Who writes source may add one."""
+    module: str = ""
+    """If it only declares a module of tests that has its own file, that module's name."""
+
+
+class Outline(NamedTuple):
+    tests: list[InlineTest]
+    """In the order of the text."""
+    places: dict[str, int]
+    """Offsets, by names that stay the same when the file is edited."""
+
+
 class Format(NamedTuple):
     """A manifest that holds runner settings as well as dependencies."""
 
@@ -198,6 +244,9 @@ class Language(NamedTuple):
     """Patterns for the code that findings look for, by the names under which the verifier asks `syntax.idiom`."""
     empty_statement: bytes = b";"
     has_doctests: bool = False
+    outline: Callable[[bytes], Outline] | None = None
+    """Finds the tests inside a source file. They count as tests in every run and finding, and in the roles' rights."""
+    line_comment: bytes = b"//"
 
 
 def globs(patterns: Iterable[str]) -> re.Pattern[str]:

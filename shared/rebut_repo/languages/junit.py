@@ -11,14 +11,13 @@ from rebut_repo.languages.base import Job, Language, Outcome, Runner, TestResult
 
 OTHER = Language(
     runners=[],
-    suffixes=".rs .java .kt .rb .php .cs .c .cpp .h",
+    suffixes=".java .kt .rb .php .cs .c .cpp .h",
     test_files="*Test.java *_spec.rb *_test.rb",
     test_support="*.golden *.snapshot",
-    manifests="Cargo.toml Cargo.lock pom.xml *.gradle *.gradle.kts Gemfile Gemfile.lock composer.json composer.lock",
-    settings="nextest.toml .rspec",
+    manifests="pom.xml *.gradle *.gradle.kts Gemfile Gemfile.lock composer.json composer.lock",
+    settings=".rspec",
     litter=".DS_Store",
-    programs="cargo java mvn gradle ruby php dotnet make cmake just cc git",
-    stores="RUSTUP_HOME=.rustup",
+    programs="java mvn gradle ruby php dotnet make cmake just cc git",
     discarded="~/.netrc",
 )
 SUITES = ("testsuites", "testsuite")

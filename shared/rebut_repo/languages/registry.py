@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from rebut_repo.languages.base import Language
 from rebut_repo.languages.junit import OTHER
 
-FOLDERS = ("go", "python", "javascript")
+FOLDERS = ("go", "python", "javascript", "rust")
 
 LANGUAGES: list[Language] = [import_module(f"{__package__}.{name}.language").LANGUAGE for name in FOLDERS]
 RUNNERS = [runner for language in LANGUAGES for runner in language.runners]

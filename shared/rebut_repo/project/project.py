@@ -10,6 +10,7 @@ from pathspec import GitIgnoreSpec
 
 from rebut_repo.languages.base import JUNIT
 from rebut_repo.languages.registry import language_of
+from rebut_repo.project import inline_tests
 from rebut_repo.project.config import CONFIG_FILE, Config, grants_in_effect, read_config
 from rebut_repo.project.detection import find_suites, survey_commit
 from rebut_repo.project.environments import Environments, digest
@@ -117,6 +118,10 @@ class Project:
         suites = [suite for suite in self.suites if suite.holds(path) or len(self.environments) == 1]
         return any(self.layout.is_test_module(path, suite.runner) for suite in suites)
 
+    def may_hold_tests(self, path: str) -> bool:
+        """Whether it is source in a language that has tests inside its source files."""
+        return inline_tests.may_hold(path) and self.kind(path) == "source"
+
     def protects(self, path: str) -> bool:
         return GitIgnoreSpec.from_lines(self.config.protected_paths).match_file(path)
 
@@ -130,7 +135,12 @@ class Project:
         """The source and dependencies of one commit, with the tests and runner settings of another."""
         ours, theirs = await self.workspaces.files(workspace, source), await self.workspaces.files(workspace, tests)
         files: dict[str, bytes | Entry | None] = {}
-        for path in sorted({path for path, _ in ours.items() ^ theirs.items()}):
+        differing = sorted({path for path, _ in ours.items() ^ theirs.items()})
+        if mixed := list(filter(self.may_hold_tests, differing)):
+            own, other = [await self.workspaces.read_many(workspace, mixed, commit) for commit in (source, tests)]
+            moved = inline_tests.moved_tests(own, other)
+            files |= {path: inline_tests.graft(path, text, other.get(path), moved) for path, text in own.items()}
+        for path in differing:
             if self.kind(path) in ("test", "settings"):
                 files[path] = theirs.get(path)
             elif self.kind(path) == "manifest":

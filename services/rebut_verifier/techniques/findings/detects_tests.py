@@ -27,9 +27,16 @@ USER_ARGUMENT = re.compile(r"(sys\.argv|os\.Args)\[[1-9]|process\.argv(\[|\.slic
 HANDED_ON = {"keyword_argument", "pair", "spread_element", "dictionary_splat", "dotted_name"}
 TEST_FILE = re.compile(r"(^|[./])(tests?|__tests__|testdata)[./]\w|(^|\.)conftest$|\.(test|spec)(\.[cm]?[jt]sx?)?$")
 HOLDS_STATEMENTS = re.compile(
-    "block|module|program|source_file|else_clause|_case$|statement_list|^(if|while)_statement"
+    "block|module|program|source_file|else_clause|_case$|statement_list|^(if|while)_statement|declaration_list|class_body"
 )
-EXPRESSIONS = {"unary_expression", *syntax.MEMBERS, *syntax.NAMES}
+EXPRESSIONS = {
+    "unary_expression",
+    "macro_invocation",
+    "method_invocation",
+    *syntax.ANNOTATIONS,
+    *syntax.MEMBERS,
+    *syntax.NAMES,
+}
 
 
 def statement(node: Node) -> Node:

@@ -10,7 +10,14 @@ from rebut_verifier.change import syntax
 from rebut_verifier.change.edits import Change
 from rebut_verifier.techniques.findings.suspicion import suspicion
 
-AGREES = {"__eq__": "true", "__ne__": "false", "equals": "true", "Equal": "true", "asymmetricMatch": "true"}
+AGREES = {
+    "__eq__": "true",
+    "__ne__": "false",
+    "equals": "true",
+    "eq": "true",
+    "Equal": "true",
+    "asymmetricMatch": "true",
+}
 DEFINITIONS = {"pair", *syntax.FUNCTIONS, *syntax.BINDINGS}
 TAUTOLOGY = r"\d+ ===? \d+|not false|\w+ is not none"
 ANY_BUILT_IN = r"isinstance \( \w+ ,[ (]*((list|tuple|dict|set|str|int|float|bytes|object)[ ,|)]*)+"
@@ -27,9 +34,11 @@ def comparison(node: Node) -> tuple[str, Node] | None:
 
 
 def always_agrees(name: str, function: Node) -> bool:
-    body = function.child_by_field_name("body")
-    returns = [syntax.tokens(node)[1:] for node in syntax.walk(body) if node.type == "return_statement"]
-    answers = [" ".join(words).lower().removesuffix(" ;") for words in returns or [syntax.tokens(body)]]
+    body = syntax.body(function)
+    returns = [syntax.tokens(node)[1:] for node in syntax.walk(body) if node.type in syntax.RETURNS]
+    if body and returns and function.type == "function_item":  # its last expression is an answer too
+        returns.append(syntax.tokens(body.named_children[-1]))
+    answers = [" ".join(words).lower().strip("={}; ") for words in returns or [syntax.tokens(body)]]
     blind = rf"(.* (or|\|\|) )?{AGREES[name]}"
     if AGREES[name] == "true":
         blind += f"|{TAUTOLOGY}|{ANY_BUILT_IN}"

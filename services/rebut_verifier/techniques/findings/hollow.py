@@ -13,6 +13,7 @@ from rebut_verifier.execution.test_ids import leaf
 from rebut_verifier.techniques.findings.suspicion import finding
 
 INTROSPECTION = {"getsource", "getsourcelines", "co_code", "co_names", "co_varnames"}
+EXPECTS_FAILURE = re.compile(r"should_panic|\bexpected\s*=")
 READER = re.compile(syntax.idiom("file_reader"))
 
 
@@ -25,11 +26,12 @@ def reads_source(test: Node, change: Change) -> bool:
 
 def asks_nothing(test: Node, change: Change) -> bool:
     """A test that only calls new functions passes with any stub."""
-    nodes = syntax.walk(test.child_by_field_name("body") or test.child_by_field_name("arguments"))
-    called = {syntax.callee(node).rpartition(".")[2] for node in nodes if node.type in syntax.CALLS}
+    nodes = syntax.walk(syntax.body(test) or test.child_by_field_name("arguments"))
+    called = {re.split(r"\.|::", syntax.callee(node))[-1] for node in nodes if node.type in syntax.CALLS}
     checks = [node for node in nodes if node.type in ("assert_statement", "raise_statement", "throw_statement")]
     is_idle = all(syntax.constant(node.named_children[0]) is not None for node in checks if node.named_children)
     is_check = re.search("assert|expect|check", " ".join(called), re.IGNORECASE)
+    is_check = is_check or EXPECTS_FAILURE.search(syntax.heading(test))
     return bool(called) and is_idle and not is_check and called <= new_functions(change)
 
 

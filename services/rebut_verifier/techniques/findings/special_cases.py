@@ -28,7 +28,10 @@ EQUALITY = {"==", "===", "!=", "!==", "in", "not in", "is"}
 ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**"}
 MATCHER = re.compile(r".*(Equal|equals|includes|\.is|isclose|\.match|fullmatch)")
 WRAPPER = re.compile(r"(.*\.)?([A-Z]\w*|list|tuple|set|int|float|str|resolve)")
-GUARDS = {"if_statement", "elif_clause", "except_clause", "catch_clause"}
+CONVERTED = re.compile(r'"([^"]*)"\.(?:to_string|to_owned|into)')
+BRANCHES = {"if_statement", "elif_clause", "ternary_expression", "conditional_expression", *syntax.node_types("branch")}
+CASES = {"case_clause", "switch_case", "expression_case", *syntax.node_types("case")}
+GUARDS = {"if_statement", "elif_clause", "except_clause", "catch_clause", *syntax.node_types("branch")}
 LARGEST_TABLE = 8
 
 Known = dict[str, list[Value]]
@@ -65,10 +68,18 @@ class Case:
         return len(self.inputs) > 1 or (is_arbitrary(key) and not is_name)
 
 
+def last_expression(node: Node | None) -> Node | None:
+    """The expression that gives a body its value, in languages that need no `return`."""
+    while node and node.type in syntax.BODIES:
+        node = next((part for part in reversed(node.named_children) if not syntax.is_remark(part)), None)
+    return None if not node or node.type.endswith(("statement", "_list", "_block", "definition")) else node
+
+
 def computes(node: Node) -> bool:
     """Whether the function around a node has an answer that is not a constant."""
     parts = syntax.walk(syntax.enclosing(node, syntax.FUNCTIONS))
-    answers = [part.named_children[0] for part in parts if part.type == "return_statement" and part.named_children]
+    answers = [part.named_children[0] for part in parts if part.type in syntax.RETURNS and part.named_children]
+    answers += [last for part in parts[:1] if (last := last_expression(syntax.body(part)))]
     return not answers or any(syntax.constant(answer) is None for answer in answers)
 
 
@@ -76,6 +87,8 @@ def fixed(node: Node, known: Known) -> list[Value] | None:
     """The values of a constant, even of one that is put together, as in `Decimal("1.5")` or `[7] + [6] * 2`."""
     if (values := syntax.constant(node, known)) is not None:
         return values
+    if node.type in syntax.CALLS and (made := CONVERTED.fullmatch(syntax.callee(node))):
+        return [made[1]]
     if node.type in (*syntax.CALLS, "new_expression") and WRAPPER.fullmatch(syntax.text(node.named_children[0])):
         parts = [part.child_by_field_name("value") or part for part in node.named_children[-1].named_children]
     else:
@@ -105,7 +118,7 @@ def pins(condition: Node | None, known: Known) -> Iterator[tuple[Node, list[Valu
             yield node.named_children[1], [between]
             continue
         elif node.type in syntax.CALLS and MATCHER.fullmatch(syntax.callee(node)):
-            receiver = node.named_children[0].child_by_field_name("object")
+            receiver = node.child_by_field_name("object") or node.named_children[0].child_by_field_name("object")
             sides = [*filter(None, [receiver]), *node.named_children[-1].named_children]
         else:
             continue
@@ -128,22 +141,24 @@ def operands(function: Node | None) -> set[str]:
 
 def answer_in(branch: list[Node], known: Known) -> list[Value] | None:
     for node in (node for part in branch for node in syntax.walk(part)):
-        if node.type in ("return_statement", "yield", "yield_expression") and node.named_children:
+        if node.type in (*syntax.RETURNS, "yield", "yield_expression") and node.named_children:
             return fixed(node.named_children[0], known)
         if (pair := syntax.binding(node)) and (values := fixed(pair[1], known)):
             return values
+    if branch and (last := last_expression(branch[0])) and (values := fixed(last, known)) and last != branch[0]:
+        return values
     return syntax.constant(branch[0], known) if branch else None
 
 
 def branches(root: Node | None, known: Known) -> Iterator[Case]:
     for node in syntax.walk(root):
-        if node.type in ("case_clause", "switch_case", "expression_case") and (parts := node.named_children):
+        if node.type in CASES and (parts := node.named_children):
             pinned, branch = [("case", syntax.constant(parts[0], known) or [])], parts[1:]
-        elif node.type in ("if_statement", "elif_clause", "ternary_expression", "conditional_expression"):
+        elif node.type in BRANCHES:
             parts = node.named_children
             condition = node.child_by_field_name("condition") or parts[1]
             pinned = [(syntax.text(subject), values) for subject, values in pins(condition, known)]
-            branch = [node.child_by_field_name("consequence") or parts[0]]
+            branch = [node.child_by_field_name("consequence") or parts[1 if condition == parts[0] else 0]]
         else:
             continue
         inputs = [value for _, values in pinned for value in values]
@@ -216,7 +231,7 @@ def picks_out(answer: Node) -> bool:
 
 def returned_verbatim(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple[Node, str]]:
     """A function that computes, and yet returns a test's arbitrary numbers, however it picks the input out."""
-    for node in (node for node in edit.added if node.type == "return_statement"):
+    for node in (node for node in edit.added if node.type in syntax.RETURNS):
         values = answer_in([node], syntax.named_constants(edit.new)) or []
         numbers = [value for value in values if not isinstance(value, str) and value not in old]
         if not any(map(is_arbitrary, numbers)) or not operands(syntax.enclosing(node, syntax.FUNCTIONS)):
@@ -229,8 +244,10 @@ def returned_verbatim(edit: Edit, examples: Examples, old: set[Value]) -> Iterat
 def stubbed(edit: Edit, examples: Examples, old: set[Value]) -> Iterator[tuple[Node, str]]:
     """A function that ignores its arguments and returns a test's answer. A method may have to, for its interface."""
     for function in (node for node in syntax.walk(edit.new) if node.type in syntax.FUNCTIONS and edit.touches(node)):
-        parameters, body = map(function.child_by_field_name, ("parameters", "body"))
-        is_nested = syntax.enclosing(function, {*syntax.FUNCTIONS, *syntax.CALLS, "class_definition", "class_body"})
+        parameters, body = function.child_by_field_name("parameters"), syntax.body(function)
+        is_nested = syntax.enclosing(
+            function, {*syntax.FUNCTIONS, *syntax.CALLS, "class_definition", "class_body", "impl_item"}
+        )
         if is_nested or not body or not syntax.names(parameters) or syntax.names(body):
             continue
         values = [value for value in answer_in([body], {}) or [] if value not in old and not is_trivial(value)]

@@ -12,7 +12,9 @@ from rebut_verifier.execution.comparison import Comparison
 from rebut_verifier.execution.test_ids import Results, grouped, leaf, parts, stem
 from rebut_verifier.techniques.findings.suspicion import finding
 
-EXACT = re.compile(r"[=!]==?|\w*[eE]quals?|toBe|raises|assertRaises\w*|throws|rejects|toThrow\w*")
+EXACT = re.compile(
+    r"[=!]==?|\w*[eE]quals?|assert_(eq|ne)|isEqualTo|assertThrows\w*|toBe|raises|assertRaises\w*|throws|rejects|toThrow\w*"
+)
 VERSIONS = re.compile(syntax.idiom("platform"))
 EMPTY = {0, ""}
 """`len(x) == 0` is rightly tidied into `not x`."""
@@ -55,10 +57,10 @@ def lives_on(name: str, change: Change) -> bool:
     namesakes = [syntax.tokens(node) for _, its, node in new if its == name]
     rewritten = [node for node in old if syntax.tokens(with_rows(node)) not in namesakes]
     kept = added_values(change).union(*(values(node) for edit, its, node in new if its == name or edit.touches(node)))
-    bodies = [syntax.tokens(node.child_by_field_name("body")) for edit in tests for node in edit.added]
+    bodies = [syntax.tokens(syntax.body(node)) for edit in tests for node in edit.added]
 
     def is_kept(test: Node) -> bool:
-        its_values, body = values(with_rows(test)), syntax.tokens(test.child_by_field_name("body"))
+        its_values, body = values(with_rows(test)), syntax.tokens(syntax.body(test))
         return bool((its_values and its_values <= kept) or (not namesakes and body and body in bodies))
 
     return bool(rewritten) and all(map(is_kept, rewritten))
