@@ -111,8 +111,8 @@ class Executor:
                     session.checkout.locate(path).write_bytes(content)
                 return await self.test(session, only, timeout, set(await self.workspaces.files(workspace)))
         except SetupFailed as error:
-            output = error.cause.encode(errors="replace")
-            return SuiteResult({}, error.command, 0, output, None, "Set-up failed.")
+            output, refusals = error.cause.encode(errors="replace"), error.traffic.refusals()
+            return SuiteResult({}, error.command, 0, output, None, f"Set-up failed. {refusals}".strip())
 
     @asynccontextmanager
     async def session(self, workspace: Workspace) -> AsyncIterator[Session]:

@@ -219,6 +219,8 @@ class Language(NamedTuple):
     """Where its version managers install, as VARIABLE=default under the home folder."""
     index_variables: str = ""
     """Patterns for the operator's variables that tell set-up where packages are."""
+    index_probes: Sequence[str] = ()
+    """Commands that, in an empty folder, fetch one small package. Any set-up may reach the hosts that they use."""
     dependencies: str = ""
     """Folders that set-up fills and tests only read, by their name or, as in `*/pyvenv.cfg`, by a file in them."""
     program_folders: str = ""

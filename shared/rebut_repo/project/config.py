@@ -37,7 +37,7 @@ class Service(Section):
 
 class SuiteConfig(Section):
     setup: str | None = None
-    """A shell command that installs the project. Only it has the network. Empty means none; unset, it is detected."""
+    """A shell command that installs the project. Only it can download. Empty means none; unset, it is detected."""
     test: str | None = None
     """A shell command that calls a known runner, or writes JUnit XML to the file `{junit}`. Unset, it is detected."""
     directory: str = "."

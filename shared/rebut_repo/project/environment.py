@@ -12,6 +12,7 @@ from rebut_repo.languages.registry import LANGUAGES, words
 from rebut_repo.project.file_kinds import is_manifest
 from rebut_repo.project.inputs import Inputs
 from rebut_repo.sandbox import Mount, Sandbox
+from rebut_repo.sandbox.hosts import Traffic
 from rebut_repo.workspaces import Checkout
 
 
@@ -21,6 +22,7 @@ class Environment(BaseModel):
     mounted: list[str] = []
     copied: list[str] = []
     inputs: Inputs = Inputs()
+    traffic: Traffic = Traffic()
 
     @property
     def products(self) -> set[str]:

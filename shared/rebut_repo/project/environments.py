@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ from rebut_repo.project.file_kinds import Layout, is_manifest, lineage
 from rebut_repo.project.inputs import Watch
 from rebut_repo.project.suite import Suite
 from rebut_repo.sandbox import Execution, Mount, Sandbox
+from rebut_repo.sandbox.hosts import Traffic
+from rebut_repo.sandbox.indexes import index_addresses, index_variables
 from rebut_repo.sandbox.toolchains import PROGRAMS
 from rebut_repo.workspaces import Checkout, Entry, Workspaces
 from rebut_schemas.workspace import Workspace
@@ -26,13 +28,13 @@ from rebut_shared.files import locked, write_atomically
 
 
 class SetupFailed(RebutError):
-    def __init__(self, command: str, execution: Execution) -> None:
+    def __init__(self, command: str, execution: Execution, traffic: Traffic) -> None:
         how = "ran out of time" if execution.timed_out else f"failed with exit code {execution.exit_code}"
         super().__init__(
-            f"The set-up `{command}` {how}:\n{execution.tail()}\n",
+            f"The set-up `{command}` {how}:\n{execution.tail()}\n{traffic.refusals()}",
             "Mend the project's dependencies, or give `setup` (and `setup_timeout`) in rebut.toml.",
         )
-        self.command, self.execution = command, execution
+        self.command, self.execution, self.traffic = command, execution, traffic
 
 
 def digest(*parts: object) -> str:
@@ -46,13 +48,15 @@ class Environments:
     config: Config
     layout: Layout
     suite: Suite
+    _hosts_by_base: dict[str, set[str]] = field(default_factory=dict, init=False)
 
     @cached_property
     def machine(self) -> str:
-        """A digest that changes when the sandbox, a grant or a toolchain does."""
+        """A digest that changes when the sandbox, a grant, a package index or a toolchain does."""
         files = filter(None, map(self.sandbox.toolchains.which, PROGRAMS))
         programs = [(file.resolve(), file.stat().st_mtime) for file in files]
-        return digest(self.sandbox.name, self.sandbox.grants.names(), programs)
+        indexes = sorted(index_addresses(index_variables(private=True)))
+        return digest(self.sandbox.name, self.sandbox.grants.names(), indexes, programs)
 
     async def provide(self, workspace: Workspace, checkout: Checkout) -> tuple[Environment, Sequence[Mount]]:
         """Gives a checkout, which holds the workspace's files, what their set-up makes."""
@@ -62,18 +66,35 @@ class Environments:
         if not self.sandbox.isolates:
             # With no mounts, checkouts lie at different paths, and an environment cannot be moved between them.
             return await self._run(command, workspace, checkout), []
+        store, environment = await self._obtain(command, workspace)
+        store.touch()
+        return environment, await asyncio.to_thread(environment.attach, store, checkout, self.sandbox)
+
+    async def _obtain(self, command: str, workspace: Workspace) -> tuple[Path, Environment]:
         files = await self.workspaces.files(workspace)
         repository = workspace.repository or workspace.base
         declared = [(path, entry) for path, entry in files.items() if is_manifest(path)]
         key = digest(repository, command, self.suite.root, self.machine, workspace.tag, workspace.linked, declared)
         shelf = self.workspaces.cache / "environments" / key
-        found, _ = self._find(shelf, files)
+        found, _ = self._find(shelf, files, await self._hosts_of_base(workspace))
         if not found:
             async with locked(shelf):
                 found = await self._find_or_make(shelf, command, workspace)
-        store, environment = found
-        store.touch()
-        return environment, await asyncio.to_thread(environment.attach, store, checkout, self.sandbox)
+        return found
+
+    async def _hosts_of_base(self, workspace: Workspace) -> set[str] | None:
+        """The hosts that the base's set-up uses, to which a change's is held. None where nothing is held."""
+        if workspace.commit == workspace.base or self.sandbox.shares_network():
+            return None
+        if workspace.base not in self._hosts_by_base:
+            base = await self.workspaces.at(workspace, workspace.base)
+            try:
+                command = await self._command(base)
+                traffic = (await self._obtain(command, base))[1].traffic if command else Traffic()
+            except SetupFailed as failure:  # the change may be what mends it
+                traffic = failure.traffic
+            self._hosts_by_base[workspace.base] = traffic.hosts
+        return self._hosts_by_base[workspace.base]
 
     async def _command(self, workspace: Workspace) -> str:
         """The set-up. A detected one names dependencies, so it is detected again when a change edits the manifests."""
@@ -87,11 +108,15 @@ class Environments:
             (suite for suite in same if suite.runner is self.suite.runner), same[0] if len(same) == 1 else self.suite
         ).setup
 
-    def _find(self, shelf: Path, files: dict[str, Entry]) -> tuple[tuple[Path, Environment] | None, set[str]]:
+    def _find(
+        self, shelf: Path, files: dict[str, Entry], hosts: set[str] | None
+    ) -> tuple[tuple[Path, Environment] | None, set[str]]:
         """A kept environment that fits the files, or else the paths that the others do not fit."""
         misfits: set[str] = set()
         for record in shelf.parent.glob(f"{shelf.name}-*-kept/environment.json"):
             environment = Environment.model_validate(json.loads(record.read_bytes()))
+            if not environment.traffic.holds_for(hosts):
+                continue
             differences = environment.inputs.differences(files, self.layout.kind)
             if not differences:
                 return (record.parent.resolve(), environment), set()
@@ -102,24 +127,24 @@ class Environments:
         """Others will use the environment, so it is made from the base with only as much of the change as it needs."""
         files = await self.workspaces.files(workspace)
         changed = {change.path for change in await self.workspaces.changes(workspace)}
-        taken = set(filter(is_manifest, changed))
+        taken, hosts = set(filter(is_manifest, changed)), await self._hosts_of_base(workspace)
         while True:
-            found, misfits = self._find(shelf, files)
+            found, misfits = self._find(shelf, files, hosts)
             if found:
                 return found
             taken |= misfits & changed
             needed = await self.workspaces.compose(workspace, workspace.base, workspace.commit, taken.__contains__)
             try:
-                await self._keep(shelf.with_name(f"{shelf.name}-{uuid4().hex}-kept"), command, needed)
+                await self._keep(shelf.with_name(f"{shelf.name}-{uuid4().hex}-kept"), command, needed, hosts)
             except SetupFailed:
                 if taken == changed:
                     raise
                 taken = changed
 
-    async def _keep(self, store: Path, command: str, workspace: Workspace) -> None:
+    async def _keep(self, store: Path, command: str, workspace: Workspace, hosts: set[str] | None) -> None:
         await asyncio.to_thread(prune, store.parent)
         async with self.workspaces.checkout(workspace) as checkout:
-            environment = await self._run(command, workspace, checkout)
+            environment = await self._run(command, workspace, checkout, hosts)
             # It fills caches that tell by themselves when they are stale, so what it reads is no input.
             if warm_up := self.suite.runner.warm_up:
                 await self._execute(warm_up, checkout, programs=environment.programs(checkout, self.suite.directory))
@@ -127,14 +152,20 @@ class Environments:
         # Pydantic's own JSON has no place for a file name that is not UTF-8.
         write_atomically(store / "environment.json", json.dumps(environment.model_dump(), default=list).encode())
 
-    async def _run(self, command: str, workspace: Workspace, checkout: Checkout) -> Environment:
+    async def _run(
+        self, command: str, workspace: Workspace, checkout: Checkout, hosts: set[str] | None = None
+    ) -> Environment:
+        from rebut_repo.project.setup_network import SetupNetwork  # a project with no set-up does not load the proxy
+
         before = set(await checkout.changed())
         files = await self.workspaces.files(workspace)
         watch = await asyncio.to_thread(Watch, checkout, files)
-        done = await self._execute(command, checkout, network=True, installing=True)
+        network, timeout = SetupNetwork(self.workspaces, self.sandbox, workspace), self.config.setup_timeout
+        done, traffic = await network.run(command, checkout, hosts, timeout=timeout, directory=self.suite.root)
         if not done.ok:
-            raise SetupFailed(command, done)
+            raise SetupFailed(command, done, traffic)
         environment = await Environment.survey(checkout, self.sandbox, files, command, watch.touched())
+        environment.traffic = traffic
         own = {f"files/{place}" for path in before for place in lineage(path)}
         environment.copied = [name for name in environment.copied if name not in own]
         environment.inputs.state = environment.inputs.state_of(files, self.layout.kind)

@@ -1,6 +1,7 @@
 """What every sandbox does: it runs a command with cleared variables, within limits, and with what was granted."""
 
 import os
+import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -38,9 +39,18 @@ class Grants(Section):
     private_index: bool = False
     """Set-up gets the operator's pip, uv, npm and Go settings with their credentials."""
     network: bool = False
-    """Tests get the machine's whole network."""
+    """Set-up and tests get the machine's whole network, with no filter."""
     ports: list[str] = Field([], max_length=100)
     """Addresses, such as `127.0.0.1:5432` or `db:5432`, that tests reach by that name, or at that port of localhost."""
+    hosts: list[str] = []
+    """More hosts for set-up, as `host`, `host:port` or `*.example.com`. They may be private; `*` is any public one."""
+
+    @field_validator("hosts")
+    @classmethod
+    def name_hosts(cls, hosts: list[str]) -> list[str]:
+        if wrong := [host for host in hosts if not re.fullmatch(r"([\w*.-]+|\[[\da-fA-F:]+\])(:\d+)?", host, re.ASCII)]:
+            raise ValueError(f"{wrong[0]!r} is not a host, such as packages.example.com: give no scheme or path")
+        return [host.lower().removesuffix(".") for host in hosts]
 
     @field_validator("ports")
     @classmethod
@@ -71,6 +81,7 @@ class Grants(Section):
             *(["private package index"] if self.private_index else []),
             *(["network for tests"] if self.network else []),
             *(f"port {address}" for address in self.ports),
+            *(f"host {host} for set-up" for host in self.hosts),
         ]
 
 
@@ -135,24 +146,26 @@ class Sandbox(ABC):
         shell: Shell | None = None,
         daemons: Sequence[Daemon] = (),
         unprivileged: bool = False,
+        forwards: Sequence[Forward] = (),
     ) -> Execution:
         """Runs a shell command, or a list of arguments, in a folder of the checkout.
 
         `network` is by default as the operator granted it. True also brings the package index settings, and False
-        withholds even a grant. Only a command that is `installing` gets a private index's credentials. `read_only` is
-        about the checkout: its home and temporary folders can always be written, and last from one command to the
-        next. The folders in `programs` come first on the PATH. A `shell` spares a command without input the
-        making of a sandbox. The `daemons` start before the command and end with it. Beside them, or if
-        `unprivileged`, it does not seem to be root, which databases refuse.
+        withholds even a grant. A command that is `installing` gets those settings, with a private index's credentials
+        if granted, and its own `forwards` in place of the granted ports. `read_only` is about the checkout: its home
+        and temporary folders can always be written, and last from one command to the next. The folders in `programs`
+        come first on the PATH. A `shell` spares a command without input the making of a sandbox. The `daemons` start
+        before the command and end with it. Beside them, or if `unprivileged`, it does not seem to be root, which
+        databases refuse.
         """
         words = [SHELL, "-c", command] if isinstance(command, str) else list(command)
         if any(len(os.fsencode(word)) > COMMAND_BYTES or "\0" in word for word in words):
             raise RebutError(f"A command cannot hold a NUL or over {COMMAND_BYTES} bytes.", "Put the text in a file.")
         home = self.inside(checkout, checkout.home)
         private = installing and self.grants.private_index
-        indexes = index_variables(private) if network else {}
+        indexes = index_variables(private) if network or installing else {}
         lent = [Mount(path) for path in local_paths(indexes) if not self.toolchains.shows(path)]
-        if network and private:
+        if private:
             lent += [Mount(file, home / name) for name in CREDENTIAL_FILES if (file := Path.home() / name).exists()]
         variables = {
             "PATH": os.pathsep.join(map(str, [*(self.inside(checkout, at) for at in programs), *self.search_path()])),
@@ -166,8 +179,8 @@ class Sandbox(ABC):
             **(env or {}),
         }
         is_shared = self.shares_network(network)
-        ports = [] if is_shared or network is False else list(map(Address.parse, self.grants.ports))
-        forwards, script = list(map(Forward.to, ports)), Mount(LAUNCHER, Path("/run", LAUNCHER.name))
+        ports = [] if is_shared or installing or network is False else list(map(Address.parse, self.grants.ports))
+        forwards, script = [*forwards, *map(Forward.to, ports)], Mount(LAUNCHER, Path("/run", LAUNCHER.name))
         lent += [script, *hosts_file(ports, checkout)] if forwards or daemons else []
         argv = self.confine(checkout, [*lent, *mounts], is_shared, read_only, unprivileged or bool(daemons))
         limits = f'ulimit -c 0; ulimit -d {self.memory_mb * 1024} 2>/dev/null; cd "$0" && exec "$@"'

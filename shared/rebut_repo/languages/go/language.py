@@ -13,6 +13,7 @@ LANGUAGE = Language(
     settings=".golangci.*",
     programs="go",
     index_variables="GO(PROXY|SUMDB|PRIVATE|NOPROXY|NOSUMDB)",
+    index_probes=["go mod download rsc.io/quote@latest"],
     dependencies="~/go",
     program_folders="~/go/bin",
     inert="vendor",

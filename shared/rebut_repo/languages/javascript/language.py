@@ -28,6 +28,11 @@ LANGUAGE = Language(
     programs="node npm pnpm yarn bun deno",
     index_variables="NODE_EXTRA_CA_CERTS COREPACK_NPM_REGISTRY"
     " NPM_CONFIG_((@[^:]+:)?REGISTRY|CAFILE|(HTTPS_|NO)?PROXY|STRICT_SSL|NODEDIR)",
+    index_probes=[
+        "npm pack --ignore-scripts ms",
+        "yarn info ms version || corepack yarn info ms version",
+        "corepack yarn@stable --version",
+    ],
     dependencies="node_modules ~/.cache/node ~/.cache/ms-playwright",
     program_folders=".bin",
     scratch="node_modules/.cache node_modules/.vite node_modules/.vite-temp node_modules/.vitest node_modules/.tmp",

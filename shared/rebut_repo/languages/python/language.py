@@ -35,6 +35,11 @@ LANGUAGE = Language(
     stores="UV_PYTHON_INSTALL_DIR=.local/share/uv/python",
     index_variables="PIP_((EXTRA_)?INDEX_URL|NO_INDEX|FIND_LINKS|TRUSTED_HOST|CERT|PROXY|(DEFAULT_)?TIMEOUT|RETRIES)"
     " UV_((EXTRA_)?INDEX_URL|(DEFAULT_)?INDEX|FIND_LINKS|NATIVE_TLS|HTTP_TIMEOUT)",
+    index_probes=[
+        "PIP_FIND_LINKS= python3 -m pip download --no-deps --only-binary :all: pip",
+        "uv pip install --no-deps --only-binary :all: --target . pip",
+        "python3 -m venv . && bin/pip download --no-deps --only-binary :all: pip",
+    ],
     dependencies="*/pyvenv.cfg ~/.local ~/.cache/pypoetry",
     program_folders="bin ~/.local/bin",
     discarded="__pycache__ *.pyc .pytest_cache */bdist.* ~/.cache/pip ~/.cache/uv",
