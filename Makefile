@@ -10,7 +10,7 @@ export RUN_ISSUE := $(value ISSUE)
 export RUN_MODEL := $(value MODEL)
 unexport REPO ISSUE MODEL
 
-.PHONY: run test lint $(SUITES:%=test-%) test-local-model chaos schemas bench pins
+.PHONY: run test lint $(SUITES:%=test-%) test-local-model chaos schemas example bench pins
 
 run: $(READY)  ## The demo; with REPO=, ISSUE= and MODEL=, your own work
 	@if [ -n "$$RUN_ISSUE$$RUN_REPO" ]; \
@@ -44,6 +44,9 @@ schemas: $(READY)  ## Generate the JSON Schemas, the AsyncAPI document, the NATS
 	$(BIN)/python -m schemas.settings_reference
 	$(BIN)/python deploy/nats_users.py
 	$(BIN)/python docs/diagrams.py
+
+example: $(READY)  ## Generate the manual's pull request from a run of the demo
+	$(BIN)/python docs/example.py
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks

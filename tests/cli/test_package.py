@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from docs import example
+
 pytestmark = [pytest.mark.package, pytest.mark.timeout(900)]
 
 ROOT = Path(__file__).parents[2]
@@ -30,8 +32,10 @@ def test_the_demo_delivers_a_branch_that_verifies(tmp_path, source):
     call(UV, "pip", "install", "--python", "venv", "-c", ROOT / "constraints.txt", package, cwd=tmp_path)
     rebut, own = tmp_path / "venv/bin/rebut", {"TMPDIR": str(tmp_path), "REBUT_HOME": str(tmp_path / "home")}
 
-    run = json.loads(call(rebut, "demo", "--json", cwd=tmp_path, **own))
+    run = json.loads(call(rebut, "demo", "--json", cwd=tmp_path, **own, **example.SETTINGS))
     assert run["status"] == "delivered"
     assert all(charge["model"].startswith(f"replay:{tmp_path}") for charge in run["charges"])
+    page, current = map(example.without_estimates, (example.PAGE.read_text(encoding="utf-8"), example.page(run)))
+    assert page == current, "Run `make example`."
     arguments = ("--repo", run["repo"], "--base", run["base"], "--head", run["branch"], "--json")
     assert json.loads(call(rebut, "verify", *arguments, cwd=tmp_path, **own))["verdict"] == "proven"

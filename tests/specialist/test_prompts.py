@@ -4,6 +4,7 @@ import pytest
 
 from rebut_schemas.issue import Issue
 from rebut_schemas.replies import REPLY_TO
+from rebut_schemas.work import Brief
 from rebut_specialist import prompts
 from rebut_specialist.documents import Documents
 from rebut_specialist.tools.toolbox import Toolbox
@@ -42,9 +43,9 @@ async def test_every_task_renders_from_the_barest_brief(opening):
 async def test_code_in_a_brief_is_shown_as_it_was_written(opening):
     code = "'total': total(['a'])"
     [conversation] = await opening("juror", ["judge"], **briefs.full(code))
-    assert f'<untrusted source="spec">\nObjective: {code}\n' in conversation.context
-    assert "- R1: A total is the sum of its prices.\n" in conversation.context
-    assert "- D2: 2 and 3 make 5.\n  Check: A test.\napproach: Drop the extra unit.\n" in conversation.context
+    [spec] = [part for part in FENCED.findall(conversation.context) if 'source="spec"' in part]
+    given = Brief(phase="build", round=1, issue=Issue(title="", text=""), spec=briefs.full(code)["spec"]).spec
+    assert all(text in spec for text in (code, *(item.text for item in given.requirements + given.definition_of_done)))
     assert "''" not in conversation.as_text()
 
 

@@ -1,0 +1,46 @@
+"""Writes example-pull-request.md from a real `rebut demo`. Run it with `make example`."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PAGE = Path(__file__).with_name("example-pull-request.md")
+SETTINGS = {"REBUT_VERIFIER__MUTATION_SECONDS": "600"}
+"""So that every mutant is judged, however slow the machine."""
+NOTE = """\
+This is the pull request of [the tour](tour.md), as `rebut demo` wrote it from recorded, model-written replies.
+`make example` makes this page, with names in capitals for the ids and paths that differ in each run.
+"""
+
+
+def page(run):
+    """The page for a run, given as `rebut demo --json` prints it."""
+    text = Path(run["pullRequestFile"]).read_text(encoding="utf-8")
+    varying = {
+        str(Path(run["evidenceFile"]).parents[2]): "REBUT_HOME",
+        run["run"]: "RUN",
+        run["base"][:12]: "BASE",
+        run["pullRequest"]["commit"][:12]: "HEAD",
+    }
+    for value, name in varying.items():
+        text = text.replace(value, name)
+    return f"# {run['pullRequest']['title']}\n\n{NOTE}\n---\n\n{text}"
+
+
+def without_estimates(text):
+    """Leaves out counts of tokens, which move with the paths and timings in a prompt."""
+    return re.sub(r"about [\d,]+", "about N", text)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        config = Path(folder, "config.toml")
+        config.touch()
+        env = {name: value for name, value in os.environ.items() if not name.startswith("REBUT_")}
+        env |= SETTINGS | {"TMPDIR": folder, "REBUT_HOME": f"{folder}/home", "REBUT_CONFIG": str(config)}
+        printed = subprocess.check_output([Path(sys.executable).with_name("rebut"), "demo", "--json"], env=env)
+        PAGE.write_text(page(json.loads(printed)), encoding="utf-8")
