@@ -127,7 +127,8 @@ def standing(entry: ObjectionEntry) -> str:
     if entry.weakening:
         words = {"rejected": "allowed", "compromised": "allowed", "accepted": "withdrawn", "upheld": "refused"}
     elif entry.dispute:
-        words = {"accepted": "allowed", "compromised": "allowed in part", "rejected": "refused"}
+        allowed = "withdrawn" if entry.closed_by == "executed" else "allowed"
+        words = {"accepted": allowed, "compromised": "allowed in part", "rejected": "refused"}
     elif entry.result and not entry.result.ran and entry.status in ("dismissed", "contested"):
         return "not run"
     else:
@@ -138,15 +139,17 @@ def standing(entry: ObjectionEntry) -> str:
 def grounds(entry: ObjectionEntry, head: str | None = None) -> str:
     """What an objection's status rests on, and whether that was seen on a commit other than `head`. May be empty."""
     commit, accepted = entry.commit, entry.status == "accepted"
-    if entry.ruling and (entry.closed_by == "ruled" or entry.status == "deferred"):
+    if entry.ruling and entry.closed_by == "ruled":
         words, commit = f"ruled by the {entry.ruling.role}", entry.ruling.commit
     elif accepted and entry.closed_by and entry.replay:
-        words = "cited: the quoted text is gone" if entry.closed_by == "cited" else "its proof no longer reproduces"
+        words = "cited: the quoted text is gone" if entry.closed_by == "cited" else "its proof was run again"
         commit = entry.replay.commit
     elif accepted and entry.closed_by:
         words = "the verifier no longer finds it"
     elif accepted or entry.status in ("rejected", "compromised"):
         words = "its check is not on record" if accepted else "on a model's word"
+    elif entry.ruling and entry.ruling.outcome == "upheld":
+        words, commit = f"ruled to stand by the {entry.ruling.role}", entry.ruling.commit
     elif latest := entry.replay or entry.result:
         kind = "quotation" if entry.proof and entry.proof.kind == "quotation" else "proof"
         words, commit = f"{kind} {proof_outcome(entry.proof, latest)}", latest.commit

@@ -12,7 +12,7 @@ WEAKENING = {"kind": "replaced-tests", "ids": ["test_a"]}
 DISPUTE = {"kind": "test-is-wrong", "tests": ["test_a"], "reason": ""}
 
 CASES = [
-    (objection("accepted", closed_by="executed", replay=GONE), "mended", "its proof no longer reproduces"),
+    (objection("accepted", closed_by="executed", replay=GONE), "mended", "its proof was run again"),
     (objection("accepted", closed_by="executed", replay=GONE | {"commit": EARLIER}), "mended", "an earlier commit"),
     (objection("accepted", "quotation", closed_by="cited", replay=GONE), "changed", "cited: the quoted text is gone"),
     (objection("accepted", "quotation", **ruled("juror")), "accepted", "ruled by the juror"),
@@ -25,6 +25,8 @@ CASES = [
     (objection("admitted", "quotation"), "admitted", "quotation cited"),
     (objection("rejected", None, weakening=WEAKENING, **ruled()), "allowed", "ruled by the mediator"),
     (objection("rejected", None, dispute=DISPUTE, **ruled()), "refused", "ruled by the mediator"),
+    (objection("accepted", None, dispute=DISPUTE, closed_by="executed"), "withdrawn", "no longer finds it"),
+    (objection("deferred", ruling=ruled()["ruling"] | {"outcome": "upheld"}), "left open", "to stand by the mediator"),
 ]
 
 

@@ -83,7 +83,7 @@ async def test_a_run_is_followed_answered_and_exported(up, tab, tmp_path):
         await expect(tab.locator("#issue")).to_contain_text(MARKUP)
         await expect(tab.locator("img, #injected")).to_have_count(0)
         await expect(tab.locator("#question-Q1")).to_contain_text(ANSWER)
-        await expect(tab.locator("#objection-O1 .outcome")).to_contain_text("Accepted")
+        await expect(tab.locator("#objection-O1 .outcome")).to_contain_text("Mended")
         await expect(tab.locator("#objection-O2")).to_contain_text("Did not reproduce")
         await expect(tab.locator("#summary")).to_contain_text("4 of 4 met")
         await expect(tab.locator("#summary")).to_contain_text("cost unknown")
