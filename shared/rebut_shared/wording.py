@@ -99,6 +99,8 @@ def mutants(evidence: Evidence) -> str:
 
 def suite_run(name: str) -> str:
     """What one of the verifier's runs of the suite executed. A rerun reads as the run that it repeats."""
+    if "planted" in name:
+        return "with a test that Rebut adds and that must fail, to see that failures are reported"
     return {
         "baseline": "the base's tests, on the base",
         "red": "the change's tests, on the base",

@@ -46,6 +46,11 @@ def test_a_verdict_owns_up_to_what_was_not_run_or_was_excused():
     assert line == "proven, with 1 thing not run: 1 test from fail to pass, 0 regressions, 1 changed expectation"
 
 
+def test_the_planted_failure_is_explained_beside_its_run():
+    assert "must fail" in wording.suite_run("green with a planted failure")
+    assert wording.suite_run("green rerun") == wording.suite_run("green") != ""
+
+
 def test_a_mutant_that_was_not_judged_is_not_caught():
     survivor = Mutant(path="a.py", line=1, description="")
     line = wording.mutants(evidence(mutants_tried=3, survivors=[survivor], mutants_not_judged=4))
