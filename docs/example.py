@@ -31,9 +31,9 @@ def page(run):
     return f"# {run['pullRequest']['title']}\n\n{NOTE}\n---\n\n{text}"
 
 
-def without_estimates(text):
-    """Leaves out counts of tokens, which move with the paths and timings in a prompt."""
-    return re.sub(r"about [\d,]+", "about N", text)
+def stable_lines(text):
+    """A page's lines without what chance decides: counts of tokens, and the order of work done side by side."""
+    return sorted(re.sub(r"about [\d,]+", "about N", text).splitlines())
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def test_the_demo_delivers_a_branch_that_verifies(tmp_path, source):
     run = json.loads(call(rebut, "demo", "--json", cwd=tmp_path, **own, **example.SETTINGS))
     assert run["status"] == "delivered"
     assert all(charge["model"].startswith(f"replay:{tmp_path}") for charge in run["charges"])
-    page, current = map(example.without_estimates, (example.PAGE.read_text(encoding="utf-8"), example.page(run)))
+    page, current = map(example.stable_lines, (example.PAGE.read_text(encoding="utf-8"), example.page(run)))
     assert page == current, "Run `make example`."
     arguments = ("--repo", run["repo"], "--base", run["base"], "--head", run["branch"], "--json")
     assert json.loads(call(rebut, "verify", *arguments, cwd=tmp_path, **own))["verdict"] == "proven"
