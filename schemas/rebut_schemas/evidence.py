@@ -146,6 +146,8 @@ class Evidence(Document):
     """What was started afresh beside each run."""
     detected: str = ""
     """Where the commands came from."""
+    toolchains: list[str] = []
+    """Each interpreter or compiler that was used, with its version."""
     unaffected_suites: list[str] = []
     """The suites that were left out, because the change cannot affect them."""
     broken_claims: list[str] = []

@@ -66,7 +66,7 @@ def opening(request: TakeTurn, toolbox: Toolbox) -> Conversation:
         "role": working_copy.role,
         "guide": working_copy.guide,
         "skills": working_copy.guide.skills_of(working_copy.role),
-        "checks": list(working_copy.project.checks),
+        "checks": {name: command for name, (command, _) in working_copy.project.checks.items()},
         "lent": working_copy.lent,
         "logs": toolbox.documents.logs,
         "schema": json.dumps(schema, separators=(",", ":")),

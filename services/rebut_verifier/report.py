@@ -93,6 +93,7 @@ def notes(evidence: Evidence) -> list[str]:
         "The planted failure": "Rebut's own test, which shows that failures are reported" if is_planted else "",
         "Commands": evidence.detected,
         "Left out, as out of the change's reach": ", ".join(evidence.unaffected_suites),
+        "Toolchains": ", ".join(evidence.toolchains),
         "Sandbox": sandbox,
         "Services": ", ".join(evidence.services),
         "Granted": ", ".join(evidence.grants),

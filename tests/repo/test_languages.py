@@ -67,9 +67,18 @@ RUST_TESTS = """\
 """
 RUST = {"Cargo.toml": '[package]\nname = "app"\nversion = "0.1.0"\n', "src/lib.rs": "", "tests/a_test.rs": RUST_TESTS}
 RUST["tests/broken.rs"] = "const A: i32 = missing();"
+DJANGO = {
+    "app.py": "VALUE = 2",
+    "requirements.txt": "Django~=5.2.0",
+    "tests/test_broken.py": "import missing",
+    "tests/__init__.py": "",
+    "tests/settings.py": "SECRET_KEY = 'dummy'",
+    "tests/test_a.py": "import django\n" + CASES,
+}
 SAMPLES = {
     "cargo test": (RUST, [f"tests/a_test.rs::{name}" for name in ("good", "bad", "later")], "tests/broken.rs"),
     "unittest": (PYTHON | PYTHON_CHANGE, PYTHON_IDS, "tests/test_broken.py"),
+    "Django": (DJANGO, PYTHON_IDS, "tests/test_broken.py"),
     "pytest": (PYTHON | PYTHON_CHANGE | {"pytest.ini": ""}, PYTHON_IDS, "tests/test_broken.py"),
     "node:test": javascript("node --test", {}, "js", 'const { describe, it } = require("node:test");'),
     "vitest": javascript(
@@ -220,7 +229,7 @@ async def test_pytest_always_runs_the_checkouts_own_source(tmp_path, monkeypatch
         lock = 'version = 1\nrequires-python = ">=3.9"\n[[package]]\nname = "app"\nversion = "1"\n'
         files["uv.lock"] = lock + 'source = { editable = "." }\n'
     project, workspace = await load_project(tmp_path / "repo", files, PYTHON_CHANGE)
-    assert project.suites[0].setup.startswith("uv sync") == (install == "uv")
+    assert project.suites[0].setup.count("uv sync") == (install == "uv")
     await check_runner(project, workspace, PYTHON_IDS, "tests/test_broken.py")
     assert len(list(tmp_path.glob("cache/environments/*/"))) == 1
 

@@ -1,5 +1,6 @@
 import json
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -27,7 +28,7 @@ async def plan(files, **config):
     async def read(names):
         return {name: files[name].encode() for name in names if name in files}
 
-    return (await find_suites(Config(**config), Survey(files, read, lambda program: program == "uv")))[0]
+    return (await find_suites(Config(**config), Survey(files, read, {"uv": Path("uv")}.get)))[0]
 
 
 @pytest.mark.parametrize(
@@ -54,7 +55,8 @@ async def plan(files, **config):
         ),
         (
             {**PLAIN, "pyproject.toml": f"{BUILT}[dependency-groups]\ntest = []", "uv.lock": ""},
-            "uv sync --quiet --frozen --group=test && uv pip install --quiet pytest",
+            "python3 -m venv .venv && uv sync --quiet --inexact --python .venv --group=test"
+            " && .venv/bin/pip install --quiet pytest",
             "python3 -m pytest",
         ),
         (

@@ -38,7 +38,7 @@ async def suites(files, config=""):
     async def read(names):
         return {name: files[name].encode() for name in names if name in files}
 
-    return await find_suites(parse_config(config.encode()), Survey(files, read, lambda program: False))
+    return await find_suites(parse_config(config.encode()), Survey(files, read, {}.get))
 
 
 @pytest.mark.parametrize(

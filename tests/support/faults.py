@@ -109,8 +109,9 @@ class Rehearsal:
             is_struck = self.is_struck("test", workspace.commit, repr(only), bool(planted))
             return {"only": FAULTS[self.fault](report) if is_struck else report}
 
-        async def run(command, timeout, suite):
+        async def run(command, timeout, suite=None):
             done = await self.execute(workspace, command, None, None, {})
             return CHECK_FAULTS.get(self.fault, done) if self.is_struck("check", workspace.commit, command) else done
 
-        yield SimpleNamespace(plant=plant, test_suites=test, run=run, checkout=SimpleNamespace(locate=locate))
+        checkout = SimpleNamespace(locate=locate)
+        yield SimpleNamespace(suites=self.project.suites, plant=plant, test_suites=test, run=run, checkout=checkout)

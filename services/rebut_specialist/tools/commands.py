@@ -50,6 +50,14 @@ class RunTests(Tool):
         return "\n\n".join(f"{name}: {text}" if len(reports) > 1 else text for name, text in summaries.items())
 
 
+class UpdateLockFiles(Tool):
+    """Regenerates the lock files after you have edited a manifest."""
+
+    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
+        paths = await (await working_copy.session()).relock()
+        return f"Updated {', '.join(paths)}." if paths else "No lock file needed it."
+
+
 def _summary(report: TestReport, documents: Documents) -> str:
     if not report.results or report.execution.timed_out:
         problem = report.problem or "The tests gave no full report."

@@ -7,12 +7,13 @@ from opentelemetry import trace
 from pydantic import ValidationError
 
 from rebut_repo.project import SetupFailed
+from rebut_repo.project.environment import is_lock_file
 from rebut_repo.sandbox import ServiceFailed
 from rebut_shared.settings import explain
 from rebut_specialist.conversation import Call, ToolSpec
 from rebut_specialist.documents import Documents
 from rebut_specialist.tools.base import Tool, ToolError
-from rebut_specialist.tools.commands import RunCommand, RunTests
+from rebut_specialist.tools.commands import RunCommand, RunTests, UpdateLockFiles
 from rebut_specialist.tools.reading import ListFiles, LoadSkill, ReadDiff, ReadDocument, ReadFile, Search
 from rebut_specialist.tools.writing import DeleteFile, EditFile, WriteFile
 from rebut_specialist.turn.working_copy import WorkingCopy
@@ -35,7 +36,10 @@ def _describe(tool: type[Tool]) -> ToolSpec:
 class Toolbox:
     def __init__(self, working_copy: WorkingCopy, documents: Documents, may_write: bool) -> None:
         self.working_copy, self.documents = working_copy, documents
-        self._tools = {_describe(tool).name: tool for tool in READING + (WRITING if may_write else [])}
+        tools = READING + (WRITING if may_write else [])
+        if working_copy.role.writes != "nothing" and any(map(is_lock_file, working_copy.project.files)):
+            tools.append(UpdateLockFiles)
+        self._tools = {_describe(tool).name: tool for tool in tools}
         self.specs = [_describe(tool) for tool in self._tools.values()]
 
     async def use(self, call: Call) -> str:

@@ -11,6 +11,7 @@ from rebut_verifier.techniques import (
     new_tests,
     own_tests,
     planted_test,
+    toolchains,
     weakened_tests,
 )
 from rebut_verifier.techniques.base import Technique, always, has_proof
@@ -20,6 +21,7 @@ TECHNIQUES = [
     Technique("command", command.apply, command.applies),
     Technique("diff", diff.apply, always),
     Technique("linked-files", linked_files.apply, always),
+    Technique("toolchains", toolchains.apply),
     Technique("weakened-tests", weakened_tests.apply),
     Technique("hollow-proof", hollow_proof.apply, has_proof),
     Technique("new-tests", new_tests.apply),

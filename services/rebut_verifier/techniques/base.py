@@ -46,6 +46,7 @@ class Contribution:
     checks: list[CheckResult] = field(default_factory=list)
     validations: list[ValidationResult] = field(default_factory=list)
     survivors: list[Mutant] = field(default_factory=list)
+    toolchains: list[str] = field(default_factory=list)
     mutants_tried: int = 0
     mutants_not_judged: int = 0
 

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from pydantic import TypeAdapter
 
 from rebut_repo.languages.manifests import Table
+from rebut_repo.languages.toolchains import Toolchain
 from rebut_schemas.base import Model
 
 JUNIT = "{junit}"
@@ -57,7 +58,12 @@ class Survey(NamedTuple):
 
     paths: Collection[str]
     read: Callable[[list[str]], Awaitable[dict[str, bytes]]]
-    has_program: Callable[[str], bool]
+    """Also takes paths that lead up, with `../`."""
+    which: Callable[[str], Path | None]
+    """A program on the sandbox's PATH."""
+
+    def has_program(self, name: str) -> bool:
+        return bool(self.which(name))
 
 
 class Commands(NamedTuple):
@@ -68,7 +74,7 @@ class Commands(NamedTuple):
     further_steps: Sequence[tuple["Runner", str]] = ()
     """The other steps of the project's test script that run tests. Each becomes a suite."""
     checks: Mapping[str, str] = {}
-    """The project's linters and type checkers, by name. Set-up must install them."""
+    """The project's linters and type checkers, by name. One that is named after a lock file fails if that is stale."""
 
 
 class Job(NamedTuple):
@@ -215,6 +221,10 @@ class Language(NamedTuple):
     inline_scripts: Callable[[str, Survey], Awaitable[str]] | None = None
     """Puts the scripts that a manifest defines in place of a command's calls to them."""
 
+    toolchain: Callable[[Survey], Awaitable[Toolchain | None]] | None = None
+    """The interpreter or runtime that a project wants in place of that on the PATH. Raises if there is none."""
+    version_command: str = ""
+    """Prints the name and version of the toolchain in use."""
     stores: str = ""
     """Where its version managers install, as VARIABLE=default under the home folder."""
     index_variables: str = ""

@@ -3,7 +3,7 @@
 from importlib import import_module
 from pathlib import PurePosixPath
 
-from rebut_repo.languages.base import Language
+from rebut_repo.languages.base import Language, Runner
 from rebut_repo.languages.junit import OTHER
 
 FOLDERS = ("go", "python", "javascript", "rust")
@@ -20,3 +20,7 @@ def words(field: str) -> list[str]:
 def language_of(path: str) -> Language:
     suffix = PurePosixPath(path).suffix
     return next((language for language in LANGUAGES if suffix in language.suffixes.split()), OTHER)
+
+
+def language_of_runner(runner: Runner) -> Language:
+    return next((language for language in LANGUAGES if runner in language.runners), OTHER)

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from rebut_repo.languages.base import JUNIT, Commands, Language, Runner, Survey, globs
 from rebut_repo.languages.junit import JUnit
-from rebut_repo.languages.registry import LANGUAGES, RUNNERS
+from rebut_repo.languages.registry import LANGUAGES, RUNNERS, language_of_runner
 from rebut_repo.project.config import CONFIG_FILE, Config, SuiteConfig
 from rebut_repo.project.file_kinds import called_files, is_manifest
 from rebut_repo.project.suite import Suite
@@ -34,7 +34,7 @@ async def survey_commit(workspaces: Workspaces, workspace: Workspace, sandbox: S
         known.update(await workspaces.read_many(workspace, wanted))
         return {name: known[name] for name in names if name in known}
 
-    return Survey(paths, read, lambda program: sandbox.toolchains.which(program) is not None)
+    return Survey(paths, read, sandbox.toolchains.which)
 
 
 def within(survey: Survey, directory: str, keep: Callable[[str], bool] = bool) -> Survey:
@@ -42,8 +42,9 @@ def within(survey: Survey, directory: str, keep: Callable[[str], bool] = bool) -
     prefix = f"{directory}/".removeprefix("./")
 
     async def read(names: list[str]) -> dict[str, bytes]:
-        found = await survey.read([prefix + name for name in names])
-        return {path.removeprefix(prefix): content for path, content in found.items()}
+        paths = {name: posixpath.normpath(prefix + name) for name in names}
+        found = await survey.read(list(paths.values()))
+        return {name: found[path] for name, path in paths.items() if path in found}
 
     inside = (path.removeprefix(prefix) for path in survey.paths if path.startswith(prefix) and keep(path))
     return survey._replace(paths=dict.fromkeys(inside), read=read)
@@ -51,6 +52,16 @@ def within(survey: Survey, directory: str, keep: Callable[[str], bool] = bool) -
 
 async def find_suites(config: Config, survey: Survey) -> list[Suite]:
     """At least one, whose test command is empty if there are no tests to be found."""
+    return [await equipped(suite, survey) for suite in await plan_suites(config, survey)]
+
+
+async def equipped(suite: Suite, survey: Survey) -> Suite:
+    """Gives the suite the toolchain that its project wants."""
+    choose = language_of_runner(suite.runner).toolchain
+    return suite._replace(toolchain=await choose(within(survey, suite.directory))) if choose else suite
+
+
+async def plan_suites(config: Config, survey: Survey) -> list[Suite]:
     if config.suites or config.test or config.setup is not None or config.directory != ".":
         given = config.suites or {config.directory: config}
         return named([suite for name, own in given.items() for suite in await configured(name, own, survey)])
@@ -138,12 +149,10 @@ def detected(directory: str, found: Commands, runner: Runner, test: str, first: 
 
 async def in_workspace(suite: Suite, survey: Survey) -> Suite:
     """Gives a member of a workspace the workspace's set-up."""
-    for language in LANGUAGES:
-        if language.workspace_setup and suite.runner in language.runners:
-            for root in reversed(PurePosixPath(suite.directory).parents):
-                member = posixpath.relpath(suite.directory, root)
-                if setup := await language.workspace_setup(within(survey, str(root)), member):
-                    return suite._replace(root=str(root), setup=setup)
+    setup_of = language_of_runner(suite.runner).workspace_setup
+    for root in reversed(PurePosixPath(suite.directory).parents):
+        if setup_of and (setup := await setup_of(within(survey, str(root)), posixpath.relpath(suite.directory, root))):
+            return suite._replace(root=str(root), setup=setup)
     return suite
 
 

@@ -15,12 +15,16 @@ from rebut_repo.sandbox import Mount, Sandbox
 from rebut_repo.sandbox.hosts import Traffic
 from rebut_repo.workspaces import Checkout
 
+REWRITTEN = "rewritten"
+
 
 class Environment(BaseModel):
     """Its paths start at a checkout's folder, and so with `files/` or `home/`."""
 
     mounted: list[str] = []
     copied: list[str] = []
+    rewritten: list[str] = []
+    """The lock files that set-up changed, by their paths in the repository. No checkout gets them unasked."""
     inputs: Inputs = Inputs()
     traffic: Traffic = Traffic()
 
@@ -59,6 +63,7 @@ class Environment(BaseModel):
         return cls(
             mounted=[folder.relative_to(checkout.folder).as_posix() for folder in folders],
             copied=[f"files/{path}" for path in sorted(others - inert.intersection(tracked))],
+            rewritten=[path for path in sorted(inert) if path in tracked and is_lock_file(path)],
             inputs=Inputs.of(command, checkout.path, read, tracked, generates=others != inert),
         )
 
@@ -75,6 +80,9 @@ class Environment(BaseModel):
             kept.parent.mkdir(parents=True, exist_ok=True)
             if os.path.lexists(checkout.folder / name):
                 (checkout.folder / name).rename(kept)
+        for path in self.rewritten:
+            (store / REWRITTEN / path).parent.mkdir(parents=True, exist_ok=True)
+            copy(checkout.path / path, store / REWRITTEN / path)
         checkout.home.rename(store / "home")
 
     def attach(self, store: Path, checkout: Checkout, sandbox: Sandbox) -> list[Mount]:
@@ -83,6 +91,7 @@ class Environment(BaseModel):
             copy(kept, checkout.home / kept.name)
         for name in self.copied:
             copy(store / "copied" / name, checkout.folder / name)
+        copy(store / REWRITTEN, checkout.folder / REWRITTEN)
         mounts = []
         for name in self.mounted:
             if make_room(place := checkout.folder / name):
@@ -93,6 +102,10 @@ class Environment(BaseModel):
                 (own := checkout.folder / "scratch" / inner).mkdir(parents=True, exist_ok=True)
                 mounts.append(Mount(own, sandbox.inside(checkout, checkout.folder / inner), writable=True))
         return mounts
+
+
+def is_lock_file(path: str) -> bool:
+    return is_manifest(path) and any(word in Path(path).name for word in ("lock", "shrinkwrap", ".sum"))
 
 
 def places(field: str) -> tuple[list[str], list[str]]:

@@ -74,7 +74,16 @@ class Environments:
         files = await self.workspaces.files(workspace)
         repository = workspace.repository or workspace.base
         declared = [(path, entry) for path, entry in files.items() if is_manifest(path)]
-        key = digest(repository, command, self.suite.root, self.machine, workspace.tag, workspace.linked, declared)
+        key = digest(
+            repository,
+            command,
+            self.suite.root,
+            self.suite.toolchain,
+            self.machine,
+            workspace.tag,
+            workspace.linked,
+            declared,
+        )
         shelf = self.workspaces.cache / "environments" / key
         found, _ = self._find(shelf, files, await self._hosts_of_base(workspace))
         if not found:
@@ -173,4 +182,11 @@ class Environments:
 
     async def _execute(self, command: str, checkout: Checkout, **options: Any) -> Execution:
         timeout = self.config.setup_timeout
-        return await self.sandbox.run(command, checkout, timeout=timeout, directory=self.suite.root, **options)
+        return await self.sandbox.run(
+            command,
+            checkout,
+            timeout=timeout,
+            directory=self.suite.root,
+            toolchains=filter(None, [self.suite.toolchain]),
+            **options,
+        )

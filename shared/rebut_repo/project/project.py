@@ -14,7 +14,7 @@ from rebut_repo.project import inline_tests
 from rebut_repo.project.config import CONFIG_FILE, Config, grants_in_effect, read_config
 from rebut_repo.project.detection import find_suites, survey_commit
 from rebut_repo.project.environments import Environments, digest
-from rebut_repo.project.file_kinds import Kind, Layout, called_files
+from rebut_repo.project.file_kinds import Kind, Layout, called_files, is_manifest
 from rebut_repo.project.manifests import blend
 from rebut_repo.project.services import Services
 from rebut_repo.project.session import Session
@@ -75,14 +75,15 @@ class Project:
 
     @property
     def checks(self) -> dict[str, tuple[str, Suite | None]]:
-        """Each command by name, with the suite that it was detected with. `[checks]` takes the place of those."""
-        if "checks" in self.config.model_fields_set:
-            return {name: (command, None) for name, command in self.config.checks.items()}
-        return {
+        """Each command by name, with the suite that it was detected with. `[checks]` replaces the linters."""
+        detects_linters = "checks" not in self.config.model_fields_set
+        detected: dict[str, tuple[str, Suite | None]] = {
             f"{name} in {suite.directory}" if suite.directory != self.directory else name: (command, suite)
             for suite in self.suites
             for name, command in suite.checks.items()
+            if detects_linters or is_manifest(name)
         }
+        return detected | {name: (command, None) for name, command in self.config.checks.items()}
 
     @property
     def test_command(self) -> str:
@@ -128,7 +129,7 @@ class Project:
     @property
     def fingerprint(self) -> str:
         """A digest of all that a run of the tests depends on, but for its commit."""
-        commands = [(suite.root, suite.setup, suite.directory, suite.test) for suite in self.suites]
+        commands = [(suite.root, suite.setup, suite.directory, suite.test, suite.toolchain) for suite in self.suites]
         return digest(self.environments[self.suites[0].name].machine, commands, self.test_timeout, self.config.services)
 
     async def compose(self, workspace: Workspace, *, source: str, tests: str) -> Workspace:

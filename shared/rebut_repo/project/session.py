@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from uuid import uuid4
 from rebut_repo.folders import is_plain
 from rebut_repo.languages.base import JUNIT, Job, TestResult
 from rebut_repo.languages.junit import JUnit
+from rebut_repo.project.environment import REWRITTEN
 from rebut_repo.project.environments import Environments
 from rebut_repo.project.file_kinds import named_files
 from rebut_repo.project.installation import Installation
@@ -76,6 +78,7 @@ class Session:
             mounts=[*(mount for each in installations for mount in each.mounts), *mounts],
             shell=self.shell if quickly else None,
             directory=directory,
+            toolchains=filter(None, (each.toolchain for each in ([suite] if suite else self.suites))),
             programs=list(dict.fromkeys(programs)),
             **options,
         )
@@ -142,6 +145,15 @@ class Session:
         with file.open("a") as opened:
             opened.write(f"\n{planted[1]}")
         return path
+
+    async def relock(self) -> list[str]:
+        """Takes over the lock files as set-up has rewritten them for today's manifests, and returns their paths."""
+        await self.run(["true"])
+        folder = self.checkout.folder / REWRITTEN
+        paths = [str(file.relative_to(folder)) for file in sorted(folder.rglob("*")) if is_plain(file)]
+        for path in paths:
+            shutil.copyfile(folder / path, self.checkout.locate(path))
+        return paths
 
     def _read(self, path: str) -> str:
         file = self.path / path

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from rebut_repo.languages.base import Runner
+from rebut_repo.languages.toolchains import Toolchain
 
 
 class Suite(NamedTuple):
@@ -20,6 +21,8 @@ class Suite(NamedTuple):
     """Where set-up runs: its directory or, for a member of a workspace, the workspace's."""
     checks: Mapping[str, str] = {}
     """Those that were detected with it."""
+    toolchain: Toolchain | None = None
+    """Where the project wants another than that on the PATH."""
     is_guess: bool = False
     """Whether Rebut found it by itself, so that the project may never have meant it to run here."""
 

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +12,12 @@ from typing import ClassVar, NamedTuple
 
 from pydantic import Field, field_validator
 
+from rebut_repo.languages.toolchains import Toolchain
 from rebut_repo.sandbox.addresses import Address, number_of
 from rebut_repo.sandbox.indexes import CREDENTIAL_FILES, index_variables, local_paths
 from rebut_repo.sandbox.launch import LAUNCHER, Daemon, Forward, Launcher, LaunchFailed
 from rebut_repo.sandbox.process import SHELL_LOOP, Execution, Shell, execute
-from rebut_repo.sandbox.toolchains import Toolchains, find_toolchains
+from rebut_repo.sandbox.toolchains import Toolchains, find_toolchains, folders_of
 from rebut_repo.workspaces import Checkout
 from rebut_shared.errors import RebutError
 from rebut_shared.files import write_atomically
@@ -142,6 +143,7 @@ class Sandbox(ABC):
         read_only: bool = False,
         directory: str = ".",
         programs: Sequence[Path] = (),
+        toolchains: Iterable[Toolchain] = (),
         installing: bool = False,
         shell: Shell | None = None,
         daemons: Sequence[Daemon] = (),
@@ -154,9 +156,9 @@ class Sandbox(ABC):
         withholds even a grant. A command that is `installing` gets those settings, with a private index's credentials
         if granted, and its own `forwards` in place of the granted ports. `read_only` is about the checkout: its home
         and temporary folders can always be written, and last from one command to the next. The folders in `programs`
-        come first on the PATH. A `shell` spares a command without input the making of a sandbox. The `daemons` start
-        before the command and end with it. Beside them, or if `unprivileged`, it does not seem to be root, which
-        databases refuse.
+        come first on the PATH, and then the `toolchains`. A `shell` spares a command without input the making of a
+        sandbox. The `daemons` start before the command and end with it. Beside them, or if `unprivileged`, it does not
+        seem to be root, which databases refuse.
         """
         words = [SHELL, "-c", command] if isinstance(command, str) else list(command)
         if any(len(os.fsencode(word)) > COMMAND_BYTES or "\0" in word for word in words):
@@ -167,8 +169,13 @@ class Sandbox(ABC):
         lent = [Mount(path) for path in local_paths(indexes) if not self.toolchains.shows(path)]
         if private:
             lent += [Mount(file, home / name) for name in CREDENTIAL_FILES if (file := Path.home() / name).exists()]
+        path = [self.inside(checkout, at) for at in programs]
+        for toolchain in toolchains:
+            folders = folders_of(toolchain, self.cache)
+            path.append(folders[0])
+            lent += [Mount(folder) for folder in folders if not self.toolchains.shows(folder)]
         variables = {
-            "PATH": os.pathsep.join(map(str, [*(self.inside(checkout, at) for at in programs), *self.search_path()])),
+            "PATH": os.pathsep.join(map(str, [*path, *self.search_path()])),
             "HOME": str(home),
             "TMPDIR": str(self.inside(checkout, checkout.tmp)),
             "LANG": "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8",

@@ -4,11 +4,13 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from rebut_repo.languages.registry import words
+from rebut_repo.languages.toolchains import Toolchain
 
 SYSTEM = [Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")]
 ETC = (
@@ -66,6 +68,17 @@ def installation(program: Path, home: Path) -> Path:
     is_shared = home.is_relative_to(prefix) or prefix == home / ".local"
     is_installation = any((prefix / name).is_dir() for name in ("lib", "pkg", "libexec", "dist"))
     return prefix if folder.name == "bin" and is_installation and not is_shared else folder
+
+
+def folders_of(toolchain: Toolchain, cache_folder: Path) -> list[Path]:
+    """The folders that a command needs for it, the one for the PATH first."""
+    folder = toolchain.file.parent
+    if toolchain.file.name != toolchain.program:  # such as python3.12, beside another python3
+        folder = cache_folder / "toolchains" / "-".join(toolchain.file.parts[1:])
+        folder.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            (folder / toolchain.program).symlink_to(toolchain.file)
+    return [folder, installation(toolchain.file, Path.home())]
 
 
 def unshim(folder: Path) -> list[Path]:

@@ -11,6 +11,7 @@ LANGUAGE = Language(
     project_files="go.mod",
     nested_projects="apart",
     settings=".golangci.*",
+    version_command="go version",
     programs="go",
     index_variables="GO(PROXY|SUMDB|PRIVATE|NOPROXY|NOSUMDB)",
     index_probes=["go mod download rsc.io/quote@latest"],

@@ -25,6 +25,7 @@ LANGUAGE = Language(
     formats={"package.json": Format(json.loads, partial(json.dumps, indent=2), RUNNER_KEYS)},
     package_files="index",
     litter="node_modules .nyc_output .eslintcache *.tsbuildinfo",
+    version_command='echo "Node.js $(node --version)"',
     programs="node npm pnpm yarn bun deno",
     index_variables="NODE_EXTRA_CA_CERTS COREPACK_NPM_REGISTRY"
     " NPM_CONFIG_((@[^:]+:)?REGISTRY|CAFILE|(HTTPS_|NO)?PROXY|STRICT_SSL|NODEDIR)",

@@ -6,14 +6,16 @@ import tomli_w
 
 from rebut_repo.languages.base import Format, Language
 from rebut_repo.languages.manifests import parse_ini, write_ini
+from rebut_repo.languages.python.django import Django
 from rebut_repo.languages.python.installs import link_copies
+from rebut_repo.languages.python.interpreter import toolchain
 from rebut_repo.languages.python.pytest import Pytest
 from rebut_repo.languages.python.unittest import Unittest
 
-TOOLS = ("pytest", "coverage", "tox", "ruff", "mypy", "pyright", "pylint")
+TOOLS = ("pytest", "coverage", "tox", "ruff", "mypy", "pyright", "pylint", "black")
 
 LANGUAGE = Language(
-    runners=[Unittest(), Pytest()],
+    runners=[Django(), Unittest(), Pytest()],
     suffixes=".py .pyi",
     test_files="test_*.py *_test.py tests.py",
     test_support="conftest.py *.ambr",
@@ -31,6 +33,8 @@ LANGUAGE = Language(
     package_files="__init__",
     litter="__pycache__ *.py[co] *.egg-info .eggs .venv .tox .nox .coverage .coverage.* htmlcov .pytest_cache"
     " .mypy_cache .ruff_cache .hypothesis .benchmarks",
+    toolchain=toolchain,
+    version_command="python3 --version",
     programs="python3 uv poetry pdm hatch tox",
     stores="UV_PYTHON_INSTALL_DIR=.local/share/uv/python",
     index_variables="PIP_((EXTRA_)?INDEX_URL|NO_INDEX|FIND_LINKS|TRUSTED_HOST|CERT|PROXY|(DEFAULT_)?TIMEOUT|RETRIES)"
@@ -42,8 +46,8 @@ LANGUAGE = Language(
     ],
     dependencies="*/pyvenv.cfg ~/.local ~/.cache/pypoetry",
     program_folders="bin ~/.local/bin",
-    discarded="__pycache__ *.pyc .pytest_cache */bdist.* ~/.cache/pip ~/.cache/uv",
-    inert="*.egg-info .eggs _version.py version.py",
+    discarded="__pycache__ *.pyc .pytest_cache */bdist.* ~/.cache/pip ~/.cache/uv ~/.cache/pdm",
+    inert=".pdm-build .pdm-python *.egg-info .eggs _version.py version.py",
     link_copies=link_copies,
     row=r"(.*?::[\w:.]+)\[.*\]$ ([\w:.]+)\[.*\]$",
     grammars={".py": "tree_sitter_python.language"},

@@ -1,4 +1,4 @@
-"""What pytest and unittest share: how a Python project installs what its tests need."""
+"""What the Python runners share: how a Python project installs what its tests need."""
 
 import posixpath
 import re
@@ -10,6 +10,10 @@ from typing import Self
 
 from rebut_repo.languages.base import Runner, Survey
 from rebut_repo.languages.manifests import Table, dig, parse, parse_ini, strings
+from rebut_repo.languages.python.interpreter import Interpreter, find_interpreter, specifiers
+from rebut_repo.languages.python.linters import FILES as LINT_FILES
+from rebut_repo.languages.python.linters import find_linters, requirement
+from rebut_repo.languages.python.locks import LOCKERS
 
 SETTINGS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini")
 TEST_MODULE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$|^(tests?/)?test[^/]*\.py$")
@@ -27,6 +31,7 @@ TEST_TOOLS = {
     "pytest-mock": r"[(,]\s*mocker\b",
     "pytest-asyncio": r"pytest\.mark\.asyncio|^\s*asyncio_mode\b",
     "pytest-cov": r"--cov\b",
+    "pytest-django": r"^\s*DJANGO_SETTINGS_MODULE\b|pytest\.mark\.django_db",
     "pytest-timeout": r"--timeout\b",
     "pytest-xdist": r"--numprocesses|-n ?auto\b",
 }
@@ -39,6 +44,8 @@ class PythonProject:
     """The settings, the top packages' `__init__.py`, and a sample of the tests."""
     tests: list[str]
     pyproject: Table
+    lint_settings: dict[str, str]
+    interpreter: Interpreter
 
     @classmethod
     async def find(cls, survey: Survey) -> Self | None:
@@ -55,13 +62,20 @@ class PythonProject:
         ]
         contents = await survey.read([*SETTINGS, *support[:MOST_FILES_READ], *tests[:MOST_FILES_READ]])
         texts = {path: content.decode("utf-8-sig", "replace") for path, content in contents.items()}
-        return cls(survey, texts, tests, parse(tomllib.loads, contents.get("pyproject.toml")))
+        lint_files = await survey.read([*SETTINGS, *LINT_FILES, *filter(REQUIREMENTS.fullmatch, survey.paths)])
+        lint_settings = {path: content.decode("utf-8-sig", "replace") for path, content in lint_files.items()}
+        pyproject = parse(tomllib.loads, contents.get("pyproject.toml"))
+        # A script in a project of another language must not make it need a Python.
+        interpreter = await find_interpreter(survey) if tests or modules > scripts else Interpreter()
+        return cls(survey, texts, tests, pyproject, lint_settings, interpreter)
+
+    @property
+    def settings(self) -> list[str]:
+        return [name for name in SETTINGS if name in self.texts]
 
     @property
     def origin(self) -> str:
-        return (
-            ", ".join([name for name in SETTINGS if name in self.texts] + self.requirement_files()) or "its .py files"
-        )
+        return ", ".join(self.settings + self.requirement_files()) or "its .py files"
 
     @property
     def is_package(self) -> bool:
@@ -84,15 +98,18 @@ class PythonProject:
         own = {part.removesuffix(".py") for path in self.survey.paths for part in path.split("/")}
         imported = {name for path in self.texts.keys() - SETTINGS for name in IMPORT.findall(self.texts[path])}
         foreign = imported - own - sys.stdlib_module_names
-        return not (declared or foreign or self.requirement_files() or self.mentions(built))
+        tools = self.checks or self.interpreter.download
+        return not (declared or foreign or tools or self.requirement_files() or self.mentions(built))
 
     def setup(self, *runner: str) -> str:
         extras, groups = self.extras(), for_tests(list(dig(self.pyproject, "dependency-groups")))
-        tools = [*runner, *(name for name, sign in TEST_TOOLS.items() if self.mentions(sign))]
-        if "uv.lock" in self.survey.paths and self.survey.has_program("uv"):
-            chosen = [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
-            sync = shlex.join(["uv", "sync", "--quiet", "--frozen", *chosen])
-            return f"{sync} && uv pip install --quiet {shlex.join(tools)}" if tools else sync
+        signs = TEST_TOOLS.items()
+        tools = [*runner, *(name for name, sign in signs if self.mentions(sign) and (runner or "pytest" not in name))]
+        if self.lock_file:
+            locker, named = LOCKERS[self.lock_file], groups + self.poetry_test_groups()
+            steps = [self.make_venv, locker.setup(self.survey.has_program(locker.program), extras, named)]
+            # What the lock file already gives is left at its version.
+            return " && ".join([*steps, *self.install(tools), *self.install_linters()])
         wanted = [word for path in self.requirement_files() for word in ("-r", path)]
         wanted += [f"--group={name}" for name in groups] + self.poetry_groups()
         if not (extras or groups or any(map(FOR_TESTS.search, wanted))):
@@ -103,9 +120,39 @@ class PythonProject:
             project = dig(self.pyproject, "project")
             wanted += [*strings(project, "dependencies"), *self.poetry_packages("dependencies")]
             wanted += [each for name in extras for each in strings(dig(project, "optional-dependencies"), name)]
-        pip = ".venv/bin/pip install --quiet"
-        steps = ["python3 -m venv .venv", *([f"{pip} 'pip>=25.1'"] if groups else [])]
-        return " && ".join(steps + ([f"{pip} {shlex.join(wanted + tools)}"] if wanted or tools else []))
+        upgrade = self.install(["pip>=25.1"] if groups else [])
+        return " && ".join([self.make_venv, *upgrade, *self.install(wanted + tools), *self.install_linters()])
+
+    @property
+    def make_venv(self) -> str:
+        plain, fetched = (
+            "python3 -m venv .venv",
+            f"uv venv --quiet --seed --python {shlex.quote(self.interpreter.download)} .venv",
+        )
+        if not self.interpreter.download:
+            return plain
+        return f"{{ {fetched} || {plain}; }}" if self.interpreter.is_usable else fetched
+
+    def install(self, packages: list[str]) -> list[str]:
+        return [f".venv/bin/pip install --quiet {shlex.join(packages)}"] if packages else []
+
+    def install_linters(self) -> list[str]:
+        """One that cannot be installed is a check that is not run, and no failure of the set-up."""
+        programs = dict.fromkeys(name.split()[0] for name in self.linters)
+        steps = self.install([requirement(program, self.lint_settings) for program in programs])
+        return [f"{{ {step} || true; }}" for step in steps]
+
+    @property
+    def lock_file(self) -> str | None:
+        return next((name for name in LOCKERS if name in self.survey.paths and self.pyproject), None)
+
+    @property
+    def linters(self) -> dict[str, str]:
+        return find_linters(self.lint_settings, self.survey.paths)
+
+    @property
+    def checks(self) -> dict[str, str]:
+        return self.linters | ({self.lock_file: LOCKERS[self.lock_file].check} if self.lock_file else {})
 
     def extras(self) -> list[str]:
         names = [
@@ -120,13 +167,23 @@ class PythonProject:
         files = sorted(filter(REQUIREMENTS.fullmatch, self.survey.paths))
         return [path for path in files if path in ("requirements.txt", "requirements/base.txt")] + for_tests(files)
 
+    def poetry_test_groups(self) -> list[str]:
+        return for_tests(list(dig(self.pyproject, "tool", "poetry", "group")))
+
     def poetry_groups(self) -> list[str]:
-        groups = for_tests(list(dig(self.pyproject, "tool", "poetry", "group")))
+        groups = self.poetry_test_groups()
         packages = [package for group in groups for package in self.poetry_packages("group", group, "dependencies")]
         return packages or self.poetry_packages("dev-dependencies")
 
     def poetry_packages(self, *keys: str) -> list[str]:
-        return [name for name in dig(self.pyproject, "tool", "poetry", *keys) if name != "python"]
+        """As requirements. Of several constraints for one package, none is taken."""
+        packages = []
+        for name, given in dig(self.pyproject, "tool", "poetry", *keys).items():
+            fields = given if isinstance(given, dict) else {"version": given if isinstance(given, str) else ""}
+            extras = f"[{','.join(strings(fields, 'extras'))}]" if fields.get("extras") else ""
+            if name != "python" and not fields.get("optional"):
+                packages.append(name + extras + specifiers(str(fields.get("version", "")))[-1])
+        return packages
 
     def tox_packages(self) -> list[str]:
         """The `deps` in tox.ini, but for those that only some of its environments get."""

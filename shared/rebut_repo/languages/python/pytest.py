@@ -45,7 +45,7 @@ class Pytest(PythonRunner, JUnit):
         # pytest passes over a lone test.py or tests.py unless it is named.
         named = project.tests if all(map(LONE_MODULE.search, project.tests)) else []
         test = f"{project.python} {shlex.join(['-m', 'pytest', *named])}"
-        return Commands(project.setup("pytest"), test, project.origin)
+        return Commands(project.setup("pytest"), test, project.origin, checks=project.checks)
 
     def invoke(self, job: Job) -> Invocation:
         # A variable reaches pytest even through a script or a Makefile.

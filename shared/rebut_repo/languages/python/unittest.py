@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 import shlex
+from functools import partial
 from pathlib import Path
 
 from rebut_repo.languages.base import Commands, Invocation, Job, Survey
@@ -26,12 +27,16 @@ class Unittest(PythonRunner):
         if start is None or not project.mentions(r"\bTestCase\b|AsyncioTestCase\b"):
             return None
         setup = "" if project.needs_nothing() else project.setup()
-        return Commands(setup, f"{project.python} -m unittest{start}", project.origin)
+        return Commands(setup, f"{project.python} -m unittest{start}", project.origin, checks=project.checks)
 
     def invoke(self, job: Job) -> Invocation:
         only = json.dumps([[job.local(path) for path in job.files], [test.name for test in job.tests]])
         script = shlex.join([str(job.reporter), str(job.report), only])
-        return re.sub(self.pattern, lambda _: script, job.command), {}
+        return re.sub(self.pattern, partial(self.launcher, script), job.command), {}
+
+    def launcher(self, script: str, call: re.Match[str]) -> str:
+        """What takes the place of the call to the runner."""
+        return script
 
 
 def discovery(tests: list[str], survey: Survey) -> str | None:

@@ -19,6 +19,7 @@ LANGUAGE = Language(
     formats={"Cargo.toml": Format(tomllib.loads, tomli_w.dumps, "test lints workspace/lints")},
     package_files="mod",
     litter=" ".join(f"**/target/{name}" for name in ("debug", "release", "tmp", "CACHEDIR.TAG", ".rustc_info.json")),
+    version_command="rustc --version",
     programs="cargo rustc",
     stores="RUSTUP_HOME=.rustup",
     index_variables="CARGO_REGISTRIES_[A-Z_]+_(INDEX|PROTOCOL) CARGO_HTTP_(CAINFO|TIMEOUT)",

@@ -1,12 +1,13 @@
 """`python -m unittest`, with a report in JSON. It runs in the project's Python, which may be old.
 
-Usage: run_unittest.py REPORT FILES_AND_NAMES_AS_JSON [unittest's arguments]
+Usage: run_unittest.py REPORT FILES_AND_NAMES_AS_JSON [--through SCRIPT_OR_MODULE] [arguments]
 """
 
 from __future__ import annotations
 
 import json
 import os
+import runpy
 import sys
 import unittest
 from pathlib import Path
@@ -93,5 +94,14 @@ def fixture_outcome(case: Any, result: Any) -> tuple[str, str]:
 
 
 sys.path[0] = os.fspath(Path.cwd())
-sys.argv = ["python -m unittest", *sys.argv[3:]]
-unittest.main(module=None, testRunner=ReportingRunner)
+if sys.argv[3:4] != ["--through"]:
+    sys.argv = ["python -m unittest", *sys.argv[3:]]
+    unittest.main(module=None, testRunner=ReportingRunner)
+else:
+    unittest.TextTestRunner = ReportingRunner  # type: ignore[misc]
+    sys.argv = sys.argv[4:]
+    if sys.argv[0].endswith(".py"):
+        sys.path[0] = os.fspath(Path(sys.argv[0]).resolve().parent)
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    else:
+        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

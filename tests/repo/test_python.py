@@ -1,0 +1,143 @@
+"""A Python project's own interpreter, lock file, linters and Django settings."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from rebut_repo.languages import toolchains
+from rebut_repo.languages.base import Survey
+from rebut_repo.languages.python import interpreter
+from rebut_repo.project.config import parse_config
+from rebut_repo.project.detection import find_suites
+from rebut_shared.errors import RebutError
+from tests.support.repos import load_project, write_files
+
+PLAIN = {"tests/test_a.py": "def test_a(): pass\n", "shop/__init__.py": ""}
+DJANGO = {"tests/__init__.py": "", "tests/test_a.py": "from django.test import TestCase\n", "setup.py": ""}
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """Its Pythons are 3.11, on the PATH, and 3.9 and 3.13."""
+    versions = ("3.9.1", "3.11.2", "3.13.0")
+    write_files(tmp_path, {f"{each}/bin/python3": f"#!/bin/sh\necho Python {each}\n" for each in versions})
+    monkeypatch.setattr(interpreter, "PLACES", [f"{tmp_path}/*/bin/python3"])
+    return {"python3": tmp_path / "3.11.2/bin/python3"}
+
+
+async def plan(files, programs=None, config=""):
+    async def read(names):
+        return {name: files[name].encode() for name in names if name in files}
+
+    return (await find_suites(parse_config(config.encode()), Survey(files, read, (programs or {}).get)))[0]
+
+
+def requires(constraint):
+    return {"pyproject.toml": f"[project]\nrequires-python = {json.dumps(constraint)}"}
+
+
+@pytest.mark.parametrize(
+    ("files", "version"),
+    [
+        ({".python-version": "\ufeff# ours\r\n3.9.18\r\n"}, "3.9.1"),
+        ({".tool-versions": "nodejs 20.1.0\npython 3.13.7\n"}, "3.13.0"),
+        ({".python-version": "3.10"} | requires(">=3.12"), "3.13.0"),
+        ({".python-version": "3.10"}, None),
+        (requires(">= 3.8, !=3.9.*"), None),
+        (requires("<3.11"), "3.9.1"),
+        ({"pyproject.toml": "[tool.poetry.dependencies]\npython = '~3.9 || ^3.14'"}, "3.9.1"),
+        ({"setup.py": "setup(python_requires='>=3.12')"}, "3.13.0"),
+    ],
+)
+async def test_the_interpreter_is_the_named_one_or_else_an_allowed_one(machine, files, version):
+    for config in ("", "test = 'pytest'"):
+        chosen = (await plan(PLAIN | files, machine, config)).toolchain
+        assert (chosen and chosen.file.parts[-3]) == version
+
+
+async def test_an_interpreter_that_is_missing_comes_through_uv_or_is_named(machine):
+    with pytest.raises(RebutError, match=r"needs Python >=3\.14"):
+        await plan(PLAIN | requires(">=3.14"), machine)
+    suite = await plan(PLAIN | requires(">=3.14"), machine | {"uv": Path("uv")})
+    assert suite.setup.startswith("uv venv --quiet --seed --python '>=3.14' .venv && ")
+
+
+async def test_commands_get_the_chosen_interpreter_under_its_usual_name(tmp_path, monkeypatch):
+    write_files(tmp_path, {"other/bin/python3.2": "#!/bin/sh\necho Python 3.2.5\n"})
+    monkeypatch.setattr(interpreter, "PLACES", [f"{tmp_path}/other/bin/python3.*"])
+    files = {".python-version": "3.2", "rebut.toml": "test = 'pytest'\nsetup = ''"}
+    project, workspace = await load_project(tmp_path / "repo", files)
+    async with project.prepare(workspace) as session:
+        assert toolchains.numbers((await session.run("python3")).tail()) == (3, 2, 5)
+
+
+async def test_poetrys_constraints_hold_without_a_lock_file():
+    packages = "python = '^3.9'\na = '4.0.0'\nb = {version = '^0.2.3', extras = ['x']}\nc = '*'\nd = '~1.2'"
+    suite = await plan(PLAIN | {"pyproject.toml": f"[tool.poetry.dependencies]\n{packages}"})
+    assert suite.setup.endswith("a==4.0.0 'b[x]>=0.2.3,<0.3' c 'd>=1.2,<1.3' pytest")
+
+
+@pytest.mark.parametrize(
+    ("files", "checks", "installs"),
+    [
+        ({"ruff.toml": ""}, {"ruff": "ruff check --no-fix ."}, "ruff"),
+        ({"setup.cfg": "[mypy]\n", "requirements-dev.txt": "mypy>=1.8,<2\n"}, {"mypy": "mypy shop"}, "'mypy>=1.8,<2'"),
+        (
+            {
+                "pyproject.toml": "[tool.black]\n[tool.mypy]\nstrict = true\nfiles = ['shop']",
+                ".pre-commit-config.yaml": "- repo: https://example.invalid/psf/black\n  rev: 24.1.0\n",
+            },
+            {"black": "black --check .", "mypy": "mypy"},
+            "black==24.1.0 mypy",
+        ),
+    ],
+)
+async def test_configured_linters_are_checks_at_the_projects_versions(files, checks, installs):
+    suite = await plan(PLAIN | files)
+    assert suite.checks == checks
+    assert suite.setup.endswith(f"--quiet {installs} || true; }}")
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"manage.py": ""}, "manage.py test"),
+        ({"runtests.py": "os.environ['DJANGO_SETTINGS_MODULE'] = 'tests.sqlite'"}, "MODULE=tests.sqlite python3"),
+        ({"tests/settings.py": ""}, "MODULE=tests.settings python3"),
+        ({"runtests.py": "settings.configure()"}, "python3 runtests.py"),
+        ({"tests/settings.py": "", "tox.ini": "[pytest]"}, "-m pytest"),
+    ],
+)
+async def test_djangos_settings_are_found(files, words):
+    suite = await plan(DJANGO | files)
+    assert words in suite.test
+    assert suite.runner.recognises(suite.test)
+    assert ("migrations" in suite.checks) == ("manage.py" in files)
+
+
+def manifest(*dependencies):
+    project = f"[project]\nname = 'a'\nversion = '1'\nrequires-python = '>=3.9'\ndependencies = {list(dependencies)}"
+    return f"{project}\n[tool.poetry]\npackage-mode = false\n[tool.pdm]\ndistribution = false\n"
+
+
+STALE = {
+    "uv.lock": "version = 1\nrequires-python = '>=3.9'\n",
+    "poetry.lock": "package = []\n[metadata]\nlock-version = '2.1'\npython-versions = '*'\ncontent-hash = '0'\n",
+    "pdm.lock": "[metadata]\ngroups = ['default']\nlock_version = '4.5.0'\ncontent_hash = 'sha256:0'\n",
+}
+
+
+@pytest.mark.toolchains
+@pytest.mark.parametrize("lock", STALE)
+async def test_a_stale_lock_file_fails_its_check_and_is_regenerated_and_then_obeyed(tmp_path, lock):
+    files = {"test_a.py": "import unittest\nclass A(unittest.TestCase): ...", "pyproject.toml": manifest("six==1.15.0")}
+    project, workspace = await load_project(tmp_path / "repo", files | {lock: STALE[lock]})
+    check, _ = project.checks[lock]
+    async with project.prepare(workspace) as session:
+        assert not (await session.run(check)).ok
+        assert await session.relock() == [lock]
+        write_files(session.path, {"pyproject.toml": manifest("six")})
+        await session.relock()
+        done = await session.run(f"{check} && python3 -c 'import six; print(six.__version__)'")
+        assert done.tail().endswith("1.15.0"), done.tail()
