@@ -1,7 +1,12 @@
-"""Carries a request to a provider through its SDK's client, which addresses and signs it, and streams the response."""
+"""Carries a request to a provider, and streams the response.
+
+A provider's SDK addresses and signs the request. A compatible server wants only a bearer key, so it is spared the
+second that OpenAI's SDK takes to load.
+"""
 
 import asyncio
 import importlib
+import json
 import os
 import socket
 import threading
@@ -19,12 +24,12 @@ from rebut_specialist.models.platforms import Credentials
 from rebut_specialist.models.provider import NO_KEY, Provider
 
 if TYPE_CHECKING:
-    from httpx2 import Response
+    from httpx2 import AsyncClient, Response
 
 SILENCE_SECONDS = 1200
 """A model may think for this long between two events."""
 LARGEST_EVENT = 64 * 2**20
-OPENAI_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
+OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
 class Connection:
@@ -35,13 +40,25 @@ class Connection:
         self._loading = threading.Lock()
 
     def load(self, name: Sdk) -> Any:
-        """The SDK's client. The first call blocks for a second or two, and may come from any thread."""
+        """The client. The first call may block for a second or two, and may come from any thread."""
         with self._loading:
             if name not in self._clients:
-                self._clients[name] = self._connect(name)
+                is_plain = name == "openai" and not self.provider.first_party
+                self._clients[name] = self._plain_client() if is_plain else self._sdk_client(name)
             return self._clients[name]
 
-    def _connect(self, name: Sdk) -> Any:
+    def _plain_client(self) -> "AsyncClient":
+        from httpx2 import AsyncClient, Timeout
+
+        provider, (url, _, query) = self.provider, (self.provider.base_url or "").partition("?")
+        client = AsyncClient(base_url=url, params=query, timeout=Timeout(SILENCE_SECONDS, connect=10))
+        client.headers.update({"authorization": f"Bearer {provider.key}", "content-type": "application/json"})
+        if provider.name == "openai":
+            named = {header: os.environ[name] for header, name in OPENAI_HEADERS.items() if name in os.environ}
+            client.headers.update(named | _custom_headers("openai"))
+        return client
+
+    def _sdk_client(self, name: Sdk) -> Any:
         provider, sdk = self.provider, importlib.import_module(name)
         url, _, query = (provider.base_url or provider.platform.url or "").partition("?")
         options = {
@@ -70,10 +87,7 @@ class Connection:
     def _headers(self, name: Sdk, omit: object) -> dict[str, object]:
         """An SDK sends the headers that its variables name to any server, and one often holds a credential."""
         provider, ours = self.provider, {}
-        lines = os.environ.get(f"{name.upper()}_CUSTOM_HEADERS", "").split("\n")
-        theirs = {
-            line.partition(":")[0].strip().lower(): line.partition(":")[0].strip() for line in lines if ":" in line
-        }
+        theirs = {header.lower(): header for header in _custom_headers(name)}
         if provider.engine == "anthropic" and provider.base_url and provider.key not in ("", NO_KEY):
             ours["x-api-key"] = provider.key  # compatible servers know this older header best
         if provider.name == name:
@@ -87,29 +101,58 @@ class Connection:
     async def post(self, api: ModelApi, body: Body, headers: Mapping[str, str]) -> AsyncIterator["Response"]:
         """Yields a successful response, whose body is yet to be read. Raises Rejection."""
         client = self._clients.get(api.sdk) or await asyncio.to_thread(self.load, api.sdk)
-        sdk, httpx2 = importlib.import_module(api.sdk), importlib.import_module("httpx2")
+        import httpx2
+
+        response = None
+        try:
+            if isinstance(client, httpx2.AsyncClient):
+                content = json.dumps(body, separators=(",", ":"))
+                response = await client.send(
+                    client.build_request("POST", api.path, content=content, headers=headers), stream=True
+                )
+            else:
+                response = await self._through_sdk(client, api, body, headers)
+            self.has_answered = True
+            if not response.is_success:
+                await response.aread()
+                raise Rejection(response.status_code, response.text, wait=_retry_after(response))
+            _keep_alive(response)
+            yield response
+        except Exception as error:
+            for cause in (error, error.__cause__):  # an SDK may wrap it
+                if isinstance(cause, httpx2.HTTPError | OSError):
+                    raise _broken(cause) from None
+            raise
+        finally:
+            if response is not None:
+                await response.aclose()
+
+    async def _through_sdk(self, client: Any, api: ModelApi, body: Body, headers: Mapping[str, str]) -> Any:
+        sdk = importlib.import_module(api.sdk)
         options = {"headers": headers, **({"security": {"bearer_auth": True}} if api.sdk == "openai" else {})}
         try:
             stream = await client.post(
                 api.path, cast_to=object, body=body, options=options, stream=True, stream_cls=sdk.AsyncStream[object]
             )
+            return stream.response
         except sdk.APIStatusError as error:
-            self.has_answered = True
-            raise Rejection(error.status_code, error.response.text, wait=_retry_after(error.response)) from None
+            return error.response
         except sdk.APIConnectionError as error:
-            cause = error.__cause__ or error
-            unsent = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
-            raise Rejection(None, str(cause) or type(cause).__name__, sent=not unsent) from None
+            raise _broken(error.__cause__ or error) from None
         except Exception as error:
             raise self._not_set_up(error) from None
-        self.has_answered = True
-        try:
-            _keep_alive(stream.response)
-            yield stream.response
-        except (httpx2.HTTPError, sdk.APIConnectionError) as error:
-            raise Rejection(None, f"the response broke off: {error or type(error).__name__}") from None
-        finally:
-            await stream.response.aclose()
+
+
+def _broken(cause: BaseException) -> Rejection:
+    from httpx2 import ConnectError, ConnectTimeout, ProxyError
+
+    unsent = isinstance(cause, ConnectError | ConnectTimeout | ProxyError)
+    return Rejection(None, str(cause) or type(cause).__name__, sent=not unsent)
+
+
+def _custom_headers(sdk: Sdk) -> dict[str, str]:
+    lines = os.environ.get(f"{sdk.upper()}_CUSTOM_HEADERS", "").split("\n")
+    return {name.strip(): value.strip() for name, colon, value in (line.partition(":") for line in lines) if colon}
 
 
 async def events(response: "Response") -> AsyncIterator[tuple[str | None, str]]:

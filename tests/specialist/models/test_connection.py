@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from rebut_shared.errors import RebutError
 from rebut_specialist.models import APIS
-from tests.support.models import KEY, HttpError, ModelServer
+from tests.support.models import HANG_UP, KEY, HttpError, ModelServer
 
 
 async def test_a_providers_variables_reach_no_other_endpoint(talk, api, monkeypatch):
@@ -26,6 +26,19 @@ async def test_a_providers_variables_reach_no_other_endpoint(talk, api, monkeypa
     assert own["x-gateway-key"] == "private"
     assert [word for word in ("private", KEY) if word in str([keyless, keyed])] == []
     assert keyed["authorization"] == "Bearer lab-key"
+
+
+async def test_openais_sdk_sends_a_named_endpoint_none_of_its_variables(talk, monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway-Key: private\nAuthorization: private")
+    for name in ("OPENAI_ORG_ID", "OPENAI_ADMIN_KEY"):
+        monkeypatch.setenv(name, "private")
+    monkeypatch.setenv("LAB_KEY", "lab-key")
+    talk.spec, talk.endpoint = "lab:mock", {"engine": "azure", "base_url": talk.server.url, "key_variable": "LAB_KEY"}
+    talk.says(HANG_UP, HttpError(503), "Hello.")
+    await talk.answer()
+    headers = talk.asked[2].headers
+    assert ("OpenAI" in headers["user-agent"], "private" in str(headers)) == (True, False)
+    assert (headers["authorization"], talk.meter.usage.calls) == ("Bearer lab-key", 2)
 
 
 async def test_a_redirect_does_not_take_the_key_along(talk, api):
