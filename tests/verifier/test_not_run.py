@@ -84,7 +84,7 @@ async def test_nothing_is_preserved_if_no_test_is_left(tmp_path):
 @pytest.mark.parametrize(
     ("base", "error"),
     [
-        ({**BASE, **STORE}, r"(?s)1 of the base commit's 3 tests cannot run.*Connection refused.*Start it"),
+        ({**BASE, **STORE}, r"(?s)1 of the base commit's 3 tests cannot run.*Connection refused.*\[services\]"),
         ({**BASE, SOURCE: "stamps = label = None\n"}, r"(?s)No test passes on the base.*2 times.*not callable"),
         (
             {**BASE, "rebut.toml": "setup = ''", "tests/test_x.py": case("pass", imports="import absent")},
