@@ -2,7 +2,7 @@
 
 import json
 
-from rebut_schemas.evidence import Declarations, Evidence
+from rebut_schemas.evidence import Declarations, Evidence, NotRun
 from rebut_schemas.workspace import Workspace
 from rebut_verifier import verdict
 from rebut_verifier.change.split import split
@@ -49,6 +49,8 @@ def compared(runs: FourRuns) -> Evidence:
     project, head, found = runs.executor.project, runs.split.head, runs.found
     hold = runs.done.get("hold")
     causes = {test: hold.account() for test in found.regressions if hold and hold.fault}
+    green = runs.done.get("green")
+    refused = [NotRun(what="part of the set-up", why=green.refusals)] if green and green.refusals else []
     return Evidence(
         verdict="unproven",
         base=head.base,
@@ -64,7 +66,7 @@ def compared(runs: FourRuns) -> Evidence:
         changed_expectations=found.changed_expectations,
         excused=found.excused,
         failures=failures(found.failing | found.regressions | causes),
-        not_run=runs.blocked_by + runs.executor.not_run + runs.not_run,
+        not_run=runs.blocked_by + runs.executor.not_run + runs.not_run + refused,
         blocked_by=runs.blocked_by,
         runs=runs.executor.records,
         sandbox=project.sandbox.name,

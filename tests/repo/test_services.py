@@ -102,6 +102,14 @@ async def test_a_granted_port_is_the_only_one_that_is_reached(checkout):
     assert sandbox.grants.names() == [f"port 127.0.0.1:{granted}"]
 
 
+async def test_a_granted_name_leads_to_its_forward(checkout):
+    sandbox = SandboxSettings(grants=Grants(ports=["db.test:5432"])).make_sandbox()
+    done = await sandbox.run(
+        ["python3", "-c", "import socket; print(socket.gethostbyname('db.test'))"], checkout, timeout=60
+    )
+    assert done.output == b"127.0.0.1\n"
+
+
 @pytest.mark.toolchains
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
 async def test_postgres_and_redis_are_fresh_for_runs_side_by_side(tmp_path, monkeypatch, sandbox):
@@ -111,6 +119,7 @@ async def test_postgres_and_redis_are_fresh_for_runs_side_by_side(tmp_path, monk
     project, base = await load(tmp_path, toml, sandbox=sandbox)
     use = """
         psql -qc 'create table t as select current_user, current_database()' && psql -Atc 'table t' $DATABASE_URL
+        PGPASSWORD=wrong psql -c '' 2>/dev/null && echo any password
         redis-cli -u $REDIS_URL incr runs
     """
 
@@ -118,4 +127,5 @@ async def test_postgres_and_redis_are_fresh_for_runs_side_by_side(tmp_path, monk
         async with project.prepare(base) as session:
             return [(await session.run(use)).output for _ in range(2)]
 
-    assert await asyncio.gather(twice(), twice()) == [[b"app|shop\n1\n"] * 2] * 2
+    expected = b"app|shop\n1\n" if sandbox == "none" else b"app|shop\nany password\n1\n"
+    assert await asyncio.gather(twice(), twice()) == [[expected] * 2] * 2

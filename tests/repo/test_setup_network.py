@@ -1,4 +1,4 @@
-"""Every name here ends in `.test`, and leads to a listener of the test's own."""
+"""Every name here leads to a listener of the test's own, and none is really looked up."""
 
 import asyncio
 import os
@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from rebut_repo.languages.registry import LANGUAGES
 from rebut_repo.project import SetupFailed, setup_network
 from rebut_repo.sandbox import Grants, proxy
 from rebut_repo.sandbox.addresses import Address
@@ -30,6 +31,7 @@ TOOLS = {
     "go": lambda: conda_program("go-nocgo", "go").parent,
     "cargo": lambda: conda_program("rust", "cargo").parent,
     "mvn": lambda: conda_program("maven", "mvn").parent,
+    "gradle": lambda: conda_program("gradle", "gradle").parent,
     "pnpm": lambda: npm_package("pnpm@9") / ".bin",
     "yarn": lambda: npm_package("yarn@1") / ".bin",
 }
@@ -46,12 +48,14 @@ async def world(monkeypatch):
     seen = SimpleNamespace(requests=[], dialled=[], looked_up=[], probes=[])
 
     async def answer(reader, writer):
-        head = await reader.readuntil(b"\r\n\r\n")
+        if not (head := await reader.read(1)).isalpha():  # it speaks no TLS
+            return writer.close()
+        head += await reader.readuntil(b"\r\n\r\n")
         seen.requests.append(head.decode())
         target = head.split()[1].decode().partition("?to=")[2]
         status = f"302 Found\r\nLocation: {target}" if target else "404 Not Found" if b"/absent" in head else "200 OK"
         writer.write(f"HTTP/1.1 {status}\r\nContent-Length: 2\r\n\r\nhi".encode())
-        writer.close()
+        return writer.close()
 
     async def look_up(host):
         seen.looked_up.append(host)
@@ -172,6 +176,8 @@ async def test_a_first_dependency_comes_from_where_the_package_manager_looks(tmp
         "CARGO_REGISTRIES_A_INDEX=sparse+$URL/ cargo install --registry a absent",
         'echo "<settings><mirrors><mirror><id>a</id><mirrorOf>*</mirrorOf><url>$URL</url></mirror></mirrors>'
         '</settings>" > s.xml; mvn -s s.xml -Dmaven.repo.local=/tmp/m2 absent:absent:1:absent',
+        """echo "buildscript { repositories { maven { url = '$URL'; allowInsecureProtocol = true } };"""
+        """ dependencies { classpath 'a:a:1' } }" > build.gradle; gradle -g /tmp/gradle --no-daemon help""",
         "git clone $URL",
     ],
     ids=lambda command: next(word for word in command.split() if word in TOOLS),
@@ -186,3 +192,16 @@ async def test_every_package_manager_finds_the_proxy(tmp_path, world, monkeypatc
         async with project.prepare(base):
             pass
     assert any("/absent" in request for request in world.requests)
+
+
+@pytest.mark.toolchains
+@pytest.mark.parametrize("tool", ["pip", "npm", "go", "cargo"])
+async def test_a_package_manager_is_asked_for_its_default_index(tmp_path, world, monkeypatch, tool):
+    if TOOLS[tool] and not shutil.which(tool):
+        monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{TOOLS[tool]()}")
+    monkeypatch.setenv("PIP_RETRIES", "0")
+    probe = next(probe for language in LANGUAGES for probe in language.index_probes if tool in probe.split())
+    project, base = await load_project(tmp_path / "repo", {"a": ""})
+    network = setup_network.SetupNetwork(project.workspaces, project.sandbox, base)
+    found = await network._ask(f"export npm_config_fetch_retries=0 CARGO_NET_RETRY=0; {probe}")
+    assert 443 in {address.port for address in found}

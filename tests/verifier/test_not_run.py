@@ -1,6 +1,7 @@
 """Ordinary mishaps in the sandbox: what was not run is no evidence, for or against."""
 
 import json
+import socket
 
 import pytest
 
@@ -213,3 +214,16 @@ async def test_a_package_of_tests_that_cannot_load_on_the_base_is_weaker_evidenc
     head = {**HONEST, SOURCE: FIXED + "STEP = 500\n", "tests/__init__.py": "from parcel import STEP\nHEAVY = STEP\n"}
     evidence = await verify_change(tmp_path, head)
     assert (evidence.verdict, evidence.fail_to_pass, evidence.unloadable_before) == ("proven", [PROOF], [PROOF])
+
+
+@pytest.mark.parametrize(
+    ("then", "verdict"), [("", "unproven"), pytest.param("|| true", "proven", marks=pytest.mark.toolchains)]
+)
+async def test_a_host_that_set_up_was_refused_is_named_and_not_held_against_the_change(tmp_path, then, verdict):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+        base = BASE | {"rebut.toml": "setup = 'sh install.sh'", "install.sh": ""}
+        change = HONEST | {"install.sh": f"git ls-remote http://{address}/library {then}"}
+        evidence = await verify_change(tmp_path, change, base=base)
+    assert evidence.verdict == verdict
+    assert address in gaps(evidence)["part of the set-up"]

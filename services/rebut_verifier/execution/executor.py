@@ -109,10 +109,13 @@ class Executor:
             async with self.session(workspace) as session:
                 for path, content in (altered or {}).items():
                     session.checkout.locate(path).write_bytes(content)
-                return await self.test(session, only, timeout, set(await self.workspaces.files(workspace)))
+                suite = await self.test(session, only, timeout, set(await self.workspaces.files(workspace)))
+                return replace(suite, refusals=session.refusals())
         except SetupFailed as error:
             output, refusals = error.cause.encode(errors="replace"), error.traffic.refusals()
-            return SuiteResult({}, error.command, 0, output, None, f"Set-up failed. {refusals}".strip())
+            return SuiteResult(
+                {}, error.command, 0, output, None, f"Set-up failed. {refusals}".strip(), refusals=refusals
+            )
 
     @asynccontextmanager
     async def session(self, workspace: Workspace) -> AsyncIterator[Session]:

@@ -34,6 +34,8 @@ class SuiteResult:
     cached: bool = False
     parts: tuple["SuiteResult", ...] = ()
     """Where several suites ran, what came of each."""
+    refusals: str = ""
+    """The hosts that its set-up was refused, with the remedy."""
 
     @classmethod
     def of(cls, report: TestReport) -> Self:

@@ -30,7 +30,7 @@ class Service(Section):
     variables: dict[VariableName, Annotated[str, Field(pattern=r"^[^\x00]*$")]] = {}
     """More variables for the commands that run beside it."""
     user: SqlName = "postgres"
-    """PostgreSQL's superuser. Any password is accepted."""
+    """PostgreSQL's superuser. In the sandbox's own network, any password is accepted."""
     database: SqlName = "postgres"
     """The database that PostgreSQL starts with."""
 

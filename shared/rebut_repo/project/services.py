@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import secrets
 import shlex
 import shutil
 import socket
@@ -10,6 +11,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from rebut_repo.folders import prune, remove
 from rebut_repo.project.config import Config, Service
@@ -31,6 +33,12 @@ POSTGRES_OPTIONS = (
 GIVE_UP_ROOT = (
     'if [ "$(id -u)" = 0 ]; then chown -R 65534 .; as="setpriv --reuid=65534 --regid=65534 --clear-groups"; fi'
 )
+# On the machine's own network other users can connect, and a superuser can run programs.
+ASK_FOR_PASSWORD = """
+    echo 'host all all all scram-sha-256' > pg_hba.conf
+    echo "ALTER ROLE \\"$PGUSER\\" PASSWORD \\$text\\$$PGPASSWORD\\$text\\$" |
+        $as "$server" --single -F -c exit_on_error=on -c password_encryption=scram-sha-256 -D . postgres
+"""
 INITIALISE_SECONDS = 300
 
 
@@ -72,7 +80,7 @@ class Services:
         for name, service in self.config.services.items():
             port = service.port or (free_port() if is_shared else PORTS[name])
             fixed |= {port} if is_shared and service.port else set()
-            recipe = await self._recipe(name, service, port, checkout)
+            recipe = await self._recipe(name, service, port, checkout, is_shared)
             daemons.append(Daemon(name, recipe.command, recipe.ready, port, service.timeout, directory, SHELL))
             variables |= recipe.variables | service.variables
             mounts, programs = [*mounts, *recipe.mounts], [*programs, *recipe.programs]
@@ -89,10 +97,10 @@ class Services:
                 **options,
             )
 
-    async def _recipe(self, name: str, service: Service, port: int, checkout: Checkout) -> Recipe:
+    async def _recipe(self, name: str, service: Service, port: int, checkout: Checkout, is_shared: bool) -> Recipe:
         if service.command:
             return Recipe(service.command)
-        return await self._postgres(service, port, checkout) if name == "postgres" else self._redis(port)
+        return await self._postgres(service, port, checkout, is_shared) if name == "postgres" else self._redis(port)
 
     def _redis(self, port: int) -> Recipe:
         server = shutil.which("redis-server") or shutil.which("valkey-server")
@@ -107,22 +115,23 @@ class Services:
             programs=self._path_to(program),
         )
 
-    async def _postgres(self, service: Service, port: int, checkout: Checkout) -> Recipe:
+    async def _postgres(self, service: Service, port: int, checkout: Checkout, is_shared: bool) -> Recipe:
         program, user, database = find_postgres(), service.user, service.database
         template = Mount(await self._template(program, service, checkout), Path("/run/postgres"))
         source = shlex.quote(str(self.sandbox.inside(checkout, template.source, [template])))
         options = " ".join(f"-c {option}" for option in POSTGRES_OPTIONS)
+        password = service.variables.get("PGPASSWORD") or (secrets.token_hex(16) if is_shared else user)
         return Recipe(
-            f"set -e; cd {{data}}; cp -R {source}/. .; chmod 700 .; {GIVE_UP_ROOT}\n"
-            f"exec $as {shlex.quote(str(program))} -D . -p {port} {options}",
+            f"set -e; server={shlex.quote(str(program))}; cd {{data}}; cp -R {source}/. .; chmod 700 .; {GIVE_UP_ROOT}"
+            f'{ASK_FOR_PASSWORD if is_shared else ""}\nexec $as "$server" -D . -p {port} {options}',
             ready="grep -q ^ready {data}/postmaster.pid",
             variables={
-                "DATABASE_URL": f"postgresql://{user}:{user}@127.0.0.1:{port}/{database}",
+                "DATABASE_URL": f"postgresql://{user}:{quote(password, safe='')}@127.0.0.1:{port}/{database}",
                 "PGHOST": "127.0.0.1",
                 "PGPORT": str(port),
                 "PGDATABASE": database,
                 "PGUSER": user,
-                "PGPASSWORD": user,
+                "PGPASSWORD": password,
             },
             mounts=[template, *self._showing(program)],
             programs=self._path_to(program),

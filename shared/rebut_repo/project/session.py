@@ -44,6 +44,11 @@ class Session:
             await installation.sync(workspace)
         working(installations)
 
+    def refusals(self) -> str:
+        """The hosts that a set-up was refused and did without."""
+        each = (self._installations[suite.name].environment.traffic.refusals() for suite in self.suites)
+        return " ".join(dict.fromkeys(filter(None, each)))
+
     async def run(
         self,
         command: str | Sequence[str],

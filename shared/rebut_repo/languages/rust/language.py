@@ -23,6 +23,7 @@ LANGUAGE = Language(
     programs="cargo rustc",
     stores="RUSTUP_HOME=.rustup",
     index_variables="CARGO_REGISTRIES_[A-Z_]+_(INDEX|PROTOCOL) CARGO_HTTP_(CAINFO|TIMEOUT)",
+    index_probes=["cargo init --name probe && cargo add itoa && cargo fetch"],
     dependencies="~/.cargo/registry ~/.cargo/git",
     row=r"(.*\.rs::.*)::case_\d+\w*$",
     grammars={".rs": "tree_sitter_rust.language"},
