@@ -58,6 +58,19 @@ def javascript(script, packages, ending, preamble):
     return files, [f"{file}::sums > {name}" for name in ("good", "bad", "later")], broken
 
 
+def flat(runner, version, script):
+    """For the runners that have no `describe`."""
+    files, _, broken = javascript(script, {runner: version}, "js", "")
+    files["test/a.test.js"] = f"""const test = require("{runner}");
+test("good", async (t) => {{ t.pass(); }});
+test("bad", async (t) => {{ throw new Error("wrong sum"); }});
+test.skip("later", async () => {{}});
+"""
+    if runner == "tap":
+        files["test/a.test.js"] = re.sub(r"(?m)^test\(", "test.test(", files["test/a.test.js"])
+    return files, [f"test/a.test.js::{name}" for name in ("good", "bad", "later")], broken
+
+
 GO_BROKEN = 'package broken\n\nimport "testing"\n\nfunc TestNew(t *testing.T) { missing() }\n'
 GO = {"go.mod": "module example.com/app\n\ngo 1.21\n", "sums/a_test.go": GO_TESTS, "broken/b_test.go": GO_BROKEN}
 RUST_TESTS = """\
@@ -86,6 +99,9 @@ SAMPLES = {
     ),
     "jest": javascript("jest", {"jest": "30"}, "js", ""),
     "mocha": javascript("mocha --bail --reporter dot", {"mocha": "11"}, "js", ""),
+    "ava": flat("ava", "6", "ava --fail-fast"),
+    "tap": flat("tap", "16", "tap --bail --no-coverage"),
+    "tape": flat("tape", "5", "tape 'test/*.js' | cat"),
     "go test": (GO, [f"sums::Test{name}" for name in ("Good", "Bad", "Later")], "broken/b_test.go"),
 }
 """By runner: a project's files; the ids of a test that passes, one that fails with "wrong sum" and one that is

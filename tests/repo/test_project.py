@@ -71,10 +71,9 @@ async def plan(files, **config):
         ),
         (package(test="eslint . && npm run unit -- --ci", unit="jest"), NPM, "jest --ci"),
         (package(pretest="tsc", test="c8 mocha dist && tsd"), NPM, "tsc && c8 mocha dist"),
-        ({**package(test="vitest"), "pnpm-lock.yaml": ""}, "npx --yes pnpm install", "vitest"),
         ({**PLAIN, "pyproject.toml": "[project]\ndependencies = 1"}, f"{PIP} pytest", "python3 -m pytest"),
         ({"README.md": ""}, "", ""),
-        (package(test="ava"), "", ""),
+        (package(test="karma start"), "", ""),
     ],
 )
 async def test_detection(files, setup, test):

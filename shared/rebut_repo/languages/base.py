@@ -209,6 +209,8 @@ class Language(NamedTuple):
     """Whether a project's test command also runs the projects inside it: always, if it has tests itself, or never."""
     workspace_setup: Callable[[Survey, str], Awaitable[str | None]] | None = None
     """The set-up of the surveyed folder, if that is a workspace and the path is one of its members."""
+    workspace_checks: Callable[[Survey], Awaitable[Mapping[str, str]]] | None = None
+    """The checks of such a workspace, which are made once for all its members."""
     test_support: str = ""
     settings: str = ""
     formats: Mapping[str, Format] = {}

@@ -148,11 +148,13 @@ def detected(directory: str, found: Commands, runner: Runner, test: str, first: 
 
 
 async def in_workspace(suite: Suite, survey: Survey) -> Suite:
-    """Gives a member of a workspace the workspace's set-up."""
-    setup_of = language_of_runner(suite.runner).workspace_setup
+    """Gives a member of a workspace the workspace's set-up and checks."""
+    language = language_of_runner(suite.runner)
+    setup_of, checks_of = language.workspace_setup, language.workspace_checks
     for root in reversed(PurePosixPath(suite.directory).parents):
         if setup_of and (setup := await setup_of(within(survey, str(root)), posixpath.relpath(suite.directory, root))):
-            return suite._replace(root=str(root), setup=setup)
+            checks = await checks_of(within(survey, str(root))) if checks_of else {}
+            return suite._replace(root=str(root), setup=setup, root_checks=checks)
     return suite
 
 

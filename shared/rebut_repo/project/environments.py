@@ -13,7 +13,7 @@ from uuid import uuid4
 from rebut_repo.folders import prune
 from rebut_repo.project.config import Config
 from rebut_repo.project.detection import find_suites, survey_commit
-from rebut_repo.project.environment import Environment
+from rebut_repo.project.environment import Environment, copy
 from rebut_repo.project.file_kinds import Layout, is_manifest, lineage
 from rebut_repo.project.inputs import Watch
 from rebut_repo.project.suite import Suite
@@ -170,7 +170,15 @@ class Environments:
         files = await self.workspaces.files(workspace)
         watch = await asyncio.to_thread(Watch, checkout, files)
         network, timeout = SetupNetwork(self.workspaces, self.sandbox, workspace), self.config.setup_timeout
-        done, traffic = await network.run(command, checkout, hosts, timeout=timeout, directory=self.suite.root)
+        done, traffic = await network.run(
+            command,
+            checkout,
+            hosts,
+            timeout=timeout,
+            directory=self.suite.root,
+            mounts=self._own_git(checkout),
+            toolchains=filter(None, [self.suite.toolchain]),
+        )
         if not done.ok:
             raise SetupFailed(command, done, traffic)
         environment = await Environment.survey(checkout, self.sandbox, files, command, watch.touched())
@@ -179,6 +187,14 @@ class Environments:
         environment.copied = [name for name in environment.copied if name not in own]
         environment.inputs.state = environment.inputs.state_of(files, self.layout.kind)
         return environment
+
+    def _own_git(self, checkout: Checkout) -> list[Mount]:
+        """A copy of .git that is thrown away, since install scripts write hooks and settings there."""
+        if not self.sandbox.isolates:
+            return []
+        git = checkout.path / ".git"
+        copy(git, own := checkout.folder / "git-of-set-up")
+        return [Mount(own, self.sandbox.inside(checkout, git), writable=True)]
 
     async def _execute(self, command: str, checkout: Checkout, **options: Any) -> Execution:
         timeout = self.config.setup_timeout

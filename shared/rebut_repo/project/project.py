@@ -77,9 +77,10 @@ class Project:
     def checks(self) -> dict[str, tuple[str, Suite | None]]:
         """Each command by name, with the suite that it was detected with. `[checks]` replaces the linters."""
         detects_linters = "checks" not in self.config.model_fields_set
+        roots = [suite._replace(directory=suite.root, checks=suite.root_checks) for suite in self.suites]
         detected: dict[str, tuple[str, Suite | None]] = {
             f"{name} in {suite.directory}" if suite.directory != self.directory else name: (command, suite)
-            for suite in self.suites
+            for suite in (*roots, *self.suites)
             for name, command in suite.checks.items()
             if detects_linters or is_manifest(name)
         }

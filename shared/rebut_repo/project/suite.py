@@ -23,6 +23,8 @@ class Suite(NamedTuple):
     """Those that were detected with it."""
     toolchain: Toolchain | None = None
     """Where the project wants another than that on the PATH."""
+    root_checks: Mapping[str, str] = {}
+    """Those of its workspace."""
     is_guess: bool = False
     """Whether Rebut found it by itself, so that the project may never have meant it to run here."""
 

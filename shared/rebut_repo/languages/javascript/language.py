@@ -4,14 +4,15 @@ import json
 from functools import partial
 
 from rebut_repo.languages.base import Format, Language
-from rebut_repo.languages.javascript.package import inline_scripts, workspace_setup
-from rebut_repo.languages.javascript.runners import Jest, Mocha, NodeTest, Vitest
+from rebut_repo.languages.javascript.node import toolchain
+from rebut_repo.languages.javascript.package import checks, inline_scripts, workspace_setup
+from rebut_repo.languages.javascript.runners import RUNNERS
 
 ENDINGS = ("[jt]s", "[cm][jt]s", "[jt]sx")
-RUNNER_KEYS = "jest mocha ava c8 nyc eslintConfig scripts/*test* scripts/*lint* scripts/*check*"
+RUNNER_KEYS = "jest mocha ava tap c8 xo prettier nyc eslintConfig scripts/*test* scripts/*lint* scripts/*check*"
 
 LANGUAGE = Language(
-    runners=[Vitest(), Jest(), Mocha(), NodeTest()],
+    runners=RUNNERS,
     inline_scripts=inline_scripts,
     suffixes=".js .jsx .mjs .cjs .ts .mts .cts .tsx .vue .svelte",
     test_files=" ".join(f"{stem}.{end}" for stem in ("*[._-]test", "*.spec", "test") for end in ENDINGS),
@@ -20,25 +21,27 @@ LANGUAGE = Language(
     project_files="package.json",
     nested_projects="apart",
     workspace_setup=workspace_setup,
+    workspace_checks=checks,
+    toolchain=toolchain,
     settings="jest.config.* jest.setup.* vitest.*.* vite.config.* .mocharc* mocha.opts .nycrc* .c8rc* node.config.json"
-    " .eslintrc* eslint.config.*",
+    " .eslintrc* eslint.config.* ava.config.* .taprc .borp.y*ml",
     formats={"package.json": Format(json.loads, partial(json.dumps, indent=2), RUNNER_KEYS)},
     package_files="index",
-    litter="node_modules .nyc_output .eslintcache *.tsbuildinfo",
+    litter="node_modules .nyc_output .tap .eslintcache *.tsbuildinfo",
     version_command='echo "Node.js $(node --version)"',
     programs="node npm pnpm yarn bun deno",
-    index_variables="NODE_EXTRA_CA_CERTS COREPACK_NPM_REGISTRY"
+    index_variables="NODE_EXTRA_CA_CERTS COREPACK_(NPM_REGISTRY|INTEGRITY_KEYS) YARN_(NPM_)?REGISTRY(_SERVER)?"
     " NPM_CONFIG_((@[^:]+:)?REGISTRY|CAFILE|(HTTPS_|NO)?PROXY|STRICT_SSL|NODEDIR)",
     index_probes=[
         "npm pack --ignore-scripts ms",
         "yarn info ms version || corepack yarn info ms version",
         "corepack yarn@stable --version",
     ],
-    dependencies="node_modules ~/.cache/node ~/.cache/ms-playwright",
+    dependencies="node_modules ~/.cache/node ~/.cache/ms-playwright ~/.yarn",
     program_folders=".bin",
     scratch="node_modules/.cache node_modules/.vite node_modules/.vite-temp node_modules/.vitest node_modules/.tmp",
-    discarded="~/.npm ~/.npmrc ~/.cache/yarn ~/.local/share/pnpm/store",
-    inert="_ .husky .yarn .pnp.*",
+    discarded="~/.npm ~/.npmrc ~/.cache/yarn ~/.cache/pnpm ~/.local/share/pnpm/store",
+    inert="_ .*",
     grammars={
         ".js .jsx .mjs .cjs": "tree_sitter_javascript.language",
         ".ts .mts .cts": "tree_sitter_typescript.language_typescript",
@@ -58,14 +61,14 @@ LANGUAGE = Language(
         "binding": "assignment_expression:left:right variable_declarator:name:value",
     },
     idioms={
-        "test_call": r"(t\.)?[xf]?(test|it)(\.\w+)*",
+        "test_call": r"((t|tap)\.)?[xf]?(test|it)(\.\w+)*",
         "file_reader": "readFile|readFileSync",
         "platform": r"process\.(version|platform)",
         "giveaway": r"NODE_TEST_\w+|JEST_WORKER_ID|VITEST(_\w+)?|__vitest_\w+|MOCHA_WORKER_ID|import\.meta\.env\.TEST"
         r"|(typeof\s+|(typeof\s+)?global(This)?\.)(jest|vi|describe|it|expect|beforeEach)",
         "probe": r"(node:)?process\.(env|argv|execArgv)|import\.meta\.env|require\.(main|cache)"
         r"|\(?(new )?Error\(.*\)\)?\.stack",
-        "runner": "jest|vitest|mocha|node:test",
+        "runner": "jest|vitest|mocha|node:test|ava|tape?",
         "machinery": r"(node:assert|assert/strict|chai|node:test)[\w/]*\..+|assert\.\w*([eE]qual|ok|throws)|expect\.\w+"
         r"|(globalThis|global)\.(expect|assert)",
     },

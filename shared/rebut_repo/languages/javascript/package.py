@@ -1,61 +1,63 @@
-"""What the JavaScript and TypeScript runners share: package.json, its scripts, and its package managers."""
+"""What a package.json tells: its test steps, its checks and its workspace."""
 
 import json
 import posixpath
 import re
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
-from rebut_repo.languages.base import Commands, Runner, Survey
+from rebut_repo.languages.base import Runner, Survey
+from rebut_repo.languages.javascript.linters import find_linters, lints
+from rebut_repo.languages.javascript.managers import lock_check, setup
+from rebut_repo.languages.javascript.scripts import STEP, split, steps_of
 from rebut_repo.languages.manifests import Table, dig, parse, parse_yaml, strings
 
-CALLS_SCRIPT = re.compile(r"\b(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -s| --silent)? ([\w:.-]+)(?: --(?= ))?")
-BUILDS = re.compile(r"\b(tsc(?!.*--noEmit)|tsup|tshy|babel|rollup|esbuild|unbuild|webpack|swc)\b")
-MOST_SCRIPT_CALLS = 5
-
-
-class JavaScriptRunner(Runner):
-    modules = r"((^|/)(test|__tests__)/[^/]*|(^|[/._-])test|\.spec)\.[cm]?[jt]sx?$"
-    default: str
-    """The command, where no script gives one."""
-
-    async def detect(self, survey: Survey) -> Commands | None:
-        package = await read_package(survey)
-        scripts = dig(package, "scripts")
-        for name in ("test", *(name for name in scripts if name.startswith("test") and "watch" not in name)):
-            steps = [step.strip() for step in expand(f"npm run {name}", scripts).split("&&")]
-            if runs := [step for step in steps if self.recognises(step)]:
-                # Linters and the like are left out: their failure would say nothing about the tests.
-                builds = [step for step in steps[: steps.index(runs[0])] if BUILDS.search(step)]
-                return Commands(setup(package, survey), " && ".join([*builds, runs[0]]), "package.json")
-        if "test" not in scripts and await self.fits(package, survey):
-            return Commands(setup(package, survey), self.default, "package.json" if package else "its test files")
-        return None
-
-    async def fits(self, package: Table, survey: Survey) -> bool:
-        """Whether the project shows the runner, though no script calls it."""
-        return self.name in dig(package, "devDependencies")
-
-    def failing_test(self, beside: str, name: str, neighbour: str) -> tuple[str, str]:
-        folder, file = posixpath.split(beside)
-        stem, dot, ending = file.partition(".")
-        file = f"{stem}-{name}.{ending}" if stem.startswith("test") else f"{name}-{stem}{dot}{ending}"
-        declare = f"it_{name}"
-        if not (preamble := self.preamble(declare, neighbour)):
-            declare = "it" if re.search(r"\bit\(", neighbour) or "test(" not in neighbour else "test"
-        text = f'{preamble}{declare}("{name}", () => {{\n  throw new Error("expected 3, got 2");\n}});\n'
-        return posixpath.join(folder, file), text
-
-    def preamble(self, alias: str, neighbour: str) -> str:
-        """What imports `it` under an alias, where it is not a global."""
-        return ""
+TestStep = tuple[Runner, str]
+OTHER_TESTS = re.compile(r"watch|browser|e2e|debug|update|bench")
 
 
 async def read_package(survey: Survey) -> Table:
     return parse(json.loads, (await survey.read(["package.json"])).get("package.json"))
 
 
+async def compiler_emits(survey: Survey) -> bool:
+    settings = (await survey.read(["tsconfig.json"])).get("tsconfig.json", b"")
+    return not re.search(rb'(?m)^[^/\n]*"noEmit"\s*:\s*true', settings)
+
+
+async def scripted_tests(package: Table, survey: Survey, identify: Callable[[str], TestStep | None]) -> list[TestStep]:
+    """The steps that run tests, of the `test` script or else of one that is named like it, each after its builds."""
+    scripts, emits = dig(package, "scripts"), await compiler_emits(survey)
+
+    def tests_of(name: str) -> Iterator[TestStep]:
+        before: list[str] = []
+        for step in steps_of(name, scripts):
+            if lints(step, emits):  # a failure would say nothing about the tests
+                continue
+            if found := identify(step.command):
+                yield found[0], " && ".join([*before, found[1]])
+            elif step.prepares:
+                before.append(step.command)
+
+    others = [name for name in scripts if name.startswith(("test", "unit")) and not OTHER_TESTS.search(name)]
+    names = ["test", *sorted(others, key=lambda name: "unit" not in name)]
+    return next(filter(None, (list(dict.fromkeys(tests_of(name))) for name in names)), [])
+
+
+async def checks(survey: Survey) -> dict[str, str]:
+    package = await read_package(survey)
+    return find_linters(package, survey.paths, await compiler_emits(survey)) | await lock_check(package, survey)
+
+
 async def inline_scripts(command: str, survey: Survey) -> str:
-    return expand(command, dig(await read_package(survey), "scripts"))
+    scripts = dig(await read_package(survey), "scripts")
+
+    def inline(found: re.Match[str]) -> str:
+        steps = split(found[0], scripts)
+        kept = (step.command for step in steps if not any(name.startswith("post") for name in step.scripts))
+        return found[0].replace(found[0].strip("& "), " && ".join(kept)) if steps and steps[0].scripts else found[0]
+
+    return STEP.sub(inline, command)
 
 
 async def workspace_setup(survey: Survey, member: str) -> str | None:
@@ -66,28 +68,4 @@ async def workspace_setup(survey: Survey, member: str) -> str | None:
     verdicts = [
         not glob.startswith("!") for glob in patterns if fnmatchcase(member, posixpath.normpath(glob.lstrip("!")))
     ]
-    return setup(package | {"workspaces": patterns}, survey) if verdicts and verdicts[-1] else None
-
-
-def expand(command: str, scripts: Table, depth: int = MOST_SCRIPT_CALLS) -> str:
-    """Puts each script in place of the call to it, so that its runner can be seen and given arguments."""
-
-    def body(call: re.Match[str]) -> str:
-        if call[1] not in scripts or not depth:
-            return call[0]
-        steps = (str(scripts[name]) for name in (f"pre{call[1]}", call[1]) if name in scripts)
-        return expand(" && ".join(steps), scripts, depth - 1)
-
-    return CALLS_SCRIPT.sub(body, command)
-
-
-def setup(package: Table, survey: Survey) -> str:
-    if not any(package.get(key) for key in ("dependencies", "devDependencies", "optionalDependencies", "workspaces")):
-        return ""
-    for lock, program in (("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn")):
-        if lock in survey.paths:
-            if "packageManager" in package and survey.has_program("corepack"):
-                return f"corepack {program} install"
-            return f"{program} install" if survey.has_program(program) else f"npx --yes {program} install"
-    # It keeps to a lock file, but unlike `npm ci` it lets a change add a dependency.
-    return "npm install --no-audit --no-fund"
+    return await setup(package | {"workspaces": patterns}, survey) if verdicts and verdicts[-1] else None

@@ -1,0 +1,76 @@
+"""Installs a package's dependencies with the package manager that wrote its lock file."""
+
+import re
+from typing import NamedTuple
+
+from rebut_repo.languages.base import Survey
+from rebut_repo.languages.manifests import Table
+
+PNPM_BY_LOCK = {b"5": "7", b"6": "8"}
+"""The last pnpm that keeps each older format of its lock file."""
+BERRY = "YARN_NODE_LINKER=node-modules YARN_ENABLE_IMMUTABLE_INSTALLS=0 yarn install"
+
+
+class Manager(NamedTuple):
+    program: str
+    install: str
+    """Keeps to the lock file, and brings one that is stale up to date."""
+    check: str
+    """Fails, with no network, if the lock file does not fit its manifests."""
+    version: str = ""
+    """The one to fetch, if neither the machine has one nor the project names one."""
+
+
+NPM = Manager("npm", "npm install --no-audit --no-fund", "npm ci --dry-run --offline --ignore-scripts --no-audit")
+PNPM = Manager(
+    "pnpm",
+    "pnpm install --no-frozen-lockfile --store-dir ~/.local/share/pnpm/store",
+    'pnpm install --frozen-lockfile --lockfile-only --offline --ignore-scripts --store-dir "$TMPDIR/store"',
+    "10",
+)
+YARN_1 = Manager(
+    "yarn", "yarn install --ignore-engines --non-interactive", "yarn check --integrity --ignore-engines --offline", "1"
+)
+YARN = Manager(
+    "yarn",
+    BERRY,
+    # Its own check, --immutable, would write to node_modules.
+    "cp -p yarn.lock ~ && trap 'cp -p ~/yarn.lock .' EXIT"
+    f" && YARN_ENABLE_NETWORK=0 {BERRY} --mode=update-lockfile && diff ~/yarn.lock .",
+    "1",  # it hands over to the release that the project keeps
+)
+LOCKS = {"pnpm-lock.yaml": PNPM, "yarn.lock": YARN_1, "npm-shrinkwrap.json": NPM, "package-lock.json": NPM}
+
+
+async def find_manager(package: Table, survey: Survey) -> tuple[Manager, str | None]:
+    """The package manager, and its lock file if there is one."""
+    program, _, version = str(package.get("packageManager", "")).partition("@")
+    locks = [lock for lock, each in LOCKS.items() if lock in survey.paths and program in ("", each.program)]
+    lock = next(iter(locks), None)
+    unlocked = {"pnpm": PNPM, "yarn": YARN_1}.get(program, PNPM if "pnpm-workspace.yaml" in survey.paths else NPM)
+    manager = LOCKS[lock] if lock else unlocked
+    start = (await survey.read([lock]))[lock][:500] if lock and manager is not NPM else b""
+    if manager is YARN_1 and (b"__metadata:" in start or version[:2] not in ("", "1.")):
+        return YARN, lock
+    if found := re.search(rb"lockfileVersion: .?([56])\.", start):
+        return PNPM._replace(version=PNPM_BY_LOCK[found[1]]), lock
+    return manager, lock
+
+
+async def setup(package: Table, survey: Survey) -> str:
+    if not any(package.get(key) for key in ("dependencies", "devDependencies", "optionalDependencies", "workspaces")):
+        return ""
+    (program, install, _, version), _ = await find_manager(package, survey)
+    is_named = str(package.get("packageManager")).startswith(f"{program}@")
+    if program != "npm" and is_named and survey.has_program("corepack"):
+        fetch = f"mkdir -p ~/.local/bin && corepack enable --install-directory ~/.local/bin {program}"
+    elif program != "npm" and not survey.has_program(program):
+        fetch = f"npm install --global --silent --prefix ~/.local {program}@{version}"
+    else:
+        return install
+    return f"{fetch} && PATH=~/.local/bin:$PATH && {install}"
+
+
+async def lock_check(package: Table, survey: Survey) -> dict[str, str]:
+    manager, lock = await find_manager(package, survey)
+    return {lock: manager.check} if lock else {}

@@ -1,0 +1,182 @@
+"""What is drawn from a package.json, and each package manager for real."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from rebut_repo.languages.base import Job, Survey
+from rebut_repo.languages.javascript import node
+from rebut_repo.languages.javascript.runners import NAMED_TESTS
+from rebut_repo.languages.javascript.tap import read_tap
+from rebut_repo.project.config import Config
+from rebut_repo.project.detection import find_suites
+from rebut_shared.errors import RebutError
+from tests.support.repos import load_project, write_files
+
+NODE_TEST = {"test/a.test.js": 'require("node:test")("a", () => {});'}
+
+
+def package(scripts, **fields):
+    return {"package.json": json.dumps({"scripts": scripts, "devDependencies": {"x": "1"}, **fields})}
+
+
+async def suites(files, programs=None, **config):
+    async def read(names):
+        return {name: files[name].encode() for name in names if name in files}
+
+    return await find_suites(Config(**config), Survey(files, read, (programs or {}).get))
+
+
+@pytest.mark.parametrize(
+    ("scripts", "tests"),
+    [
+        (
+            {"test": "node --expose-gc ./node_modules/vitest/dist/cli.js --run && vitest --run --typecheck.only"},
+            ["node --expose-gc ./node_modules/vitest/dist/cli.js --run", "vitest --run --typecheck.only"],
+        ),
+        (
+            {"test": "cross-env TZ=Asia/Tokyo npm run zones && jest --coverage", "zones": "date && jest test/zones"},
+            ["cross-env TZ=Asia/Tokyo jest test/zones", "jest --coverage"],
+        ),
+        ({"test": "xo && ava && tsd"}, ["ava"]),
+        (
+            {"test": "tap", "pretest": "npm run prepare", "prepare": "rm -rf dist; sh b.sh"},
+            ["rm -rf dist && sh b.sh && tap"],
+        ),
+        ({"test": "npm run lint && A=1 borp -C", "lint": "eslint"}, [f"A=1 node --test {NAMED_TESTS}"]),
+        ({"test": "./run-tests"}, ["node --test"]),
+        ({"test": "run-s test:*", "test:a": "mocha -g 'a && b'", "test:b": "jest"}, ["jest", "mocha -g 'a && b'"]),
+        ({"test": 'pnpm run "/^test:.*/"', "test:lint": "eslint tap", "test:spec": "vitest"}, ["vitest"]),
+        ({"test": "nyc yarn unit --ci", "unit": "A=1 mocha"}, ["nyc env A=1 mocha --ci"]),
+        ({"test": "npm test && npm run test && jest"}, ["jest"]),
+    ],
+)
+async def test_every_step_that_runs_tests_is_a_suite(scripts, tests):
+    assert [suite.test for suite in await suites(package(scripts) | NODE_TEST)] == tests
+
+
+async def test_a_configured_command_keeps_its_shape():
+    [suite] = await suites(package({"test": "jest", "posttest": "xo"}), test="a; npm test -- -i && b")
+    assert suite.test == "a; jest -i && b"
+
+
+@pytest.mark.parametrize(
+    ("scripts", "files", "checks"),
+    [
+        ({"test": "xo && jest && tsd"}, {}, {"xo": "xo", "tsd": "tsd"}),
+        (
+            {"lint": "eslint --fix . && prettier --write src", "lint:fix": "biome check", "typecheck": "tsc"},
+            {},
+            {"eslint": "eslint .", "prettier": "prettier --check src", "tsc": "tsc"},
+        ),
+        ({"test": "tsc && jest"}, {"tsconfig.json": '{"compilerOptions": {"noEmit": true}}'}, {"tsc": "tsc"}),
+        ({"test": "tsup && jest && tsd"}, {}, {"tsd": "tsup && tsd"}),
+        ({}, {"tsconfig.json": "{}", ".prettierrc": ""}, {"tsc": "tsc --noEmit"}),
+    ],
+)
+async def test_linters_are_checks_that_write_nothing(scripts, files, checks):
+    [suite] = await suites(package({"test": "jest"} | scripts, devDependencies={"typescript": "5"}) | files)
+    assert suite.checks == checks
+    assert "tsc" not in suite.test
+
+
+async def test_the_checks_of_a_workspace_are_made_once(tmp_path):
+    files = package({"lint": "eslint ."}, workspaces=["p/*"]) | {"yarn.lock": ""}
+    for name in "ab":
+        files |= {f"p/{name}/{path}": text for path, text in (package({"test": "jest"}) | NODE_TEST).items()}
+    project, _ = await load_project(tmp_path / "repo", files)
+    assert {name: suite.directory for name, (_, suite) in project.checks.items()} == {"eslint": ".", "yarn.lock": "."}
+
+
+@pytest.mark.parametrize(
+    ("engines", "allowed", "excluded"),
+    [
+        ("^18.18 || >= 20.5.0", (18, 19, 0), (20, 4, 9)),
+        (">=14 <21", (20, 9, 0), (21, 0, 0)),
+        ("20.x", (20, 1, 0), (22, 0, 0)),
+        ("16 - 20", (20, 9, 0), (21, 0, 0)),
+        ("~20.1.2", (20, 1, 5), (20, 2, 0)),
+        (">v20", (21, 0, 0), (20, 9, 0)),
+    ],
+)
+def test_ranges_of_engines(engines, allowed, excluded):
+    assert node.allows(engines, allowed)
+    assert not node.allows(engines, excluded)
+
+
+async def test_the_node_that_is_named_or_else_allowed(tmp_path, monkeypatch):
+    versions = {major: tmp_path / major / "node" for major in ("18", "20", "22")}
+    for major, file in versions.items():
+        write_files(file.parent, {"node": f"#!/bin/sh\necho v{major}.5.0"})
+        file.chmod(0o755)
+    monkeypatch.setattr(node, "PLACES", [f"{tmp_path}/*/node"])
+
+    async def chosen(files, **fields):
+        [suite] = await suites(package({"test": "jest"}, **fields) | files, {"node": versions["20"]})
+        return suite.toolchain.file.parent.name if suite.toolchain else "usual"
+
+    assert await chosen({".nvmrc": "\ufeffv18.1.0\r\n"}) == "18"
+    assert await chosen({".node-version": "lts/jod"}) == await chosen({}, volta={"node": "22.5.0"}) == "22"
+    assert await chosen({".tool-versions": "nodejs 16.0.0"}) == await chosen({".nvmrc": "lts/*"}) == "usual"
+    assert await chosen({}, engines={"node": ">=21"}) == "22"
+    with pytest.raises(RebutError, match=r"needs Node\.js >=24"):
+        await chosen({}, engines={"node": ">=24"})
+
+
+def test_tap_names_tests_by_their_file_and_their_parents():
+    text = """\
+TAP version 14
+# Subtest: a.js
+    ok 1 - alone \\# 1
+    # Subtest: outer
+        # Subtest: inner
+            not ok 1 - should be equal
+              ---
+              diff: |
+                ok 9 - quoted
+              ...
+        not ok 1 - inner # time=1ms
+    not ok 2 - outer # time=2ms
+not ok 1 - a.js # time=3ms
+"""
+    job = Job("tap", ".", ["a.js"], str, *[Path("/w")] * 4)
+    results = {result.id: result for result in read_tap(text, job)}
+    outcomes = {"a.js::alone # 1": "passed", "a.js::outer > inner": "failed", "a.js::outer": "failed"}
+    assert {name: result.outcome for name, result in results.items()} == outcomes
+    assert "ok 9 - quoted" in results["a.js::outer"].message
+    with pytest.raises(ValueError, match="cut short"):
+        list(read_tap(text.rpartition("not ok")[0], job))
+
+
+@pytest.mark.toolchains
+@pytest.mark.parametrize(
+    ("lock", "text", "fields"),
+    [
+        ("package-lock.json", '{"lockfileVersion": 3}', {}),
+        ("pnpm-lock.yaml", "lockfileVersion: '9.0'", {"packageManager": "pnpm@10.18.0"}),
+        ("yarn.lock", "", {}),
+        ("yarn.lock", "", {"packageManager": "yarn@4.9.2"}),
+    ],
+    ids=["npm", "pnpm", "yarn-1", "yarn-4"],
+)
+async def test_a_lock_file_is_regenerated_obeyed_and_checked(tmp_path, lock, text, fields):
+    def manifest(version):
+        scripts = {"test": "node --test", "postinstall": "mkdir -p .git/hooks && touch .git/hooks/pre-commit"}
+        return package(scripts, devDependencies={"ms": version}, **fields)
+
+    project, workspace = await load_project(tmp_path / "repo", manifest("2.1.1") | NODE_TEST | {lock: text})
+    check, suite = project.checks[lock]
+    async with project.prepare(workspace) as session:
+        assert not (await session.run(check, suite=suite)).ok
+        assert await session.relock() == [lock]
+        locked = (session.path / lock).read_text()
+        assert not (session.path / ".git/hooks").exists()
+    # The range now allows a newer release than the one that is locked.
+    for exact in ('"ms": "', "specifier: ", "ms@", '\n"ms@npm:', '    ms: "npm:'):
+        locked = locked.replace(f"{exact}2.1.1", f"{exact}^2.1.1") if exact != "ms@" or lock == "yarn.lock" else locked
+    project, workspace = await load_project(tmp_path / "locked", manifest("^2.1.1") | NODE_TEST | {lock: locked})
+    async with project.prepare(workspace) as session:
+        assert (await session.run("node -p 'require(\"ms/package.json\").version'")).output == b"2.1.1\n"
+        done = await session.run(check, suite=suite)
+        assert done.ok, done.tail()
