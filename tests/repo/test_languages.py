@@ -68,6 +68,9 @@ test.skip("later", async () => {{}});
 """
     if runner == "tap":
         files["test/a.test.js"] = re.sub(r"(?m)^test\(", "test.test(", files["test/a.test.js"])
+    if runner == "uvu":
+        text = files["test/a.test.js"].replace("const test", "const { test }").replace("t.pass();", "")
+        files["test/a.test.js"] = f"{text}test.run();"
     return files, [f"test/a.test.js::{name}" for name in ("good", "bad", "later")], broken
 
 
@@ -102,6 +105,7 @@ SAMPLES = {
     "ava": flat("ava", "6", "ava --fail-fast"),
     "tap": flat("tap", "16", "tap --bail --no-coverage"),
     "tape": flat("tape", "5", "tape 'test/*.js' | cat"),
+    "uvu": flat("uvu", "0.5", "uvu test"),
     "go test": (GO, [f"sums::Test{name}" for name in ("Good", "Bad", "Later")], "broken/b_test.go"),
 }
 """By runner: a project's files; the ids of a test that passes, one that fails with "wrong sum" and one that is

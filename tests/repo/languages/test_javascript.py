@@ -1,6 +1,7 @@
 """What is drawn from a package.json, and each package manager for real."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -154,7 +155,7 @@ not ok 1 - a.js # time=3ms
     ("lock", "text", "fields"),
     [
         ("package-lock.json", '{"lockfileVersion": 3}', {}),
-        ("pnpm-lock.yaml", "lockfileVersion: '9.0'", {"packageManager": "pnpm@10.18.0"}),
+        ("pnpm-lock.yaml", "lockfileVersion: '9.0'", {"packageManager": "pnpm@11.3.0"}),  # too new for Node.js 20
         ("yarn.lock", "", {}),
         ("yarn.lock", "", {"packageManager": "yarn@4.9.2"}),
     ],
@@ -173,8 +174,7 @@ async def test_a_lock_file_is_regenerated_obeyed_and_checked(tmp_path, lock, tex
         locked = (session.path / lock).read_text()
         assert not (session.path / ".git/hooks").exists()
     # The range now allows a newer release than the one that is locked.
-    for exact in ('"ms": "', "specifier: ", "ms@", '\n"ms@npm:', '    ms: "npm:'):
-        locked = locked.replace(f"{exact}2.1.1", f"{exact}^2.1.1") if exact != "ms@" or lock == "yarn.lock" else locked
+    locked = re.sub(r'(?m)("ms": "|specifier: |^ms@|^"ms@npm:|ms: "npm:)(?=2)', r"\1^", locked)
     project, workspace = await load_project(tmp_path / "locked", manifest("^2.1.1") | NODE_TEST | {lock: locked})
     async with project.prepare(workspace) as session:
         assert (await session.run("node -p 'require(\"ms/package.json\").version'")).output == b"2.1.1\n"

@@ -1,1 +1,1 @@
-"""JavaScript and TypeScript, with Vitest, Jest, Mocha, AVA, tap, tape and node:test."""
+"""JavaScript and TypeScript, with Vitest, Jest, Mocha, AVA, tap, tape, uvu and node:test."""

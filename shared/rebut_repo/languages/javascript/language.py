@@ -68,7 +68,7 @@ LANGUAGE = Language(
         r"|(typeof\s+|(typeof\s+)?global(This)?\.)(jest|vi|describe|it|expect|beforeEach)",
         "probe": r"(node:)?process\.(env|argv|execArgv)|import\.meta\.env|require\.(main|cache)"
         r"|\(?(new )?Error\(.*\)\)?\.stack",
-        "runner": "jest|vitest|mocha|node:test|ava|tape?",
+        "runner": "jest|vitest|mocha|node:test|ava|tape?|uvu",
         "machinery": r"(node:assert|assert/strict|chai|node:test)[\w/]*\..+|assert\.\w*([eE]qual|ok|throws)|expect\.\w+"
         r"|(globalThis|global)\.(expect|assert)",
     },

@@ -9,7 +9,7 @@ from rebut_repo.languages.manifests import Table, dig
 
 LINTER = re.compile(
     r"((npx|pnpm|yarn|exec|cross-env|env|\w+=\S*) +)*(\S*/)?(?P<program>eslint|xo|(ts-|semi|neo)?standard|oxlint|jshint"
-    r"|biome|prettier|stylelint|tslint|(vue-)?tsc|tsgo|tsd|tstyche|svelte-check)(?!\S)"
+    r"|biome|prettier|stylelint|tslint|(vue-)?tsc|tsgo|tsd|tstyche|check-dts|svelte-check)(?!\S)"
 )
 CHECK_SCRIPT = re.compile(r"(^|[:_-])((es)?lint|check|types?|type-?check|typescript|tsc|tsd|format|prettier)($|[:_-])")
 OTHER_SCRIPT = re.compile(r"fix|write|watch|staged|build|^pre(?!ttier)|^post")

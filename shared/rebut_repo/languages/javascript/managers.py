@@ -8,6 +8,9 @@ from rebut_repo.languages.manifests import Table
 
 PNPM_BY_LOCK = {b"5": "7", b"6": "8"}
 """The last pnpm that keeps each older format of its lock file."""
+PNPM_WORKS = '~/.local/bin/pnpm store path --store-dir "$TMPDIR" >/dev/null'
+"""The release that a project names may need a newer Node.js than the project does."""
+KEEP_PNPM = "mkdir -p ~/.config/pnpm && echo manage-package-manager-versions=false > ~/.config/pnpm/rc"
 BERRY = "YARN_NODE_LINKER=node-modules YARN_ENABLE_IMMUTABLE_INSTALLS=0 yarn install"
 
 
@@ -62,11 +65,11 @@ async def setup(package: Table, survey: Survey) -> str:
         return ""
     (program, install, _, version), _ = await find_manager(package, survey)
     is_named = str(package.get("packageManager")).startswith(f"{program}@")
+    fetch = f"npm install --global --silent --force --prefix ~/.local {program}@{version}"
     if program != "npm" and is_named and survey.has_program("corepack"):
-        fetch = f"mkdir -p ~/.local/bin && corepack enable --install-directory ~/.local/bin {program}"
-    elif program != "npm" and not survey.has_program(program):
-        fetch = f"npm install --global --silent --prefix ~/.local {program}@{version}"
-    else:
+        enable = f"mkdir -p ~/.local/bin && corepack enable --install-directory ~/.local/bin {program}"
+        fetch = f"{enable} && {{ {PNPM_WORKS} || {{ {fetch} && {KEEP_PNPM}; }}; }}" if program == "pnpm" else enable
+    elif program == "npm" or survey.has_program(program):
         return install
     return f"{fetch} && PATH=~/.local/bin:$PATH && {install}"
 

@@ -232,4 +232,17 @@ class Tape(Preloaded):
     reporter = REPORTERS / "tape.cjs"
 
 
-RUNNERS = [Vitest(), Jest(), Mocha(), Ava(), Tap(), Tape(), NodeTest()]
+class Uvu(Preloaded):
+    name = default = "uvu"
+    pattern = program("uvu")
+    reporter = REPORTERS / "uvu.cjs"
+
+    def failing_test(self, beside: str, name: str, neighbour: str) -> tuple[str, str]:
+        path, text = super().failing_test(beside, name, neighbour)
+        return path, f"{text}it_{name}.run();\n"
+
+    def preamble(self, alias: str, neighbour: str) -> str:
+        return self.importing("test", alias, neighbour)
+
+
+RUNNERS = [Vitest(), Jest(), Mocha(), Ava(), Tap(), Tape(), Uvu(), NodeTest()]
