@@ -227,3 +227,12 @@ async def test_a_host_that_set_up_was_refused_is_named_and_not_held_against_the_
         evidence = await verify_change(tmp_path, change, base=base)
     assert evidence.verdict == verdict
     assert address in gaps(evidence)["part of the set-up"]
+
+
+async def test_a_change_to_a_module_whose_tests_already_cannot_load_is_not_preserved(tmp_path):
+    base = BASE | {
+        "tax.py": "RATE = 1\n",
+        "tests/test_tax.py": case("tax.RATE", imports="import tax\nfrom parcel import gone"),
+    }
+    evidence = await verify_change(tmp_path, {"tax.py": "RATE = rate\n"}, base, preserves_behaviour=True)
+    assert (evidence.verdict, set(gaps(evidence))) == ("unproven", {"tax.py", "tests/test_tax.py"})

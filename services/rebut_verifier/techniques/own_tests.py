@@ -1,4 +1,4 @@
-"""Finds changed source whose own tests did not run: they are another suite's, were skipped, or lack a service."""
+"""Finds changed source whose own tests did not run: they are another suite's, were skipped, or cannot start."""
 
 import re
 from dataclasses import dataclass
@@ -39,7 +39,8 @@ async def apply(verification: Verification) -> Contribution:
 
 
 def lacks(result: TestResult) -> bool:
-    return result.outcome != "passed" and shortage(result.message) is not None
+    """Whether it never got as far as testing anything."""
+    return result.outcome == "unloadable" or (result.outcome != "passed" and shortage(result.message) is not None)
 
 
 def cause(paths: list[str], results: Results) -> str:

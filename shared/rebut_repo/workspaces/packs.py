@@ -40,7 +40,7 @@ async def list_whole(repo: Path, commit: str) -> list[TreeRow]:
     rows = [row.split(None, 4) for row in await git_names(repo, "ls-tree", "-r", "-l", "-z", "--full-tree", commit)]
     if missing := [row[-1] for row in rows if not row[3].isdigit() and row[0] != SUBMODULE]:
         raise RebutError(
-            f"{repo} lacks the content of {', '.join(missing[:5])} in commit {commit[:12]}.",
+            f"{repo.resolve()} lacks the content of {', '.join(missing[:5])} in commit {commit[:12]}.",
             "The clone is damaged or partial: run `git fetch --refetch`, or clone it again.",
         )
     entries = [TreeRow(mode, name, int(size.replace("-", "0")), path) for mode, _, name, size, path in rows]
