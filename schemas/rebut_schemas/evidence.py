@@ -146,6 +146,8 @@ class Evidence(Document):
     """What was started afresh beside each run."""
     detected: str = ""
     """Where the commands came from."""
+    recipe: str = ""
+    """The model-written TOML that they came from, if any. A new check of this evidence uses it again."""
     toolchains: list[str] = []
     """Each interpreter or compiler that was used, with its version."""
     unaffected_suites: list[str] = []

@@ -12,6 +12,13 @@ from rebut_schemas.spec import Answer, Question, Spec
 Decision = Literal["continue", "steer", "resolve", "terminate", "escalate"]
 
 
+class RecipeDraft(Model):
+    type: Literal["recipe-draft"] = "recipe-draft"
+    summary: str
+    recipe: str
+    """The whole of it, in TOML. Empty if no recipe can make the tests run here."""
+
+
 class Research(Model):
     type: Literal["research"] = "research"
     summary: str
@@ -111,11 +118,21 @@ class Judgement(Model):
 
 
 Reply = Annotated[
-    Research | SpecDraft | Questioning | TestPlan | Implementation | Challenge | Writeup | ReviewMap | Judgement,
+    RecipeDraft
+    | Research
+    | SpecDraft
+    | Questioning
+    | TestPlan
+    | Implementation
+    | Challenge
+    | Writeup
+    | ReviewMap
+    | Judgement,
     Field(discriminator="type"),
 ]
 
 Task = Literal[
+    "repair-recipe",
     "research",
     "draft-spec",
     "revise-spec",
@@ -134,6 +151,7 @@ Task = Literal[
 ]
 
 REPLY_TO: dict[Task, type[Reply]] = {
+    "repair-recipe": RecipeDraft,
     "research": Research,
     "draft-spec": SpecDraft,
     "revise-spec": SpecDraft,

@@ -39,6 +39,18 @@ class BaselineRan(Model):
     failed: int
 
 
+class RecipeFailed(Model):
+    """The base's tests do not run, and another recipe may mend that."""
+
+    type: Literal["recipe-failed"] = "recipe-failed"
+    cause: str
+    next_step: str = ""
+    tried: str = ""
+    """The commands that were tried, in TOML."""
+    sets_up: bool = False
+    """Whether they got as far as the tests."""
+
+
 class RedRan(Model):
     type: Literal["red-ran"] = "red-ran"
     workspace: Workspace
@@ -136,6 +148,7 @@ Outcome = Annotated[
     Replied
     | SeatsListed
     | BaselineRan
+    | RecipeFailed
     | RedRan
     | ProofsChecked
     | ChangeVerified

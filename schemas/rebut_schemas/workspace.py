@@ -34,6 +34,8 @@ class Workspace(Model):
     """Tells the repository from all others. No environment is shared between two."""
     linked: Blob | None = None
     """An index of the submodules and Git LFS files of the snapshot, with the content that could be had."""
+    recipe: str = ""
+    """Model-written TOML that says how the project is set up and tested, where the base does not."""
 
 
 class ChangedFile(Model):

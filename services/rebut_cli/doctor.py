@@ -18,6 +18,7 @@ from rebut_cli.hosting import wiring
 from rebut_cli.hosting.cluster.settings import ClusterSettings
 from rebut_cli.hosting.home import Home
 from rebut_cli.hosting.single_process import specialist_settings
+from rebut_cli.onboarding.local_project import LocalProject
 from rebut_cli.settings import CliSettings, Flags
 from rebut_delivery.intake import check_rights
 from rebut_delivery.settings import DeliverySettings
@@ -33,6 +34,7 @@ from rebut_shared.bus.topology import LEASES
 from rebut_shared.errors import RebutError
 from rebut_shared.settings import Settings, operator_file, read_operator_file
 from rebut_specialist.engines.choice import check_models
+from rebut_verifier.settings import VerifierSettings
 
 Checkup = Callable[[], Awaitable[str]]
 
@@ -70,14 +72,18 @@ def checkups(flags: Flags, server: str | None, repo: str | None) -> list[tuple[s
         return found
     if cli.server:
         return [*found, ("server", partial(_server, cli.server))]
+    url = repo if repo and "://" in repo else None
+    here = next((folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / ".git").exists()), None)
+    folder = None if url else Path(repo).expanduser() if repo else here
     return [
         *found,
         ("git", _git),
         ("bus", partial(_cluster_bus, cluster) if cluster.nats.url else _local_bus),
         *([("store", partial(_cluster_store, cluster))] if cluster.mongodb.url else []),
         ("sandbox", partial(_sandbox, flags)),
+        *([("project", partial(_project, flags, folder))] if folder else []),
         *_models(flags),
-        ("forges", partial(_forges, repo)),
+        ("forges", partial(_forges, url)),
     ]
 
 
@@ -175,6 +181,10 @@ async def _sandbox(flags: Flags) -> str:
     sandbox = SandboxSettings.load(**flags).make_sandbox()
     await sandbox.check()
     return f"{sandbox.name} works" if sandbox.isolates else "none, as you chose: code runs with all your rights"
+
+
+async def _project(flags: Flags, folder: Path) -> str:
+    return await (await LocalProject.open(folder, VerifierSettings.load(**flags))).check()
 
 
 def _models(flags: Flags) -> list[tuple[str, Checkup]]:

@@ -120,6 +120,7 @@ def verify_command(evidence: Evidence, evidence_file: str | None) -> str:
 def portable(evidence: Evidence) -> str:
     """As much of the evidence as `rebut verify --evidence` needs, for a reviewer who has only the pull request."""
     fields = {"schema_version", "verdict", "base", "head", "tree", "declarations"}
+    fields |= {"recipe"} if evidence.recipe else set()
     # GitLab looks for closing words in code blocks too. JSON can spell what they point at in another way.
     spelt = {ord("#"): r"\u0023", ord("`"): r"\u0060"}
     document = evidence.model_dump_json(include=fields).translate(spelt)

@@ -11,6 +11,7 @@ from rebut_schemas.issue import Reference
 from rebut_schemas.objection import ObjectionEntry, TestProof
 from rebut_schemas.replies import Task
 from rebut_schemas.run import Work
+from rebut_shared import repair
 
 PRIORS_PER_ROLE = 3
 
@@ -32,7 +33,10 @@ def _fields(state: State, job: Work) -> dict[str, Any]:
         case "take-turn":
             number = state.turns_taken.get(job.role or "", 0) + 1
             turn = {"role": job.role, "side": job.side, "task": job.task, "number": number}
-            return workspace | turn | {"brief": brief(state, job), "allowance": job.allowance}
+            given: dict[str, Any] = workspace | {"brief": brief(state, job)}
+            if job.task == "repair-recipe" and state.workspace:
+                given = repair.assignment(state.workspace, state.recipe_failures)
+            return turn | given | {"allowance": job.allowance}
         case "run-red":
             ancestors = {"source": state.base, "frozen": state.frozen_at, "delivered": state.delivered}
             return workspace | ancestors | {"validations": state.declared, "adopt": _to_adopt(state)}

@@ -8,7 +8,7 @@ from typing import Self
 
 from cachetools import LRUCache
 
-from rebut_repo.project import Project
+from rebut_repo.project import Config, Project
 from rebut_repo.sandbox import SandboxSettings
 from rebut_repo.workspaces import Workspaces
 from rebut_schemas.run import Seat
@@ -36,7 +36,9 @@ class RepoGuide:
     team_skills: dict[str, Skill]
 
     @classmethod
-    async def read(cls, workspaces: Workspaces, workspace: Workspace, settings: SandboxSettings) -> Self:
+    async def read(
+        cls, workspaces: Workspaces, workspace: Workspace, settings: SandboxSettings, config: Config | None = None
+    ) -> Self:
         files = await workspaces.files(workspace, workspace.base)
         ours = [PurePosixPath(path) for path in files if path.startswith((ROLES, SKILLS))]
         roles = [str(path) for path in ours if str(path.parent) == ROLES and path.suffix == ".md"]
@@ -52,7 +54,7 @@ class RepoGuide:
         team_skills = {skill.name: skill for skill in (_skill(path, contents[path]) for path in skills)}
         known = built_in_skills() | team_skills
         return cls(
-            project=await Project.load(workspaces, workspace, settings),
+            project=await Project.load(workspaces, workspace, settings, config),
             index=index(files),
             conventions=conventions.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"),
             nested_conventions=[path.removesuffix(AGENTS) for path in files if path.endswith(f"/{AGENTS}")],
@@ -83,12 +85,12 @@ class RepoGuides:
 
     def __init__(self, workspaces: Workspaces, settings: SandboxSettings) -> None:
         self.workspaces, self.settings = workspaces, settings
-        self._recent = LRUCache[str, RepoGuide](CACHED_GUIDES)
+        self._recent = LRUCache[tuple[str, str], RepoGuide](CACHED_GUIDES)
 
     async def of(self, workspace: Workspace) -> RepoGuide:
-        if workspace.base not in self._recent:
-            self._recent[workspace.base] = await RepoGuide.read(self.workspaces, workspace, self.settings)
-        return self._recent[workspace.base]
+        if (key := (workspace.base, workspace.recipe)) not in self._recent:
+            self._recent[key] = await RepoGuide.read(self.workspaces, workspace, self.settings)
+        return self._recent[key]
 
 
 def _role(path: str, content: bytes, skills: dict[str, Skill]) -> Role:

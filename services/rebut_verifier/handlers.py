@@ -5,16 +5,18 @@ from typing import Any
 
 from rebut_repo.project import Project
 from rebut_repo.workspaces import Workspaces
-from rebut_schemas.results import BaselineRan, ChangeVerified, Outcome, ProofsChecked, RedRan
+from rebut_schemas.results import BaselineRan, ChangeVerified, Outcome, ProofsChecked, RecipeFailed, RedRan
 from rebut_schemas.work import CheckProofs, RunBaseline, RunRed, VerifierRequest, VerifyChange
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
+from rebut_shared.errors import RebutError
 from rebut_verifier import frozen_tests, proofs
 from rebut_verifier.change.split import split
 from rebut_verifier.execution.baseline import take_baseline
 from rebut_verifier.execution.executor import Executor
 from rebut_verifier.execution.suite_result import FAILING
 from rebut_verifier.execution.suites import choose_suites
+from rebut_verifier.recipes import for_repair, require_real_tests
 from rebut_verifier.red import run_red
 from rebut_verifier.settings import VerifierSettings
 from rebut_verifier.verify import verify
@@ -34,14 +36,17 @@ class Verifier:
 
         self.memory = memory
 
+    async def executor(self, request: VerifierRequest) -> Executor:
+        memory, key = self.memory(request.run), (request.workspace.base, request.workspace.recipe)
+        if key not in memory:
+            memory[key] = await Project.load(self.workspaces, request.workspace, self.settings)
+        return Executor(memory[key], self.workspaces, self.blobs, memory)
+
     async def handle(self, request: VerifierRequest) -> Outcome:
-        memory, base = self.memory(request.run), request.workspace.base
-        if base not in memory:
-            memory[base] = await Project.load(self.workspaces, request.workspace, self.settings)
-        executor = Executor(memory[base], self.workspaces, self.blobs, memory)
+        if isinstance(request, RunBaseline):
+            return await self.baseline_or_failure(request)
+        executor = await self.executor(request)
         match request:
-            case RunBaseline():
-                return await self.baseline(executor, request.workspace)
             case RunRed():
                 return await self.red(await choose_suites(executor, request.workspace), request)
             case CheckProofs():
@@ -75,13 +80,26 @@ class Verifier:
             since_delivered=follow_up.files if follow_up else None,
         )
 
-    async def baseline(self, executor: Executor, workspace: Workspace) -> BaselineRan:
+    async def baseline_or_failure(self, request: RunBaseline) -> BaselineRan | RecipeFailed:
+        try:
+            executor = await self.executor(request)
+        except RebutError as error:
+            return await for_repair(error, None, request.workspace)
         await executor.project.sandbox.check()
+        try:
+            return await self.baseline(executor, request.workspace)
+        except RebutError as error:
+            base = await executor.base_tree(request.workspace)
+            return await for_repair(error, executor.project, base.workspace)
+
+    async def baseline(self, executor: Executor, workspace: Workspace) -> BaselineRan:
         executor = await choose_suites(executor, workspace)
         project = executor.project
         # A service that the tests reach may have gone since, and no model is to be paid before that is known.
         run = await take_baseline(
             executor, await executor.base_tree(workspace), fresh=project.sandbox.grants.reach_outside
         )
+        if workspace.recipe:
+            await require_real_tests(executor, await executor.base_tree(workspace))
         passed, failed = len(run.having("passed")), len(run.having("failed", "unloadable"))
         return BaselineRan(test_command=project.test_command, detected=project.detected, passed=passed, failed=failed)

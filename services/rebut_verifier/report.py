@@ -92,6 +92,7 @@ def notes(evidence: Evidence) -> list[str]:
         "Mutants": mutants(evidence),
         "The planted failure": "Rebut's own test, which shows that failures are reported" if is_planted else "",
         "Commands": evidence.detected,
+        "The model-written recipe": "; ".join(filter(None, evidence.recipe.splitlines())),
         "Left out, as out of the change's reach": ", ".join(evidence.unaffected_suites),
         "Toolchains": ", ".join(evidence.toolchains),
         "Sandbox": sandbox,

@@ -51,6 +51,8 @@ def compared(runs: FourRuns) -> Evidence:
     causes = {test: hold.account() for test in found.regressions if hold and hold.fault}
     green = runs.done.get("green")
     refused = [NotRun(what="part of the set-up", why=green.refusals)] if green and green.refusals else []
+    why = "The model-written recipe names no suite in its folder."
+    dropped = [NotRun(what=f"the detected suite {name}", why=why) for name in project.dropped]
     return Evidence(
         verdict="unproven",
         base=head.base,
@@ -66,13 +68,14 @@ def compared(runs: FourRuns) -> Evidence:
         changed_expectations=found.changed_expectations,
         excused=found.excused,
         failures=failures(found.failing | found.regressions | causes),
-        not_run=runs.blocked_by + runs.executor.not_run + runs.not_run + refused,
+        not_run=runs.blocked_by + runs.executor.not_run + dropped + runs.not_run + refused,
         blocked_by=runs.blocked_by,
         runs=runs.executor.records,
         sandbox=project.sandbox.name,
         grants=project.grants,
         services=project.services,
         detected=project.detected,
+        recipe=head.recipe,
         unaffected_suites=runs.executor.unaffected,
     )
 

@@ -51,3 +51,16 @@ async def test_doctor_names_a_wrong_nats_password_every_time(nats_url, monkeypat
     for _ in range(200):  # the server hangs up as it refuses, and the two race
         with pytest.raises(RebutError, match="Authorization Violation"):
             await examine()
+
+
+async def test_doctor_checks_the_project_without_setting_it_up(repo, monkeypatch):
+    def examine(config):
+        (repo / "rebut.toml").write_text(config)
+        return dict(checkups({}, server=None, repo=None))["project"]()
+
+    monkeypatch.chdir(repo)
+    found = await examine('setup = "exit 1"\n[checks]\nlint = "false"\n')
+    for words in ("python3 -m unittest", "toolchains: Python 3", "checks: lint"):
+        assert words in found
+    with pytest.raises(RebutError, match="is wrong: tset"):
+        await examine('tset = "x"')

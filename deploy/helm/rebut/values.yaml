@@ -54,6 +54,7 @@ specialists:
 
 # One Deployment each. An entry takes the same keys as `specialists`.
 roles:
+  build-engineer: {}
   codebase-researcher: {}
   requirements-synthesizer: {}
   ambiguity-reviewer: {}

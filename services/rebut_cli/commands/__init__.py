@@ -3,6 +3,7 @@
 MODULES = {
     "run": ["run", "review"],
     "demo": ["demo"],
+    "init": ["init"],
     "verify": ["verify"],
     "steer": ["answer", "approve", "resume", "cancel"],
     "inspect": ["list", "show", "watch"],

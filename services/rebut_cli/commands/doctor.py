@@ -14,14 +14,17 @@ from rebut_shared.wording import count
 
 
 def doctor(
-    repo: Annotated[str | None, Option(metavar="URL", help="A repository on a forge, to check the rights to.")] = None,
+    repo: Annotated[
+        str | None,
+        Option(metavar="DIR|URL", help="A project (by default this one), or a forge's repository."),
+    ] = None,
     model: options.Model = None,
     challenger_model: options.ChallengerModel = None,
     sandbox: options.Sandbox = None,
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check settings, programs, the sandbox, models and forge rights.
+    """Check settings, programs, the sandbox, the project, models and forge rights.
 
     Each model is asked for one tool call and one short reply. Exits 1 if a check fails.
     """

@@ -9,6 +9,7 @@ from rich.console import Console
 from typer import Exit, Option
 
 from rebut_cli.commands import options
+from rebut_cli.terminal.output import show_progress
 from rebut_repo.git import has_uncommitted_work
 from rebut_schemas.evidence import Declarations
 from rebut_shared.errors import RebutError
@@ -57,7 +58,9 @@ def verify(
     if not head and asyncio.run(has_uncommitted_work(repo)):
         print("rebut: Only commits are verified, so your uncommitted work is left out.", file=sys.stderr)
 
-    found = asyncio.run(standalone.verify_branch(settings, repo, base, head or "HEAD", declarations, config))
+    show_progress()
+    recipe = claimed.recipe if claimed else ""
+    found = asyncio.run(standalone.verify_branch(settings, repo, base, head or "HEAD", declarations, config, recipe))
     if claimed:
         found.broken_claims = evidence_file.broken_claims(claimed, found)
         found.reasons.append(f"{'Not every' if found.broken_claims else 'Every'} claim of {evidence} holds.")

@@ -10,7 +10,7 @@ from rebut_cli.client.base import Client, Steering
 from rebut_cli.terminal import report
 from rebut_cli.terminal.live import LiveView
 from rebut_cli.terminal.loop import run_with
-from rebut_cli.terminal.output import console, fail, line, print_json, show
+from rebut_cli.terminal.output import console, fail, line, print_json, show, show_progress
 from rebut_schemas.api import NewRun
 from rebut_schemas.run import Run
 from rebut_shared.errors import RebutError
@@ -40,6 +40,7 @@ async def steer(run: Run, command: Steering, client: Client) -> tuple[str, int]:
 def see_through(connect: Connect, opening: Opening, as_json: bool) -> NoReturn:
     """Follows a run, asks what it waits for, and exits with its code. No service runs while a person thinks."""
     name = None
+    show_progress()
 
     async def attend(client: Client) -> Run:
         nonlocal name

@@ -28,6 +28,7 @@ UNPRICED = (
 )
 
 DOING = {
+    "repair-recipe": "finding out how the tests are run",
     "research": "reading the code",
     "draft-spec": "drafting the spec",
     "revise-spec": "answering questions",

@@ -51,6 +51,8 @@ def _work(event: events.WorkFinished) -> Iterator[Remark]:
             yield from (Remark("!", "warning", warning, "warn") for warning in warnings)
         case results.BaselineRan(passed=passed, failed=failed):
             yield Remark("●", who, f"On the base, {count(passed, 'test')} passed and {failed} failed.", "good")
+        case results.RecipeFailed(cause=cause):
+            yield Remark("!", who, f"The base's tests do not run. {cause}", "warn")
         case results.RedRan(failures=failures):
             yield Remark("●", who, f"Before the change, {count(len(failures), 'new test')} failed.", "good")
         case results.ReferencesResolved(references=references):

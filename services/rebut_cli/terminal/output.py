@@ -14,6 +14,7 @@ from rich.theme import Theme
 
 from rebut_schemas.budget import Usage
 from rebut_shared.errors import RebutError
+from rebut_shared.progress import LISTENER
 from rebut_shared.wording import clip, cost, count
 
 THEME = Theme(
@@ -90,6 +91,11 @@ def show(out: Console, *shapes: RenderableType) -> None:
             out.print(shape, crop=False)
     out.file.write("".join(f"{row.rstrip(' ')}\n" for row in capture.get().splitlines()))
     out.file.flush()
+
+
+def show_progress() -> None:
+    """From now on, set-up tells on standard error how it goes."""
+    LISTENER.set(lambda words: print(line(words, limit=200).plain, file=sys.stderr, flush=True))
 
 
 def print_json(document: object) -> None:

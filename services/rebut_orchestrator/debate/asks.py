@@ -16,7 +16,7 @@ class WorkKind(NamedTuple):
 KINDS = {
     "take-turn": WorkKind(work.TakeTurn, "specialist", (results.Replied,)),
     "list-seats": WorkKind(work.ListSeats, "specialist", (results.SeatsListed,)),
-    "run-baseline": WorkKind(work.RunBaseline, "verifier", (results.BaselineRan,)),
+    "run-baseline": WorkKind(work.RunBaseline, "verifier", (results.BaselineRan, results.RecipeFailed)),
     "run-red": WorkKind(work.RunRed, "verifier", (results.RedRan,)),
     "check-proofs": WorkKind(work.CheckProofs, "verifier", (results.ProofsChecked,)),
     "verify-change": WorkKind(work.VerifyChange, "verifier", (results.ChangeVerified,)),

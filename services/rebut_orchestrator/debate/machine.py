@@ -14,7 +14,7 @@ from datetime import datetime
 from rebut_orchestrator.debate import commands
 from rebut_orchestrator.debate.asks import KINDS, Ask, side_of
 from rebut_orchestrator.debate.policy import budget, routing
-from rebut_orchestrator.debate.stages import build, delivery, spec
+from rebut_orchestrator.debate.stages import build, delivery, preparation, spec
 from rebut_orchestrator.debate.state import State, start
 from rebut_orchestrator.debate.step import PendingStep
 from rebut_orchestrator.debate.transitions import Stage, check_move
@@ -26,7 +26,7 @@ from rebut_schemas.results import Delivered, Failed, Outcome, Replied, Result
 from rebut_schemas.run import Options, Stop, Work
 from rebut_shared.steering import refusal
 
-RULES = spec.RULES | build.RULES | delivery.RULES
+RULES = preparation.RULES | spec.RULES | build.RULES | delivery.RULES
 COMMANDERS = ("gateway", "delivery")
 
 
@@ -156,6 +156,9 @@ def _stop_at(step: PendingStep, failure: Failed) -> None:
     elif failure.kind == "outage":
         next_step = f"{failure.next_step} The work so far is kept: rebut resume {state.run}".strip()
         step.escalate(Stop(kind="outage", reason=failure.cause, next_step=next_step))
+    elif state.stage == Stage.REPAIR_RECIPE:
+        preparation.give_up(step, f"No model repaired that: {failure.cause}")
+        _enter(step, Stage.BASELINE)
     elif state.stage in (Stage.SNAPSHOT, Stage.BASELINE):
         step.end("failed", Stop(kind="could-not-start", reason=failure.cause, next_step=failure.next_step))
     else:

@@ -29,6 +29,8 @@ class State(Run):
     attachments: list[Attachment] = []
     seats: list[Seat] = []
     test_command: str = ""
+    recipe_failures: list[results.RecipeFailed] = []
+    """Why each recipe so far did not work, the detected one first."""
     research: list[str] | None = None
 
     requested: int = 0
@@ -246,6 +248,9 @@ def _status(state: State, event: Event) -> None:
         case events.RunResumed():
             if state.status == "failed":
                 state.setbacks, state.judgements, state.catch_ups, state.weakenings = [], 0, 0, 0
+                if state.stage == "baseline":  # what was missing may have been installed since
+                    state.recipe_failures = []
+                    _use_recipe(state, "")
             state.status, state.stop = "running", None
             state.extra = state.extra | {state.phase: [*state.extra.get(state.phase, []), event.more]}
 
@@ -297,6 +302,8 @@ def _reply(state: State, work: Work, outcome: results.Replied) -> None:
     role = work.role or ""
     state.turns_taken = state.turns_taken | {role: state.turns_taken.get(role, 0) + 1}
     match outcome.reply:
+        case replies.RecipeDraft(recipe=recipe):
+            _use_recipe(state, recipe)
         case replies.Research(notes=notes):
             state.research = notes
         case replies.TestPlan() as plan:
@@ -333,7 +340,9 @@ def _reply(state: State, work: Work, outcome: results.Replied) -> None:
 def _fact(state: State, outcome: Outcome) -> None:
     match outcome:
         case results.SnapshotTaken(workspace=workspace):
+            recipe = state.workspace.recipe if state.workspace else ""
             state.workspace, state.base, state.verified = workspace, workspace.base, False
+            _use_recipe(state, recipe)
             state.issue = outcome.issue or state.issue
             if not state.pull_request:
                 state.base_branch, state.warnings = outcome.base_branch, outcome.warnings
@@ -349,6 +358,8 @@ def _fact(state: State, outcome: Outcome) -> None:
             state.seats = outcome.seats
         case results.BaselineRan():
             state.test_command = outcome.test_command
+        case results.RecipeFailed():
+            state.recipe_failures = [*state.recipe_failures, outcome]
         case results.RedRan():
             state.workspace, state.red_run, state.tests = outcome.workspace, outcome, "red"
             state.adopted |= {objection.id for objection in state.having("mending")}
@@ -357,6 +368,10 @@ def _fact(state: State, outcome: Outcome) -> None:
             state.frozen_at, state.since_delivered = state.commit, outcome.since_delivered
             state.adopted |= {objection.id for objection in state.having("mending")}
     state.title = state.issue.title
+
+
+def _use_recipe(state: State, recipe: str) -> None:
+    state.workspace = state.workspace and state.workspace.model_copy(update={"recipe": recipe.strip()})
 
 
 def _hear(state: State, target: str) -> None:

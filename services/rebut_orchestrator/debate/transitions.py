@@ -12,6 +12,7 @@ class Stage(StrEnum):
 
     SNAPSHOT = "snapshot"
     BASELINE = "baseline"
+    REPAIR_RECIPE = "repair-recipe"
     DRAFT_SPEC = "draft-spec"
     RESEARCH = "research"
     QUESTION_SPEC = "question-spec"
@@ -45,7 +46,8 @@ NEXT_IN_DELIVERY = {Stage.PACKAGE, Stage.CHALLENGE_DELIVERY, Stage.CHECK_DELIVER
 
 SUCCESSORS: dict[Stage, set[Stage]] = {
     Stage.SNAPSHOT: {Stage.BASELINE},
-    Stage.BASELINE: {Stage.DRAFT_SPEC, Stage.VERIFY},
+    Stage.BASELINE: {Stage.REPAIR_RECIPE, Stage.DRAFT_SPEC, Stage.VERIFY},
+    Stage.REPAIR_RECIPE: {Stage.BASELINE},
     Stage.DRAFT_SPEC: NEXT_IN_SPEC | {Stage.RESEARCH},
     Stage.RESEARCH: {Stage.REVISE_SPEC},
     Stage.QUESTION_SPEC: NEXT_IN_SPEC | {Stage.REVISE_SPEC},

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from rebut_repo.project.recipe import parse_recipe
 from rebut_schemas.objection import ObjectionEntry, Response, TestProof
 from rebut_schemas.replies import (
     Challenge,
@@ -13,6 +14,7 @@ from rebut_schemas.replies import (
     MapNode,
     Pointer,
     Questioning,
+    RecipeDraft,
     Reply,
     ReviewMap,
     SpecDraft,
@@ -21,6 +23,7 @@ from rebut_schemas.replies import (
 )
 from rebut_schemas.spec import Spec
 from rebut_schemas.work import Brief, TakeTurn
+from rebut_shared.errors import RebutError
 
 LONGEST_TITLE = 72
 ENDS_AS_QUESTION = re.compile(r"[?\uff1f\u061f\u037e]\W*$")
@@ -44,6 +47,11 @@ class Files:
 def faults(request: TakeTurn, reply: Reply, files: Files) -> Iterator[str]:
     brief = request.brief
     match reply:
+        case RecipeDraft():
+            try:
+                parse_recipe(reply.recipe)
+            except RebutError as error:
+                yield str(error)
         case SpecDraft():
             yield from _spec(reply.spec)
             yield from _answers(reply, brief)

@@ -30,7 +30,7 @@ async def choose_suites(executor: Executor, workspace: Workspace, focus: bool = 
     for suites in (*needed, wanted):
         if suites and all(suite.name in errors for suite in suites):
             error = errors[suites[0].name]
-            raise RebutError(f"In the suite {suites[0].name}: {error.cause}", error.next_step)
+            raise RebutError(f"In the suite {suites[0].name}: {error.cause}", error.next_step) from error
     chosen = executor.narrowed(working)
     chosen.unaffected = [suite.name for suite in project.suites if suite not in wanted]
     chosen.not_run = [gap(suite, errors[suite.name]) for suite in wanted if suite not in working]

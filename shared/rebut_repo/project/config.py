@@ -73,6 +73,11 @@ class Config(SuiteConfig):
     source_paths: list[str] = []
     """Files that count as source, whatever their names suggest."""
 
+    @property
+    def names_commands(self) -> bool:
+        """Whether it says which suites there are, rather than leave that to detection."""
+        return bool(self.suites or self.test or self.setup is not None or self.directory != ".")
+
     @model_validator(mode="after")
     def one_form(self) -> Self:
         if self.suites and (given := sorted(self.model_fields_set & set(SuiteConfig.model_fields))):

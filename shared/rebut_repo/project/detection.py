@@ -62,7 +62,7 @@ async def equipped(suite: Suite, survey: Survey) -> Suite:
 
 
 async def plan_suites(config: Config, survey: Survey) -> list[Suite]:
-    if config.suites or config.test or config.setup is not None or config.directory != ".":
+    if config.names_commands:
         given = config.suites or {config.directory: config}
         return named([suite for name, own in given.items() for suite in await configured(name, own, survey)])
     suites = [suite for language in LANGUAGES for suite in await discover(language, survey)]

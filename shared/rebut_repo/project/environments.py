@@ -25,6 +25,7 @@ from rebut_repo.workspaces import Checkout, Entry, Workspaces
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
 from rebut_shared.files import locked, write_atomically
+from rebut_shared.progress import progress
 
 
 class SetupFailed(RebutError):
@@ -170,17 +171,18 @@ class Environments:
         files = await self.workspaces.files(workspace)
         watch = await asyncio.to_thread(Watch, checkout, files)
         network, timeout = SetupNetwork(self.workspaces, self.sandbox, workspace), self.config.setup_timeout
-        done, traffic = await network.run(
-            command,
-            checkout,
-            hosts,
-            timeout=timeout,
-            directory=self.suite.root,
-            mounts=self._own_git(checkout),
-            toolchains=filter(None, [self.suite.toolchain]),
-        )
-        if not done.ok:
-            raise SetupFailed(command, done, traffic)
+        async with progress("Set-up" if self.suite.root == "." else f"Set-up in {self.suite.root}", command):
+            done, traffic = await network.run(
+                command,
+                checkout,
+                hosts,
+                timeout=timeout,
+                directory=self.suite.root,
+                mounts=self._own_git(checkout),
+                toolchains=filter(None, [self.suite.toolchain]),
+            )
+            if not done.ok:
+                raise SetupFailed(command, done, traffic)
         environment = await Environment.survey(checkout, self.sandbox, files, command, watch.touched())
         environment.traffic = traffic
         own = {f"files/{place}" for path in before for place in lineage(path)}

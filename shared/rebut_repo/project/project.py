@@ -16,6 +16,7 @@ from rebut_repo.project.detection import find_suites, survey_commit
 from rebut_repo.project.environments import Environments, digest
 from rebut_repo.project.file_kinds import Kind, Layout, called_files, is_manifest
 from rebut_repo.project.manifests import blend
+from rebut_repo.project.recipe import keep_checks, with_recipe
 from rebut_repo.project.services import Services
 from rebut_repo.project.session import Session
 from rebut_repo.project.suite import Suite
@@ -45,6 +46,8 @@ class Project:
         """Where checks, proofs and the roles' commands start."""
         self.recipe = ""
         """Where the settings came from, if not from the base."""
+        self.dropped: list[str] = []
+        """The detected suites in folders for which a model-written recipe names none."""
         commands = [(suite.directory, command) for suite in suites for command in (suite.test, *suite.checks.values())]
         commands += [(self.directory, command) for command in config.checks.values()]
         self.scripts = {path for folder, command in commands for path in called_files([command], folder, files)}
@@ -60,12 +63,19 @@ class Project:
     async def load(
         cls, workspaces: Workspaces, workspace: Workspace, settings: SandboxSettings, config: Config | None = None
     ) -> Self:
-        """The project under the base's rebut.toml, or under `config` in its place."""
+        """The project under the base's rebut.toml, or under `config` in its place, and the workspace's recipe."""
         config = config or await read_config(workspaces, workspace)
         sandbox = settings.make_sandbox(grants_in_effect(config.grants, settings.grants))
         base = await workspaces.at(workspace, workspace.base)
-        suites = await find_suites(config, await survey_commit(workspaces, base, sandbox))
-        return cls(workspaces, sandbox, config, await workspaces.files(base), suites)
+        survey, files = await survey_commit(workspaces, base, sandbox), await workspaces.files(base)
+        found = await find_suites(config, survey)
+        if not workspace.recipe:
+            return cls(workspaces, sandbox, config, files, found)
+        config = with_recipe(config, workspace.recipe)
+        project = cls(workspaces, sandbox, config, files, keep_checks(await find_suites(config, survey), found))
+        project.recipe, named = "a model-written recipe", {suite.directory for suite in project.suites}
+        project.dropped = [suite.name for suite in found if suite.test and suite.directory not in named]
+        return project
 
     def narrowed(self, suites: list[Suite]) -> Self:
         """The same project, in which only some of the suites are run."""

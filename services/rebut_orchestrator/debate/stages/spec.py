@@ -1,42 +1,20 @@
-"""Getting ready, and the Spec phase: each question ends in an answer, a written assumption, or a person."""
+"""The Spec phase: each question ends in an answer, a written assumption, or a person."""
 
 import re
 
 from rebut_orchestrator.debate import turns
-from rebut_orchestrator.debate.asks import Ask, turn
+from rebut_orchestrator.debate.asks import turn
 from rebut_orchestrator.debate.policy import confidence, routing
 from rebut_orchestrator.debate.state import State
 from rebut_orchestrator.debate.step import PendingStep, StageRule
 from rebut_orchestrator.debate.transitions import Stage
-from rebut_schemas import events, work
+from rebut_schemas import events
 from rebut_schemas.replies import Questioning, SpecDraft
 from rebut_schemas.run import Stop
 from rebut_schemas.spec import Answer, Assumption, Interpretation, Question, QuestionEntry, Spec
 from rebut_schemas.turn import Payload
 
 SYNTHESIZER = "requirements-synthesizer"
-
-
-def after_snapshot(step: PendingStep) -> Stage:
-    state = step.state
-    if state.mode == "review" and state.commit == state.base:
-        reason = f"{state.source.head} has no commit that its base lacks, so there is nothing to review."
-        next_step = "Commit the change, or give an earlier --base."
-        step.end("failed", Stop(kind="could-not-start", reason=reason, next_step=next_step))
-        return Stage.SNAPSHOT
-    return Stage.BASELINE
-
-
-def ask_for_baseline(state: State) -> list[Ask]:
-    has_context = state.links or state.attachments or "://" in state.issue.text or not state.issue.text
-    return [Ask(work.RunBaseline), Ask(work.ListSeats), *([Ask(work.ResolveReferences)] if has_context else [])]
-
-
-def after_baseline(step: PendingStep) -> Stage:
-    if step.state.mode == "review":
-        routing.route(step, "complex", "A review hears every Challenger.")
-        return Stage.VERIFY
-    return Stage.DRAFT_SPEC
 
 
 def after_draft(step: PendingStep) -> Stage:
@@ -188,8 +166,6 @@ def _gist(question: Question) -> str:
 
 
 RULES = {
-    Stage.SNAPSHOT: StageRule("spec", lambda _: [Ask(work.TakeSnapshot)], after_snapshot),
-    Stage.BASELINE: StageRule("spec", ask_for_baseline, after_baseline),
     Stage.DRAFT_SPEC: StageRule("spec", lambda _: [turn(SYNTHESIZER, "draft-spec")], after_draft),
     Stage.RESEARCH: StageRule("spec", lambda _: [turn("codebase-researcher", "research")], after_research),
     Stage.QUESTION_SPEC: StageRule(
