@@ -88,6 +88,12 @@ class SnapshotTaken(Model):
     warnings: list[str] = []
 
 
+class HistoryPacked(Model):
+    type: Literal["history-packed"] = "history-packed"
+    pack: Blob | None = None
+    """None where the base has no ancestor that could be had."""
+
+
 class Delivered(Model):
     type: Literal["delivered"] = "delivered"
     pull_request: PullRequest
@@ -153,6 +159,7 @@ Outcome = Annotated[
     | ProofsChecked
     | ChangeVerified
     | SnapshotTaken
+    | HistoryPacked
     | Delivered
     | DeliveryHeld
     | BranchMoved

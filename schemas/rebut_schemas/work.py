@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from rebut_schemas.base import Commit, Complexity, Document, Model, Name, Phase, Side
+from rebut_schemas.base import Blob, Commit, Complexity, Document, Model, Name, Phase, Side
 from rebut_schemas.budget import Allowance
 from rebut_schemas.evidence import Declarations, Evidence, TestFailure, Validation
 from rebut_schemas.issue import Attachment, Issue, Reference
@@ -63,6 +63,8 @@ class TakeTurn(Request):
     workspace: Workspace
     brief: Brief
     allowance: Allowance
+    history: Blob | None = None
+    """A git pack of the base's latest ancestors, once it is ready."""
 
 
 class ListSeats(Request):
@@ -129,6 +131,14 @@ class TakeSnapshot(Request):
     """An issue that has only its address so far. Delivery reads it, if it is on the source's forge."""
 
 
+class PackHistory(Request):
+    """No stage waits for it, so that a long history does not delay a run."""
+
+    type: Literal["pack-history"] = "pack-history"
+    source: Source
+    base: Commit
+
+
 class Deliver(Request):
     """Commits the run's new milestones to its branch, and opens or updates the pull request."""
 
@@ -168,5 +178,5 @@ class LearnPriors(Request):
 
 SpecialistRequest = Annotated[TakeTurn | ListSeats, Field(discriminator="type")]
 VerifierRequest = Annotated[RunBaseline | RunRed | CheckProofs | VerifyChange, Field(discriminator="type")]
-DeliveryRequest = Annotated[TakeSnapshot | Deliver | ReportStatus, Field(discriminator="type")]
+DeliveryRequest = Annotated[TakeSnapshot | PackHistory | Deliver | ReportStatus, Field(discriminator="type")]
 PriorsRequest = Annotated[RecallPriors | LearnPriors, Field(discriminator="type")]

@@ -2,10 +2,10 @@
 
 from rebut_delivery.origin import Mirror, open_origin
 from rebut_delivery.settings import DeliverySettings
-from rebut_repo.git import has_uncommitted_work, merge_base
-from rebut_repo.workspaces import Workspaces
-from rebut_schemas.results import SnapshotTaken
-from rebut_schemas.work import TakeSnapshot
+from rebut_repo.git import GitError, has_uncommitted_work, merge_base
+from rebut_repo.workspaces import Workspaces, history
+from rebut_schemas.results import HistoryPacked, SnapshotTaken
+from rebut_schemas.work import PackHistory, TakeSnapshot
 
 
 async def take_snapshot(settings: DeliverySettings, workspaces: Workspaces, request: TakeSnapshot) -> SnapshotTaken:
@@ -37,3 +37,13 @@ async def take_snapshot(settings: DeliverySettings, workspaces: Workspaces, requ
     if not source.forge and await has_uncommitted_work(origin.path):
         taken.warnings = [f"Uncommitted work in {origin.path} is left out. Commit it first to include it."]
     return taken
+
+
+async def pack_history(settings: DeliverySettings, workspaces: Workspaces, request: PackHistory) -> HistoryPacked:
+    async with open_origin(settings, request.source) as origin:
+        try:
+            pack = await history.pack(origin.path, request.base)
+        except GitError:  # another replica took the snapshot
+            await origin.refresh()
+            pack = await history.pack(origin.path, request.base)
+    return HistoryPacked(pack=await workspaces.blobs.put(pack) if pack else None)

@@ -36,7 +36,7 @@ def _fields(state: State, job: Work) -> dict[str, Any]:
             given: dict[str, Any] = workspace | {"brief": brief(state, job)}
             if job.task == "repair-recipe" and state.workspace:
                 given = repair.assignment(state.workspace, state.recipe_failures)
-            return turn | given | {"allowance": job.allowance}
+            return turn | given | {"allowance": job.allowance, "history": state.history_pack}
         case "run-red":
             ancestors = {"source": state.base, "frozen": state.frozen_at, "delivered": state.delivered}
             return workspace | ancestors | {"validations": state.declared, "adopt": _to_adopt(state)}
@@ -49,6 +49,8 @@ def _fields(state: State, job: Work) -> dict[str, Any]:
             return {"source": state.source.model_copy(update={"base": state.base, "head": state.branch})}
         case "take-snapshot":
             return {"source": state.source, "issue": None if state.issue.text else state.issue}
+        case "pack-history":
+            return {"source": state.source, "base": state.base}
         case "resolve-references":
             return {"issue": state.issue, "links": state.links, "attachments": state.attachments}
         case "recall-priors":

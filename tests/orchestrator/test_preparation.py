@@ -51,3 +51,10 @@ def test_repairs_are_bounded_and_resuming_starts_from_detection(answer, turns):
     run.script.clear()
     run.settle(ResumeRun(run="r"))
     assert (run.state.status, run.state.workspace.recipe) == ("delivered", "")
+
+
+def test_history_is_packed_once_beside_the_stages_and_reaches_the_roles():
+    run = World().start().settle()
+
+    assert [event.work.errand for event in run.events("work-requested") if event.work.kind == "pack-history"] == [True]
+    assert run.turns()[-1].history == BLOB

@@ -142,6 +142,7 @@ def delivered(request):
 
 AGREEABLE = {
     "take-snapshot": snapshot,
+    "pack-history": lambda _: results.HistoryPacked(pack=BLOB),
     "list-seats": lambda _: results.SeatsListed(seats=SEATS),
     "run-baseline": lambda _: results.BaselineRan(test_command="test", detected="", passed=1, failed=0),
     "run-red": repository.red,

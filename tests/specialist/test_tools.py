@@ -269,3 +269,26 @@ async def test_a_role_can_mend_a_change_that_broke_set_up(stage):
     )
     assert "cannot be set up" in ran
     assert b"broken" not in await stage.workspaces.read(outcome.workspace, "pyproject.toml")
+
+
+async def test_a_file_is_read_and_edited_in_the_encoding_that_is_declared_for_it(stage):
+    files = {
+        "a.py": ("#!/bin/python\n# -*- coding: shift_jis -*-\n# 三を足す\n", "shift_jis", "三", "四"),
+        "b.xml": ("<?xml version='1.0' encoding='windows-1251'?>\n<a>три</a>\n", "cp1251", "три", "два"),
+        "old/c.txt": ("trois\n", "latin-1", "trois", "été"),
+        "d.sql": ("-- 三个\n", "gbk", "三", "四"),
+        "e.ps1": ("\ufeff# drei\n", "utf-16-be", "drei", "fünf"),
+        "f.py": ("# coding: no-such\n# drei ü\n", "utf-8", "drei", "fünf"),
+    }
+    declared = {".editorconfig": "[*]\ncharset = utf-8\n[old/**.{txt,md}]\ncharset = latin1\n"}
+    declared[".gitattributes"] = "*.sql encoding=GBK\n"
+    await stage.repo(declared | {path: text.encode(encoding) for path, (text, encoding, *_) in files.items()})
+    edits = [tool("edit_file", path=path, old=old, new=new) for path, (*_, old, new) in files.items()]
+    fresh = "# coding: euc_jp\n# 日\n"
+    (*shown, _), outcome = await stage.use(
+        *(tool("read_file", path=path) for path in files), [*edits, tool("write_file", path="g.py", content=fresh)]
+    )
+    assert all(old in text for text, (*_, old, _) in zip(shown, files.values(), strict=True))
+    assert await stage.workspaces.read_many(outcome.workspace, [*files, "g.py"]) == {"g.py": fresh.encode("euc_jp")} | {
+        path: text.replace(old, new).encode(encoding) for path, (text, encoding, old, new) in files.items()
+    }

@@ -21,6 +21,7 @@ KINDS = {
     "check-proofs": WorkKind(work.CheckProofs, "verifier", (results.ProofsChecked,)),
     "verify-change": WorkKind(work.VerifyChange, "verifier", (results.ChangeVerified,)),
     "take-snapshot": WorkKind(work.TakeSnapshot, "delivery", (results.SnapshotTaken,)),
+    "pack-history": WorkKind(work.PackHistory, "delivery", (results.HistoryPacked,)),
     "deliver": WorkKind(work.Deliver, "delivery", (results.Delivered, results.DeliveryHeld, results.BranchMoved)),
     "report-status": WorkKind(work.ReportStatus, "delivery", (results.Done,)),
     "resolve-references": WorkKind(work.ResolveReferences, "context", (results.ReferencesResolved,)),

@@ -167,6 +167,8 @@ def _stop_at(step: PendingStep, failure: Failed) -> None:
 
 def _send_errands(step: PendingStep, before: State | None) -> None:
     state = step.state
+    if before and state.workspace and not before.workspace and state.status == "running":
+        _request(step, Ask(work.PackHistory), errand=True)
     stopped = any(event.type in ("run-escalated", "run-ended", "run-delivered") for event in step.events)
     moved = not before or stopped or (state.status, state.phase) != (before.status, before.phase)
     if moved and state.mode == "change":

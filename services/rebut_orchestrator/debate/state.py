@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Literal, TypeVar
 
 from rebut_schemas import events, replies, results
-from rebut_schemas.base import Phase
+from rebut_schemas.base import Blob, Phase
 from rebut_schemas.budget import Budget, Charge, Usage
 from rebut_schemas.events import Event
 from rebut_schemas.evidence import Validation
@@ -28,6 +28,7 @@ class State(Run):
     links: list[str] = []
     attachments: list[Attachment] = []
     seats: list[Seat] = []
+    history_pack: Blob | None = None
     test_command: str = ""
     recipe_failures: list[results.RecipeFailed] = []
     """Why each recipe so far did not work, the detected one first."""
@@ -350,6 +351,8 @@ def _fact(state: State, outcome: Outcome) -> None:
                 state.delivered = state.frozen_at = workspace.commit
                 state.carried = state.frozen_validations = state.delivered_validations
                 state.validations = [validation for validation in state.validations if validation in state.carried]
+        case results.HistoryPacked():
+            state.history_pack = outcome.pack
         case results.ReferencesResolved():
             state.references, state.issue = outcome.references, outcome.issue or state.issue
         case results.PriorsRecalled():

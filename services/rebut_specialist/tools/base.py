@@ -1,6 +1,7 @@
 """What tools have in common: paths that stay inside the repository, and output that is bounded."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from rebut_repo.workspaces import Checkout
 from rebut_schemas.docstrings import describe_fields
 from rebut_shared.errors import RebutError
 from rebut_specialist.documents import Documents
+from rebut_specialist.tools.encodings import declared_encoding, is_wide
 from rebut_specialist.turn.working_copy import WorkingCopy
 
 PAGE_CHARS = 16_000
@@ -54,24 +56,29 @@ def read_bytes(file: Path) -> bytes:
 
 
 async def read_text(checkout: Checkout, file: Path, missing_ok: bool = False) -> tuple[str, str]:
-    """The text of a file on disk and its encoding, which .gitattributes may declare."""
+    """The text of a file on disk, and its encoding."""
     content = b"" if missing_ok and not file.exists() else read_bytes(file)
-    declared = await checkout.encoding(file.relative_to(checkout.path).as_posix())
+    path = file.relative_to(checkout.path).as_posix()
+    if not (converted := await checkout.encoding(path)):
+        return decode(content, await declared_encoding(checkout.workspaces, checkout.workspace, path, content))
     try:
-        return (content.decode(declared), declared) if declared else decode(content)
+        return content.decode(converted), converted
     except UnicodeDecodeError:
-        raise ToolError(f"the file is not in {declared}, as .gitattributes says it is.") from None
+        raise ToolError(f"the file is not in {converted}, as .gitattributes says it is.") from None
 
 
-def decode(content: bytes) -> tuple[str, str]:
-    """The text, and the encoding that gives every byte back. Latin-1 does so for whatever is not UTF-8."""
+def decode(content: bytes, declared: str | None) -> tuple[str, str]:
+    """The text, and an encoding that gives every byte back: the declared one, or else UTF-8, or else Latin-1."""
+    if declared and is_wide(declared) and content.isascii() and b"\0" not in content and content:
+        declared = None
+    for encoding in filter(None, (declared, "utf-8")):
+        with suppress(UnicodeError):
+            text = content.decode(encoding)
+            if "\0" not in text and (not content or text.encode(encoding) == content):
+                return text, encoding
     if b"\0" in content:
         raise ToolError("the file is binary.")
-    encoding = "utf-8-sig" if content.startswith(b"\xef\xbb\xbf") else "utf-8"
-    try:
-        return content.decode(encoding), encoding
-    except UnicodeDecodeError:
-        return content.decode("latin-1"), "latin-1"
+    return content.decode("latin-1"), "latin-1"
 
 
 def split_lines(text: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Tools that run something in the sandbox."""
 
+import re
 from collections import Counter
 
 from pydantic import Field
@@ -13,12 +14,13 @@ from rebut_specialist.turn.working_copy import WorkingCopy, ignored_notice
 
 START_CHARS, END_CHARS = 2000, 6000
 MAX_COMMAND_CHARS = 24_000
+READS_HISTORY = re.compile(r"\bgit\b.*\b(log|shortlog|blame|annotate|show|diff|rev-list|cat-file)\b")
 FEW_FILES = 3
 """When a command leaves more ignored files than this, they are taken for build output, but for those that it names."""
 
 
 class RunCommand(Tool, title="Run"):
-    """Runs a shell command in the project's environment. Set any variable that the test command sets for itself."""
+    """Runs a shell command, such as git log or blame, in the project. Set any variable that the test command sets."""
 
     command: str
     timeout: int = Field(120, ge=1, le=1800)
@@ -27,7 +29,8 @@ class RunCommand(Tool, title="Run"):
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         if len(self.command) > MAX_COMMAND_CHARS or "\0" in self.command:
             raise ToolError(f"a command has at most {MAX_COMMAND_CHARS} characters, and no NUL.")
-        execution = await (await working_copy.session()).run(self.command, timeout=self.timeout, quickly=True)
+        env = await working_copy.history() if READS_HISTORY.search(self.command) else {}
+        execution = await (await working_copy.session()).run(self.command, timeout=self.timeout, env=env, quickly=True)
         working_copy.has_executed |= not execution.timed_out
         ignored = await working_copy.newly_ignored()
         if len(ignored) > FEW_FILES:

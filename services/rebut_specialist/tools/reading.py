@@ -16,6 +16,7 @@ from rebut_specialist.tools.base import (
     read_text,
     split_lines,
 )
+from rebut_specialist.tools.encodings import declared_encoding
 from rebut_specialist.turn.working_copy import WorkingCopy
 
 MAX_ENTRIES = 100
@@ -74,28 +75,33 @@ class ReadFile(Tool):
     """As it is on the base commit, before any change."""
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
-        workspace, content = working_copy.workspace, None
+        text = None
         # A role is guided by the base's conventions, whatever the change under review has made of them.
         is_guide = self.path.rpartition("/")[2] == AGENTS and working_copy.role.writes not in ("source", "anything")
         if self.base or is_guide:
-            content = await working_copy.workspaces.read(workspace, self.path, workspace.base)
-        if content is None and not self.base:
-            content = await self._current(working_copy)
-        if content is None:
+            text = await self._committed(working_copy, working_copy.workspace.base)
+        if text is None and not self.base:
+            text = await self._current(working_copy)
+        if text is None:
             raise ToolError("there is no such file.")
-        lines = split_lines(decode(content)[0])
+        lines = split_lines(text.removeprefix("\ufeff"))
         return page([f"{number}\t{line}" for number, line in enumerate(lines, 1)], self.line, count=self.count)
 
-    async def _current(self, working_copy: WorkingCopy) -> bytes | None:
+    async def _committed(self, working_copy: WorkingCopy, commit: str) -> str | None:
+        workspaces, workspace = working_copy.workspaces, working_copy.workspace
+        if (content := await workspaces.read(workspace, self.path, commit)) is None:
+            return None
+        return decode(content, await declared_encoding(workspaces, workspace, self.path, content))[0]
+
+    async def _current(self, working_copy: WorkingCopy) -> str | None:
         if not working_copy.on_disk:
             files = await working_copy.files()
             if self.path in files and files[self.path].is_file:
-                return await working_copy.workspaces.read(working_copy.workspace, self.path)
+                return await self._committed(working_copy, working_copy.workspace.commit)
             if not any(f"{self.path}/".startswith(f"{path}/") for path in files):  # nor is it behind a link
                 return None
         checkout = await working_copy.checkout()
-        text, _ = await read_text(checkout, locate(checkout, self.path))
-        return text.encode()
+        return (await read_text(checkout, locate(checkout, self.path)))[0]
 
 
 class ReadDiff(Tool):

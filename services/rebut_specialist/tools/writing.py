@@ -7,6 +7,7 @@ from pydantic import Field
 
 from rebut_specialist.documents import Documents
 from rebut_specialist.tools.base import RepoPath, Tool, ToolError, locate, read_text
+from rebut_specialist.tools.encodings import is_wide, own_encoding
 from rebut_specialist.turn.working_copy import WorkingCopy, ignored_notice
 
 NEWLINE = re.compile(r"\r?\n")
@@ -22,7 +23,7 @@ class WriteFile(Tool):
         file = await _writable(working_copy, self.path)
         old, encoding = await read_text(await working_copy.checkout(), file, missing_ok=True)
         file.parent.mkdir(parents=True, exist_ok=True)
-        _write(file, _with_newlines_of(old, self.content), encoding)
+        _write(file, old, _with_newlines_of(old, self.content), encoding)
         return await _report("Written.", working_copy, file)
 
 
@@ -43,7 +44,7 @@ class EditFile(Tool):
             raise ToolError(f"`old` stands {len(matches)} times in the file. Give more of the lines around it.")
         start, end = matches[0].span()
         new = _with_newlines_of(text[start:] + text, self.new)
-        _write(file, text[:start] + new + text[end:], encoding)
+        _write(file, text, text[:start] + new + text[end:], encoding)
         return await _report("Edited.", working_copy, file)
 
 
@@ -81,7 +82,14 @@ def _with_newlines_of(model: str, text: str) -> str:
     return NEWLINE.sub(first[0], text) if first else text
 
 
-def _write(file: Path, text: str, encoding: str) -> None:
+def _write(file: Path, old: str, text: str, encoding: str) -> None:
+    """Keeps the file's encoding and its byte order mark, unless the new text declares another."""
+    before, after = (own_encoding(each.encode(errors="replace")) for each in (old, text))
+    if old.startswith("\ufeff"):
+        text = "\ufeff" + text.removeprefix("\ufeff")
+    elif after != before and not is_wide(encoding):
+        encoding = after or "utf-8"
+        text = text.removeprefix("\ufeff")
     try:
         file.write_bytes(text.encode(encoding))
     except UnicodeEncodeError as error:

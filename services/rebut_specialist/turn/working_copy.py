@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, suppress
 
 from rebut_repo.project import Session, SetupFailed, inline_tests
 from rebut_repo.project.manifests import runner_settings
-from rebut_repo.workspaces import Checkout, Entry, Workspaces
+from rebut_repo.workspaces import Checkout, Entry, Workspaces, history
 from rebut_schemas.objection import TestProof
 from rebut_schemas.work import TakeTurn
 from rebut_schemas.workspace import Workspace
@@ -30,7 +30,7 @@ class WorkingCopy:
         self.has_executed = False
         """Whether a command or the tests ran to their end. Rebut sees this only of its own tools."""
         self._seen_ignored: set[str] = set()
-        self._stack = stack
+        self._stack, self._history = stack, request.history
         self._files: dict[str, Entry] = {}
         self._checkout: Checkout | None = None
         self._session: Session | SetupFailed | None = None
@@ -63,6 +63,14 @@ class WorkingCopy:
             raise self._session
         assert self._session
         return self._session
+
+    async def history(self) -> dict[str, str]:
+        """The variables under which git sees the base's ancestors. There are none if those cannot be had."""
+        if self._history:
+            with suppress(RebutError):  # its blob may have expired
+                repo = await self.workspaces.open(self.workspace)
+                return await history.unpack(repo, self.workspace.base, self._history, self.workspaces.blobs)
+        return {}
 
     async def current(self) -> Workspace:
         """The files as they are now, scratch work included."""
