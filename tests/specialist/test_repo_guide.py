@@ -28,7 +28,7 @@ async def test_the_built_in_seats_follow_the_routing_table(stage):
         "simple": {"test-coverage-reviewer"},
     }
     assert {seat.role for seat in seats if seat.reviews_tests} == {"acceptance-reviewer", "test-coverage-reviewer"}
-    assert (len(seats), len(built_in_roles())) == (9, 17)
+    assert (len(seats), len(built_in_roles())) == (9, 18)
 
 
 def test_each_built_in_skill_is_some_roles_and_is_named_for_its_folder():

@@ -44,8 +44,14 @@ async def test_the_baseline_counts_and_a_project_may_have_no_tests_yet(tmp_path)
         assert (ran.passed, ran.failed) == counts
 
 
-async def test_a_suite_of_which_nothing_loads_stops_the_run_before_it_costs(tmp_path):
-    verifier, workspace = await start(tmp_path, base={**BASE, SOURCE: "import no_such_library\n"})
+async def test_a_suite_of_which_nothing_loads_is_repaired_if_detected_and_else_stops_the_run(tmp_path):
+    base = {**BASE, SOURCE: "import no_such_library\n"}
+    verifier, workspace = await start(tmp_path / "detected", base=base)
+    failure = await verifier.handle(RunBaseline(**IDS, workspace=workspace))
+    assert (failure.type, failure.sets_up) == ("recipe-failed", True)
+    assert "no_such_library" in failure.cause
+
+    verifier, workspace = await start(tmp_path / "named", base=base | {"rebut.toml": "test = 'python3 -m unittest'"})
     with pytest.raises(RebutError, match=r"(?s)no_such_library.*`setup`"):
         await verifier.handle(RunBaseline(**IDS, workspace=workspace))
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
-from rebut_repo.workspaces import Workspaces
+from rebut_repo.workspaces.commits import Commits
 from rebut_schemas.workspace import Workspace
 
 ATTRIBUTES, EDITORCONFIG = ".gitattributes", ".editorconfig"
@@ -35,7 +35,7 @@ def is_wide(encoding: str) -> bool:
     return encoding.startswith(("utf-16", "utf-32"))
 
 
-async def declared_encoding(workspaces: Workspaces, workspace: Workspace, path: str, content: bytes) -> str | None:
+async def declared_encoding(workspaces: Commits, workspace: Workspace, path: str, content: bytes) -> str | None:
     """Of a file as it is in a commit, or on disk where git does not convert it."""
     folders = PurePosixPath(path).parents
     names = [str(folder / name) for folder in folders for name in (ATTRIBUTES, EDITORCONFIG)]
