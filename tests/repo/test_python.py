@@ -1,6 +1,10 @@
 """A Python project's own interpreter, lock file, linters and Django settings."""
 
 import json
+import os
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,9 +12,11 @@ import pytest
 from rebut_repo.languages import toolchains
 from rebut_repo.languages.base import Survey
 from rebut_repo.languages.python import interpreter
+from rebut_repo.languages.python.locks import LOCKERS
 from rebut_repo.project.config import parse_config
 from rebut_repo.project.detection import find_suites
 from rebut_shared.errors import RebutError
+from tests.support.programs import installed
 from tests.support.repos import load_project, write_files
 
 PLAIN = {"tests/test_a.py": "def test_a(): pass\n", "shop/__init__.py": ""}
@@ -128,16 +134,43 @@ STALE = {
 }
 
 
+async def test_tools_that_the_tests_want_are_held_to_the_lock_file():
+    versions = [("pytest", "10.0.1"), ("pytest", "8.4.2"), ("ruff", "0.5.0")]
+    lock = "".join(f'[[package]]\r\nname = "{name}"\r\nversion = "{version}"\r\n' for name, version in versions)
+    suite = await plan(PLAIN | {"pyproject.toml": "[tool.ruff]", "uv.lock": lock})
+    assert "install --quiet 'pytest>=8.4.2,<=10.0.1' &&" in suite.setup
+    assert "install --quiet ruff==0.5.0 " in suite.setup
+
+
+def provide_locker(monkeypatch, package):
+    """Installs it once for all runs of these tests, where a set-up would do so each time."""
+
+    def install(folder):
+        places = {"UV_TOOL_DIR": f"{folder.resolve()}/tools", "UV_TOOL_BIN_DIR": f"{folder}/bin"}
+        command = [f"{sys.prefix}/bin/uv", "tool", "install", "-q", "--compile-bytecode", "-p", sys.executable, package]
+        subprocess.run(command, env=os.environ | places, check=True)
+
+    monkeypatch.setenv("PATH", f"{installed(package, install)}/bin:{os.environ['PATH']}")
+
+
 @pytest.mark.toolchains
 @pytest.mark.parametrize("lock", STALE)
-async def test_a_stale_lock_file_fails_its_check_and_is_regenerated_and_then_obeyed(tmp_path, lock):
-    files = {"test_a.py": "import unittest\nclass A(unittest.TestCase): ...", "pyproject.toml": manifest("six==1.15.0")}
+async def test_a_lock_file_is_regenerated_and_obeyed_and_passes_its_check_only_while_it_fits(
+    tmp_path, monkeypatch, lock
+):
+    if lock != "uv.lock":
+        provide_locker(monkeypatch, LOCKERS[lock].package)
+    pinned = manifest("mock==4.0.2")
+    files = {"test_a.py": "import mock, unittest\nclass A(unittest.TestCase): ...", "pyproject.toml": pinned}
     project, workspace = await load_project(tmp_path / "repo", files | {lock: STALE[lock]})
     check, _ = project.checks[lock]
     async with project.prepare(workspace) as session:
-        assert not (await session.run(check)).ok
         assert await session.relock() == [lock]
-        write_files(session.path, {"pyproject.toml": manifest("six")})
-        await session.relock()
-        done = await session.run(f"{check} && python3 -c 'import six; print(six.__version__)'")
-        assert done.tail().endswith("1.15.0"), done.tail()
+        write_files(session.path, {"pyproject.toml": manifest("mock"), "pinned.txt": pinned})
+        states = {"stale": "true", "fitting": "cp pinned.txt pyproject.toml", "broken": f"echo [ > {lock}"}
+        states["missing"] = f"rm {lock}"
+        steps = [f"{step}; ({check}) && echo passes: {state}" for state, step in states.items()]
+        done = await session.run("; ".join([*steps, "python3 -c 'import mock; print(mock.__version__)'"]))
+        output = done.output.decode()
+        assert re.findall(r"passes: (\w+)", output) == ["fitting"], output
+        assert output.split()[-1] == "4.0.2"

@@ -4,10 +4,9 @@ import re
 import shlex
 from collections.abc import Collection, Mapping
 
-FILES = (
-    *("ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", ".flake8", ".pre-commit-config.yaml"),
-    *("uv.lock", "poetry.lock", "pdm.lock"),
-)
+from rebut_repo.languages.python.locks import LOCKERS, locked
+
+FILES = ("ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", ".flake8", ".pre-commit-config.yaml", *LOCKERS)
 SIGNS = {
     "ruff": r"^\[tool\.ruff\b|^==> \.?ruff\.toml",
     "ruff format": r"^\[(tool\.ruff\.)?format\]|\bid: ruff-format\b",
@@ -41,8 +40,9 @@ def find_linters(settings: Mapping[str, str], paths: Collection[str]) -> dict[st
 
 def requirement(program: str, settings: Mapping[str, str]) -> str:
     """The linter at the version that the project locks, declares or gives pre-commit, for each has other rules."""
+    if pinned := locked(program, settings):
+        return pinned
     forms = (
-        rf'^name = "{program}"\r?\nversion = "([^"]+)"',
         rf"""(?:^|["' ]){program} *([=~<>]=? *\d[\w.*,<>= ]*)""",
         rf"repo:.*/(?:mirrors-)?{program}(?:-pre-commit\S*)?\s+rev:.*?\bv?(\d+\.[\d.]+)",
     )

@@ -13,7 +13,7 @@ from rebut_repo.languages.manifests import Table, dig, parse, parse_ini, strings
 from rebut_repo.languages.python.interpreter import Interpreter, find_interpreter, specifiers
 from rebut_repo.languages.python.linters import FILES as LINT_FILES
 from rebut_repo.languages.python.linters import find_linters, requirement
-from rebut_repo.languages.python.locks import LOCKERS
+from rebut_repo.languages.python.locks import LOCKERS, locked
 
 SETTINGS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini")
 TEST_MODULE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$|^(tests?/)?test[^/]*\.py$")
@@ -108,7 +108,7 @@ class PythonProject:
         if self.lock_file:
             locker, named = LOCKERS[self.lock_file], groups + self.poetry_test_groups()
             steps = [self.make_venv, locker.setup(self.survey.has_program(locker.program), extras, named)]
-            # What the lock file already gives is left at its version.
+            tools = [locked(name, self.lint_settings) or name for name in tools]
             return " && ".join([*steps, *self.install(tools), *self.install_linters()])
         wanted = [word for path in self.requirement_files() for word in ("-r", path)]
         wanted += [f"--group={name}" for name in groups] + self.poetry_groups()
@@ -139,8 +139,8 @@ class PythonProject:
     def install_linters(self) -> list[str]:
         """One that cannot be installed is a check that is not run, and no failure of the set-up."""
         programs = dict.fromkeys(name.split()[0] for name in self.linters)
-        steps = self.install([requirement(program, self.lint_settings) for program in programs])
-        return [f"{{ {step} || true; }}" for step in steps]
+        wanted = [requirement(program, self.lint_settings) for program in programs]
+        return [f"{{ .venv/bin/pip install --no-compile --quiet {shlex.join(wanted)} || true; }}"] if wanted else []
 
     @property
     def lock_file(self) -> str | None:
