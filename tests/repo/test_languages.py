@@ -13,6 +13,7 @@ from rebut_repo.languages.registry import FOLDERS, LANGUAGES, RUNNERS, language_
 from rebut_verifier.change import syntax
 from rebut_verifier.execution.test_ids import home_of, leaf
 from rebut_verifier.execution.uncompiled import run_what_compiles
+from tests.support.builds import MAVEN, pom
 from tests.support.programs import provide
 from tests.support.repos import load_project, write_files
 
@@ -91,7 +92,30 @@ DJANGO = {
     "tests/settings.py": "SECRET_KEY = 'dummy'",
     "tests/test_a.py": "import django\n" + CASES,
 }
+JAVA_TESTS = """\
+package sums;
+import org.junit.jupiter.api.*;
+class SumsTest {
+  @Test @DisplayName("It is good") void good() {}
+  @Test void bad() { Assertions.fail("wrong sum"); }
+  @Test @Disabled void later() {}
+}
+"""
+
+
+def java(build):
+    file, broken = (f"src/test/java/sums/{name}Test.java" for name in ("Sums", "Broken"))
+    files = {
+        **build,
+        "rebut.toml": 'setup = ""',
+        file: JAVA_TESTS,
+        broken: "package sums;\nclass BrokenTest { int a = missing(); }\n",
+    }
+    return files, [f"{file}::SumsTest::{name}" for name in ("good", "bad", "later")], broken
+
+
 SAMPLES = {
+    "Maven": java(MAVEN | {"pom.xml": pom("app")}),
     "cargo test": (RUST, [f"tests/a_test.rs::{name}" for name in ("good", "bad", "later")], "tests/broken.rs"),
     "unittest": (PYTHON | PYTHON_CHANGE, PYTHON_IDS, "tests/test_broken.py"),
     "Django": (DJANGO, PYTHON_IDS, "tests/test_broken.py"),
@@ -110,7 +134,7 @@ SAMPLES = {
 }
 """By runner: a project's files; the ids of a test that passes, one that fails with "wrong sum" and one that is
 skipped; and a test file that cannot load, with "missing" in its error."""
-PROGRAMS = {"go test": "go", "cargo test": "cargo"}
+PROGRAMS = {"go test": "go", "cargo test": "cargo", "Gradle": "gradle"}
 """The program of each runner whose toolchain a machine may lack."""
 
 every_runner = pytest.mark.parametrize("runner", RUNNERS, ids=lambda runner: runner.name)

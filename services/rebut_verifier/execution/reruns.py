@@ -76,7 +76,9 @@ class Reruns:
     async def confirm_proof(self, red: Sample, green: Sample, tests: list[str]) -> list[str]:
         """Reruns fail-to-pass tests on both sides. Returns those that are neither confirmed nor known to be flaky."""
         # A doctest that arrives with its function does not exist on red.
-        sides = [(red, [test for test in tests if outcome(red.results, test) in FAILING]), (green, tests)]
+        causes = {test: culprit(red.results, test) for test in tests if outcome(red.results, test) in FAILING}
+        # A compiler's error is no matter of chance.
+        sides = [(red, [test for test, cause in causes.items() if cause and not cause.errors]), (green, tests)]
         unsure = tests
         for times in range(min(self.rounds(1), self.limit), self.limit + 1):
             tallies = await side_by_side(*(self.tally(side, its, times, times) for side, its in sides))

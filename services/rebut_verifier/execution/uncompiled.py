@@ -68,7 +68,7 @@ async def run_the_rest(
             session.checkout.locate(path).write_bytes(content)
     if only and not first.whole:
         wanted = set(map(file_of, only))
-        lost = {test: result for test, result in lost.items() if result.file in wanted} or lost
+        lost = {test: result for test, result in lost.items() if result.file in wanted}
         if lost and reports[-1].execution.ok:  # The selection may have held nothing else.
             return joined(reports, lost | reports[-1].results, "")
     return joined(reports, {} if reports[-1].problem else lost | reports[-1].results, reports[-1].problem)
@@ -104,12 +104,13 @@ def set_aside(
             return [], []
         if test := next((span for span in declared if span[0] <= at < span[1]), None):
             spans.append(test)
-            tests.append(TestResult.of(path, "::".join(declared[test]), "unloadable", error.message))
+            lost = TestResult.of(path, "::".join(declared[test]), "unloadable", error.message)
+            tests.append(replace(lost, errors=(error,)))
         elif root and (span := import_at(root, at)):
             spans.append(span)
         else:
             finely = False
-    return (spans, tests) if finely else (whole, [replace(broken, errors=())])
+    return (spans, tests) if finely else (whole, [broken])
 
 
 def import_at(root: Node, at: int) -> Span | None:

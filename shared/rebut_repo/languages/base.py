@@ -111,6 +111,20 @@ class Row(Model):
     message: str
 
 
+class TrialBuild(NamedTuple):
+    """A set-up that builds the project only to learn what to fetch, and so is not repeated for other source."""
+
+    command: str
+    """A word that only such a set-up holds."""
+    incidental: str
+    """Matches the files that it reads only to build them."""
+    excused: str
+    """Finds, in its output, that the source did not compile. That is for the tests to say, and fails no set-up."""
+
+    def excuses(self, output: bytes) -> bool:
+        return re.search(self.excused, output.decode(errors="replace")) is not None
+
+
 class Runner:
     name: str
     pattern = r"(?!)"
@@ -119,6 +133,7 @@ class Runner:
     """Finds the paths from which it collects tests. By default, they are those that any language names as tests."""
     warm_up = ""
     """Runs after set-up, to fill the caches that tests will find read-only. It may fail."""
+    trial_build: TrialBuild | None = None
     reporter: Path | None = None
     """A script that the sandbox shows as the job's `reporter`. It writes a list of rows, in JSON."""
     plants_inside = False
@@ -211,6 +226,9 @@ class Language(NamedTuple):
     """The set-up of the surveyed folder, if that is a workspace and the path is one of its members."""
     workspace_checks: Callable[[Survey], Awaitable[Mapping[str, str]]] | None = None
     """The checks of such a workspace, which are made once for all its members."""
+    source_folders: str = ""
+    test_folders: str = ""
+    """Patterns for paths that make one of its files source or a test, whatever the file's name."""
     test_support: str = ""
     settings: str = ""
     formats: Mapping[str, Format] = {}
@@ -229,6 +247,8 @@ class Language(NamedTuple):
     """Prints the name and version of the toolchain in use."""
     stores: str = ""
     """Where its version managers install, as VARIABLE=default under the home folder."""
+    variables: Mapping[str, str] = {}
+    """For every command. In a value, `~` stands for the command's home folder."""
     index_variables: str = ""
     """Patterns for the operator's variables that tell set-up where packages are."""
     index_probes: Sequence[str] = ()

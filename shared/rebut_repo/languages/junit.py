@@ -11,13 +11,13 @@ from rebut_repo.languages.base import Job, Language, Outcome, Runner, TestResult
 
 OTHER = Language(
     runners=[],
-    suffixes=".java .kt .rb .php .cs .c .cpp .h",
-    test_files="*Test.java *_spec.rb *_test.rb",
+    suffixes=".rb .php .cs .c .cpp .h",
+    test_files="*_spec.rb *_test.rb",
     test_support="*.golden *.snapshot",
-    manifests="pom.xml *.gradle *.gradle.kts Gemfile Gemfile.lock composer.json composer.lock",
+    manifests="Gemfile Gemfile.lock composer.json composer.lock",
     settings=".rspec",
     litter=".DS_Store",
-    programs="java mvn gradle ruby php dotnet make cmake just cc git",
+    programs="ruby php dotnet make cmake just cc git",
     discarded="~/.netrc",
 )
 SUITES = ("testsuites", "testsuite")

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from rebut_repo.languages.base import Language, Runner
 from rebut_repo.languages.junit import OTHER
 
-FOLDERS = ("go", "python", "javascript", "rust")
+FOLDERS = ("go", "python", "javascript", "rust", "java")
 
 LANGUAGES: list[Language] = [import_module(f"{__package__}.{name}.language").LANGUAGE for name in FOLDERS]
 RUNNERS = [runner for language in LANGUAGES for runner in language.runners]

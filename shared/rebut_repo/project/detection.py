@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
@@ -52,13 +53,19 @@ def within(survey: Survey, directory: str, keep: Callable[[str], bool] = bool) -
 
 async def find_suites(config: Config, survey: Survey) -> list[Suite]:
     """At least one, whose test command is empty if there are no tests to be found."""
-    return [await equipped(suite, survey) for suite in await plan_suites(config, survey)]
+    suites = await plan_suites(config, survey)
+    return [await equipped(suite, survey, is_needed=len(suites) == 1 or not suite.is_guess) for suite in suites]
 
 
-async def equipped(suite: Suite, survey: Survey) -> Suite:
-    """Gives the suite the toolchain that its project wants."""
+async def equipped(suite: Suite, survey: Survey, is_needed: bool) -> Suite:
+    """Gives the suite the toolchain that its project wants. One that lacks it need not stop the other suites."""
     choose = language_of_runner(suite.runner).toolchain
-    return suite._replace(toolchain=await choose(within(survey, suite.directory))) if choose else suite
+    try:
+        return suite._replace(toolchain=await choose(within(survey, suite.directory))) if choose else suite
+    except RebutError as error:
+        if is_needed:
+            raise
+        return suite._replace(setup=f"echo {shlex.quote(error.cause)}; exit 1")
 
 
 async def plan_suites(config: Config, survey: Survey) -> list[Suite]:

@@ -1,16 +1,18 @@
 """What set-up makes, kept once and lent to every checkout: dependencies read-only, and all else as a copy."""
 
 import os
+import re
 import shutil
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from rebut_repo.folders import is_direct, remove
+from rebut_repo.languages.base import TrialBuild
 from rebut_repo.languages.registry import LANGUAGES, words
-from rebut_repo.project.file_kinds import is_manifest
-from rebut_repo.project.inputs import Inputs
+from rebut_repo.project.file_kinds import Kind, is_manifest
+from rebut_repo.project.inputs import Inputs, group
 from rebut_repo.sandbox import Mount, Sandbox
 from rebut_repo.sandbox.hosts import Traffic
 from rebut_repo.workspaces import Checkout
@@ -66,6 +68,19 @@ class Environment(BaseModel):
             rewritten=[path for path in sorted(inert) if path in tracked and is_lock_file(path)],
             inputs=Inputs.of(command, checkout.path, read, tracked, generates=others != inert),
         )
+
+    def forget_build(self, trial: TrialBuild, built: bool, keeps_products: bool, kind: Callable[[str], Kind]) -> None:
+        """Keeps what a trial build fetched, and not what it built. One that got as far as the tests fits any source."""
+        inputs = self.inputs
+        if not keeps_products:
+            self.copied = [name for name in self.copied if is_marked(Path(name), words("inert"))]
+        incidental = {path for path in inputs.read if re.fullmatch(trial.incidental, path)}
+        inputs.generates, inputs.named = False, set()
+        if built and any(kind(path) == "test" for path in incidental):
+            inputs.read -= incidental
+            inputs.swept &= set(map(group, inputs.read))
+        else:
+            inputs.swept |= {(path.partition("/")[0], group(path)[1]) for path in incidental}
 
     def keep(self, checkout: Checkout, store: Path) -> None:
         """Moves what set-up made out of its checkout."""

@@ -181,10 +181,14 @@ class Environments:
                 mounts=self._own_git(checkout),
                 toolchains=filter(None, [self.suite.toolchain]),
             )
-            if not done.ok:
+            trial = self.suite.runner.trial_build
+            trial = trial if trial and trial.command in command and not done.timed_out else None
+            if not done.ok and not (trial and trial.excuses(done.output)):
                 raise SetupFailed(command, done, traffic)
         environment = await Environment.survey(checkout, self.sandbox, files, command, watch.touched())
         environment.traffic = traffic
+        if trial:
+            environment.forget_build(trial, done.ok, keeps_products=not self.sandbox.isolates, kind=self.layout.kind)
         own = {f"files/{place}" for path in before for place in lineage(path)}
         environment.copied = [name for name in environment.copied if name not in own]
         environment.inputs.state = environment.inputs.state_of(files, self.layout.kind)

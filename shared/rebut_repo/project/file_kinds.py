@@ -10,7 +10,7 @@ from typing import Literal
 from pathspec import GitIgnoreSpec
 
 from rebut_repo.languages.base import Runner, globs
-from rebut_repo.languages.registry import words
+from rebut_repo.languages.registry import language_of, words
 from rebut_repo.project.config import CONFIG_FILE, Config
 
 Kind = Literal["source", "test", "settings", "manifest", "docs"]
@@ -84,6 +84,11 @@ class Layout:
             return "manifest"
         if SETTINGS.match(file.name) or parts[0].removesuffix(".py") in RUNNER_MODULES:
             return "settings"
+        language = language_of(path)
+        if language.test_folders and re.search(language.test_folders, path):
+            return "test"
+        if language.source_folders and re.search(language.source_folders, path):
+            return "source"
         is_named = TEST_MODULE.match(file.name) or TEST_SUPPORT.match(file.name) or parts == ("test.py",)
         if (
             is_named

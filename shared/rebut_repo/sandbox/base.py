@@ -12,6 +12,7 @@ from typing import ClassVar, NamedTuple
 
 from pydantic import Field, field_validator
 
+from rebut_repo.languages.registry import LANGUAGES
 from rebut_repo.languages.toolchains import Toolchain
 from rebut_repo.sandbox.addresses import Address, number_of
 from rebut_repo.sandbox.indexes import CREDENTIAL_FILES, index_variables, local_paths
@@ -180,6 +181,7 @@ class Sandbox(ABC):
             "TMPDIR": str(self.inside(checkout, checkout.tmp)),
             "LANG": "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8",
             "TERM": "dumb",
+            **{name: text.replace("~", str(home)) for each in LANGUAGES for name, text in each.variables.items()},
             **self.toolchains.variables,
             **{name: os.environ[name] for name in self.grants.variables if name in os.environ},
             **indexes,

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rebut_shared.errors import RebutError
 from tests.support.parcels import kinds, quick_settings, verify_change
 from tests.support.programs import provide
 
@@ -87,7 +88,14 @@ async def test_a_lock_file_that_no_longer_fits_refutes(tmp_path):
     head = {"rates/Cargo.toml": package("rates").replace("0.1.0", "0.2.0")}
     evidence = await verify_change(tmp_path, head, BASE, preserves_behaviour=True)
     assert evidence.verdict == "refuted"
-    assert "--locked" in evidence.failures[0].message
+    assert [(each.name, each.before, each.after) for each in evidence.checks] == [("Cargo.lock", "passed", "failed")]
+    assert evidence.toolchains[0].startswith("rustc 1.")
+
+
+async def test_a_toolchain_that_is_not_installed_accuses_no_change(tmp_path):
+    base = BASE | {"rust-toolchain.toml": '[toolchain]\n# channel = "beta"\nchannel = "1.31.1"\n'}
+    with pytest.raises(RebutError, match=r"needs Rust 1\.31\.1"):
+        await verify_change(tmp_path, {LIB: ""}, base)
 
 
 async def test_clippy_and_rustfmt_are_gates_where_the_project_has_them(tmp_path):

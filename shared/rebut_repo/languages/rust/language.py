@@ -7,6 +7,7 @@ import tomli_w
 from rebut_repo.languages.base import Format, Language
 from rebut_repo.languages.rust.outline import TEST_MARKER, outline
 from rebut_repo.languages.rust.runner import CargoTest
+from rebut_repo.languages.rust.toolchain import toolchain
 
 LANGUAGE = Language(
     runners=[CargoTest()],
@@ -21,7 +22,9 @@ LANGUAGE = Language(
     litter=" ".join(f"**/target/{name}" for name in ("debug", "release", "tmp", "CACHEDIR.TAG", ".rustc_info.json")),
     version_command="rustc --version",
     programs="cargo rustc",
+    toolchain=toolchain,
     stores="RUSTUP_HOME=.rustup",
+    variables={"RUSTUP_AUTO_INSTALL": "0"},
     index_variables="CARGO_REGISTRIES_[A-Z_]+_(INDEX|PROTOCOL) CARGO_HTTP_(CAINFO|TIMEOUT)",
     index_probes=["cargo init --name probe && cargo add itoa && cargo fetch"],
     dependencies="~/.cargo/registry ~/.cargo/git",

@@ -10,6 +10,7 @@ from rebut_repo.languages.rust import results
 from rebut_repo.languages.rust.outline import DOC
 
 BUILDS = ".cache/cargo-target"
+LOCK_FITS = "cargo fetch --locked --offline"
 OWN_TARGETS = re.compile(r"\s--(lib|bins?|tests?|doc|examples?|bench(es)?|all-targets)\b")
 OVERRULED = re.compile(r"\s(-q|--quiet|-v+|--verbose|--no-fail-fast|--(color|message-format|format)[= ]\S+)(?!\S)")
 CALLERS = re.compile(r"Cargo\.toml|\.github/workflows/[^/]+|\.gitlab-ci\.yml|Makefile|[jJ]ustfile")
@@ -30,19 +31,21 @@ class CargoTest(Runner):
     async def detect(self, survey: Survey) -> Commands | None:
         if "Cargo.toml" not in survey.paths:
             return None
-        setup = "cargo fetch --locked" if "Cargo.lock" in survey.paths else "cargo fetch"
-        return Commands(setup, "cargo test --workspace", "Cargo.toml", checks=await linters(survey))
+        # Set-up brings a stale lock file up to date, for a role to take over. The check refutes one that stays stale.
+        lock = {"Cargo.lock": LOCK_FITS} if "Cargo.lock" in survey.paths else {}
+        return Commands("cargo fetch", "cargo test --workspace", "Cargo.toml", checks=lock | await linters(survey))
 
     def invoke(self, job: Job) -> Invocation:
         def reporting(found: re.Match[str]) -> str:
             own, _, harness = f"{OVERRULED.sub('', found[2])} ".partition(" -- ")
             options = ["--no-fail-fast", "--message-format=json-render-diagnostics"]
+            options += [] if "--target-dir" in own else [f"--target-dir={job.home / BUILDS}"]
             options += [] if OWN_TARGETS.search(own) else targets(job)
             cargo = f"{found[1]} {shlex.join(options)}{own} -- {harness} {shlex.join(filters(job))}"
             return f"""{cargo} 2>&1 | tee -a {shlex.quote(str(job.report))} | sed '/^{{"reason":/d'"""
 
         command = re.sub(f"({self.pattern})({REST_OF_COMMAND})", reporting, job.command)
-        return f"set -o pipefail; {command}", VARIABLES | {"CARGO_TARGET_DIR": str(job.home / BUILDS)}
+        return f"set -o pipefail; {command}", VARIABLES
 
     def read(self, report: bytes, job: Job) -> Iterator[TestResult]:
         return results.read(report.decode(errors="replace"), job)
