@@ -27,7 +27,7 @@ def repairing(*recipes):
         if asked.task != "repair-recipe":
             return tiny.script(asked)
         if asked.step == 1:
-            return tool("run", command="cat .github/workflows/ci.yml")
+            return tool("run", command="cat .github/workflows/ci.yml; git log --format=%s")
         return {"summary": "As in CI.", "recipe": recipes[asked.number - 1]}
 
     return script
@@ -70,6 +70,8 @@ def test_init_has_a_model_repair_the_recipe_and_believes_only_real_tests(rebut, 
 @pytest.mark.toolchains
 def test_a_run_repairs_its_recipe_unaware_of_the_issue_and_its_evidence_can_be_checked_again(rebut, tmp_path):
     repo = make_repo(tmp_path / "repo", NEEDS_SETUP)
+    for message in ("An older commit", "The base"):
+        commit_files(repo, {"README.md": message}, message)
     with ModelServer(repairing('setup = "exit 1"', RECIPE)) as server:
         rebut.env |= server.env
         done = rebut.run("run", tiny.ISSUE, "--repo", repo, *MODEL, "--json")
@@ -77,6 +79,7 @@ def test_a_run_repairs_its_recipe_unaware_of_the_issue_and_its_evidence_can_be_c
     assert done.stderr.count("Set-up: touch version.py") == 1
     run, repairs = json.loads(done.stdout), [asked for asked in server.requests if asked.task == "repair-recipe"]
     assert len(repairs) == 4
+    assert "The base\nAn older commit\n" in repairs[-1].last
     assert not any(words in asked.prompt for asked in repairs for words in ("Make double", "gives 5"))
     text = Path(run["pullRequestFile"]).read_text()
     assert "Model-written recipe" in text

@@ -33,6 +33,8 @@ async def scripted(request):
     match request:
         case work.TakeSnapshot():
             return results.SnapshotTaken(workspace=WORKSPACE, base_branch="main")
+        case work.PackHistory():
+            return results.HistoryPacked()
         case work.RunBaseline():
             return results.BaselineRan(test_command="pytest", detected="pytest", passed=1, failed=0)
         case work.ListSeats():

@@ -1,5 +1,7 @@
 """The verifier's answers to the orchestrator's requests."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from rebut_schemas.evidence import Declarations, Validation
@@ -126,3 +128,11 @@ async def test_a_long_suite_waits_for_the_tests_concerned(tmp_path, source, is_w
     evidence = (await verifier.handle(VerifyChange(**IDS, workspace=workspace, declarations=Declarations()))).evidence
     assert ("hold" in [run.name for run in evidence.runs]) == is_whole
     assert (evidence.verdict, evidence.regressions) == (("proven", []) if is_whole else ("refuted", [LABEL_ID]))
+
+
+async def test_a_missing_toolchain_is_not_for_a_model_to_repair(tmp_path, monkeypatch):
+    absent = SimpleNamespace(version_command="no-such-compiler --version")
+    monkeypatch.setattr("rebut_repo.project.readiness.language_of_runner", lambda _: absent)
+    verifier, workspace = await start(tmp_path, base={**BASE, SOURCE: "import no_such_library\n"})
+    with pytest.raises(RebutError, match="lacks its toolchain"):
+        await verifier.handle(RunBaseline(**IDS, workspace=workspace))

@@ -97,6 +97,9 @@ async def _try_suites(local: LocalProject) -> tuple[ProjectTrial, Project | None
 async def _try_suite(local: LocalProject, project: Project, suite: Suite, row: SuiteTrial) -> None:
     executor = Executor(project.narrowed([suite]), local.workspaces, local.workspaces.blobs)
     tree = await executor.base_tree(local.head)
+    if project.sandbox.isolates:  # so that set-up, which is then kept, is told and timed apart
+        async with executor.session(tree.workspace):
+            pass
     async with progress(f"Suite {suite.name}", suite.test):
         ran = await take_baseline(executor, tree, fresh=True)
         if local.head.recipe:

@@ -19,7 +19,7 @@ async def toolchain_versions(project: Project, workspace: Workspace) -> list[str
             done = await project.sandbox.run(command, checkout, timeout=60, directory=suite.directory, toolchains=own)
             if not done.ok or b"not found" in done.output:
                 raise RebutError(
-                    f"The suite {suite.name} lacks its toolchain. `{command}` printed: {done.tail().strip()}",
+                    f"The suite {suite.name} lacks its toolchain. `{command}` printed:\n{done.tail().strip()}\n",
                     "Install it where Rebut runs, and put it on the PATH.",
                 )
             versions.append(clip(done.output.decode(errors="replace").strip().partition("\n")[0], 100))
