@@ -127,7 +127,7 @@ SAMPLES = {
     "jest": javascript("jest", {"jest": "30"}, "js", ""),
     "mocha": javascript("mocha --bail --reporter dot", {"mocha": "11"}, "js", ""),
     "ava": flat("ava", "6", "ava --fail-fast"),
-    "tap": flat("tap", "16", "tap --bail --no-coverage"),
+    "tap": flat("tap", "16", "tap --bail --100"),
     "tape": flat("tape", "5", "tape 'test/*.js' | cat"),
     "uvu": flat("uvu", "0.5", "uvu test"),
     "go test": (GO, [f"sums::Test{name}" for name in ("Good", "Bad", "Later")], "broken/b_test.go"),

@@ -209,7 +209,10 @@ class Tap(Preloaded):
     reporter = REPORTERS / "tap.cjs"
 
     def options(self, job: Job) -> list[str]:
-        return ["--reporter=tap", f"--output-file={job.report}", "--no-bail", *map(job.local, job.files)]
+        # Coverage takes longer than most suites. From tap 18 on, a variable turns it off.
+        is_old = re.search(r'"tap":\s*"[~^]?1[2-6]\b', job.read(posixpath.normpath(f"{job.directory}/package.json")))
+        report = ["--reporter=tap", f"--output-file={job.report}"]
+        return [*report, "--no-bail", *(["--no-coverage"] if is_old else []), *map(job.local, job.files)]
 
     def invoke(self, job: Job) -> Invocation:
         command, variables = super().invoke(job)
