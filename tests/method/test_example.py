@@ -34,7 +34,8 @@ async def test_the_recorded_debate_assumes_mends_and_dismisses(rebut, wire):
     [("LGTM", "gave no valid reply"), (tool("list_files"), "40 calls without giving a valid reply")],
     ids=["agrees", "loops"],
 )
-async def test_a_useless_model_fails_clearly_and_leaves_no_branch(rebut, wire, answer, reason):
+async def test_a_useless_model_fails_clearly_and_leaves_no_branch(rebut, wire, answer, reason, monkeypatch):
+    monkeypatch.setenv("REBUT_RUN__TURN__STEPS", "40")
     rebut.models.script = lambda asked: answer
     run = await rebut.run(issue=ISSUE)
 

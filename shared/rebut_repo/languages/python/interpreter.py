@@ -31,7 +31,7 @@ class Interpreter(NamedTuple):
 
 
 async def find_interpreter(survey: Survey) -> Interpreter:
-    naming = [f"{'../' * up}{name}" for up in range(3) for name in NAMING]
+    naming = [up + name for up in ("", "../", "../../") for name in NAMING]
     contents = await survey.read([*naming, "pyproject.toml", "setup.cfg", "setup.py"])
     texts = {name: content.decode("utf-8-sig", "replace") for name, content in contents.items()}
     found = (re.search(NAMING[name.rpartition("/")[2]], texts.get(name, ""), re.MULTILINE) for name in naming)

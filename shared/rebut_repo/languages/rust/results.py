@@ -86,5 +86,6 @@ def home(root: str, names: list[str], job: Job) -> tuple[str, str]:
 
 def find(path: str, job: Job) -> str:
     """Cargo names files from the top of the workspace, which may lie above the suite."""
-    places = (job.locate("../" * up + path) for up in range(len(PurePosixPath(job.directory).parts) + 1))
+    folder = PurePosixPath(job.directory)
+    places = (job._replace(directory=str(each)).locate(path) for each in (folder, *folder.parents))
     return next((place for place in places if place in job.paths), job.locate(path))
