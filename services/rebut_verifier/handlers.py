@@ -12,7 +12,7 @@ from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
 from rebut_verifier import frozen_tests, proofs
 from rebut_verifier.change.split import split
-from rebut_verifier.execution.baseline import take_baseline
+from rebut_verifier.execution.baseline import BaseTestsFail, take_baseline
 from rebut_verifier.execution.executor import Executor
 from rebut_verifier.execution.suite_result import FAILING
 from rebut_verifier.execution.suites import choose_suites
@@ -89,6 +89,8 @@ class Verifier:
         try:
             return await self.baseline(executor, request.workspace)
         except RebutError as error:
+            if isinstance(error.__cause__ or error, BaseTestsFail) and not request.workspace.recipe:
+                raise
             base = await executor.base_tree(request.workspace)
             return await for_repair(error, executor.project, base.workspace)
 

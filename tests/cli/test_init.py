@@ -69,7 +69,8 @@ def test_init_has_a_model_repair_the_recipe_and_believes_only_real_tests(rebut, 
 
 @pytest.mark.toolchains
 def test_a_run_repairs_its_recipe_unaware_of_the_issue_and_its_evidence_can_be_checked_again(rebut, tmp_path):
-    repo = make_repo(tmp_path / "repo", NEEDS_SETUP)
+    gives_no_report = "import os\n\nos.path.exists('version.py') or os._exit(1)\n\n\n" + tiny.FILES["calc.py"]
+    repo = make_repo(tmp_path / "repo", NEEDS_SETUP | {"calc.py": gives_no_report})
     for message in ("An older commit", "The base"):
         commit_files(repo, {"README.md": message}, message)
     with ModelServer(repairing('setup = "exit 1"', RECIPE)) as server:

@@ -1,7 +1,5 @@
 """The verifier's answers to the orchestrator's requests."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from rebut_schemas.evidence import Declarations, Validation
@@ -46,14 +44,8 @@ async def test_the_baseline_counts_and_a_project_may_have_no_tests_yet(tmp_path)
         assert (ran.passed, ran.failed) == counts
 
 
-async def test_a_suite_of_which_nothing_loads_is_repaired_if_detected_and_else_stops_the_run(tmp_path):
-    base = {**BASE, SOURCE: "import no_such_library\n"}
-    verifier, workspace = await start(tmp_path / "detected", base=base)
-    failure = await verifier.handle(RunBaseline(**IDS, workspace=workspace))
-    assert (failure.type, failure.sets_up) == ("recipe-failed", True)
-    assert "no_such_library" in failure.cause
-
-    verifier, workspace = await start(tmp_path / "named", base=base | {"rebut.toml": "test = 'python3 -m unittest'"})
+async def test_a_suite_of_which_nothing_loads_stops_the_run_before_it_costs(tmp_path):
+    verifier, workspace = await start(tmp_path, base={**BASE, SOURCE: "import no_such_library\n"})
     with pytest.raises(RebutError, match=r"(?s)no_such_library.*`setup`"):
         await verifier.handle(RunBaseline(**IDS, workspace=workspace))
 
@@ -128,11 +120,3 @@ async def test_a_long_suite_waits_for_the_tests_concerned(tmp_path, source, is_w
     evidence = (await verifier.handle(VerifyChange(**IDS, workspace=workspace, declarations=Declarations()))).evidence
     assert ("hold" in [run.name for run in evidence.runs]) == is_whole
     assert (evidence.verdict, evidence.regressions) == (("proven", []) if is_whole else ("refuted", [LABEL_ID]))
-
-
-async def test_a_missing_toolchain_is_not_for_a_model_to_repair(tmp_path, monkeypatch):
-    absent = SimpleNamespace(version_command="no-such-compiler --version")
-    monkeypatch.setattr("rebut_repo.project.readiness.language_of_runner", lambda _: absent)
-    verifier, workspace = await start(tmp_path, base={**BASE, SOURCE: "import no_such_library\n"})
-    with pytest.raises(RebutError, match="lacks its toolchain"):
-        await verifier.handle(RunBaseline(**IDS, workspace=workspace))

@@ -20,7 +20,9 @@ from rebut_verifier.execution.suite_result import FAILING, NOT_FOUND, SuiteResul
 TRIED = "tried"
 TOLERATED_SHORTAGE = 1 / 20
 """The share of the base's tests that may lack a service, the network or a package."""
-MEND_COMMANDS = "Mend `setup`, `test` or `test_timeout` in rebut.toml, and commit that to the base."
+MEND_COMMANDS = (
+    "Mend `setup`, `test` or `test_timeout` in rebut.toml, or let `rebut init --model SPEC` try, and commit that."
+)
 REMEDIES = {
     "service": "The sandbox reaches no service of this machine. Name it under [services] in rebut.toml, as in "
     "`[services.postgres]`, and commit that to the base. Or forward a running one with `grants.ports`.",
@@ -28,6 +30,10 @@ REMEDIES = {
     "you trust the repository, set `grants.network` in your own settings.",
     "package": "Make `setup` in rebut.toml install what the tests import, and commit that to the base.",
 }
+
+
+class BaseTestsFail(RebutError):
+    """The base's tests ran, and too few of them work here. A run pays no model for that."""
 
 
 async def take_baseline(executor: Executor, tree: Tree, fresh: bool = False) -> SuiteResult:
@@ -92,12 +98,12 @@ def require_working(suite: SuiteResult, unreported: Mapping[str, int]) -> None:
         raise refusal(f"{lost:,} of the base commit's {count(total, 'test')} cannot run here.", lacking)
 
 
-def refusal(cause: str, results: list[TestResult]) -> RebutError:
+def refusal(cause: str, results: list[TestResult]) -> BaseTestsFail:
     """Adds the commonest error among the results, and its remedy."""
     errors = [shorten_middle(error_in(result.message), 600) for result in results]
     [(error, times)] = Counter(errors).most_common(1)
     example = results[errors.index(error)]
-    return RebutError(
+    return BaseTestsFail(
         f"{cause} The commonest cause ({count(times, 'time')}, as in {example.id}):\n{error}\n",
         REMEDIES.get(shortage(example.message) or "", MEND_COMMANDS),
     )
