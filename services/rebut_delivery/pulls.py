@@ -10,8 +10,8 @@ from rebut_delivery.forges.base import Pull, Repository, Thread
 from rebut_delivery.settings import DeliverySettings
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.run import Run
+from rebut_shared.claims import verdict
 from rebut_shared.errors import RebutError
-from rebut_shared.wording import verdict
 
 log = structlog.get_logger()
 

@@ -13,7 +13,7 @@ from rebut_delivery import markdown
 from rebut_schemas.budget import Charge
 from rebut_schemas.evidence import Evidence, SuiteRun
 from rebut_schemas.run import Run
-from rebut_shared import wording
+from rebut_shared import claims
 from rebut_shared.spend import Spend
 from rebut_shared.wording import budget_flags, clip, cost, count, dollars
 
@@ -89,7 +89,7 @@ def _environment() -> jinja2.Environment:
     )
     filters = (markdown.cell, markdown.code, markdown.fenced, markdown.label, markdown.line, markdown.prose)
     figures = (budget_flags, cost, count, dollars, tally, shared_models, short_name)
-    results = (wording.not_run, wording.mutants, wording.outcome, wording.suite_run, wording.standing, wording.grounds)
+    results = (claims.not_run, claims.mutants, claims.outcome, claims.suite_run, claims.standing, claims.grounds)
     environment.filters |= {each.__name__: each for each in (*filters, *figures, *results)}
     environment.globals |= {each.__name__: each for each in (Spend, verify_command, portable, issue_reference)}
     return environment

@@ -10,7 +10,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from rebut_schemas.evidence import Evidence, Finding, SuiteRun
-from rebut_shared.wording import escape_markdown, mutants, not_run
+from rebut_shared.claims import mutants, not_run
+from rebut_shared.wording import escape_markdown
 from rebut_verifier.execution.messages import error_in
 
 MOST_ROWS = 20

@@ -1,12 +1,10 @@
-"""Puts figures, results and untrusted text into words, for the terminal, the page, a pull request and a prompt."""
+"""Puts figures and untrusted text into words, for the terminal, the page, a pull request and a prompt."""
 
 import math
 import re
 from collections.abc import Sequence, Sized
 
 from rebut_schemas.budget import Budget, Measure, Usage
-from rebut_schemas.evidence import Evidence, Outcome
-from rebut_schemas.objection import ObjectionEntry, Proof, ProofResult
 
 ZERO_WIDTH = "\u200b"
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
@@ -72,96 +70,3 @@ def budget_flags(budget: Budget) -> dict[str, int]:
 def listed(names: Sequence[str], most: int = 3) -> str:
     shown = ", ".join(clip(name, 200) for name in names[:most])
     return f"{shown} and {len(names) - most} more" if names[most:] else shown
-
-
-def not_run(evidence: Evidence) -> str:
-    """What every headline adds to a verdict when something could not be run."""
-    return f", with {count(evidence.not_run, 'thing')} not run" if evidence.not_run else ""
-
-
-def verdict(evidence: Evidence) -> str:
-    """The verdict in one line: with its figures if it holds, and otherwise with its reasons."""
-    figures = f"{count(evidence.fail_to_pass, 'test')} from fail to pass, {count(evidence.regressions, 'regression')}"
-    if changed := {*evidence.changed_expectations, *evidence.excused}:
-        figures += f", {count(changed, 'changed expectation')}"
-    holds = evidence.verdict in ("proven", "preserved")
-    return f"{evidence.verdict}{not_run(evidence)}: {figures if holds else ' '.join(evidence.reasons) or figures}"
-
-
-def mutants(evidence: Evidence) -> str:
-    """How the deliberate faults fared. Empty if there were none."""
-    caught, judged = evidence.mutants_tried - len(evidence.survivors), evidence.mutants_tried
-    parts = [f"{caught} of {count(judged, 'deliberate fault')} caught"] if judged else []
-    if evidence.mutants_not_judged:
-        parts.append(f"{count(evidence.mutants_not_judged, 'deliberate fault')} not judged")
-    return ", ".join(parts)
-
-
-def suite_run(name: str) -> str:
-    """What one of the verifier's runs of the suite executed. A rerun reads as the run that it repeats."""
-    if "planted" in name:
-        return "with a test that Rebut adds and that must fail, to see that failures are reported"
-    return {
-        "baseline": "the base's tests, on the base",
-        "red": "the change's tests, on the base",
-        "green": "the change's tests, on the change",
-        "hold": "the base's tests, on the change",
-    }.get(name.partition(" ")[0], "")
-
-
-def outcome(word: Outcome, kind: str = "test") -> str:
-    """An outcome of a validation of that kind. A quotation neither passes nor fails."""
-    if kind == "quotation":
-        return {"passed": "present", "failed": "absent"}.get(word, word.replace("-", " "))
-    return {"passed": "passes", "failed": "fails", "unloadable": "cannot load"}.get(word, word.replace("-", " "))
-
-
-def proof_outcome(proof: Proof | None, result: ProofResult) -> str:
-    if not result.ran:
-        return "not run"
-    if proof and proof.kind == "quotation":
-        return "cited" if result.reproduced else "not found"
-    return "reproduced" if result.reproduced else "did not reproduce"
-
-
-def standing(entry: ObjectionEntry) -> str:
-    """Where an objection stands, in a word or two. `grounds` says what that rests on."""
-    if entry.weakening:
-        words = {"rejected": "allowed", "compromised": "allowed", "accepted": "withdrawn", "upheld": "refused"}
-    elif entry.dispute:
-        allowed = "withdrawn" if entry.closed_by == "executed" else "allowed"
-        words = {"accepted": allowed, "compromised": "allowed in part", "rejected": "refused"}
-    elif entry.result and not entry.result.ran and entry.status in ("dismissed", "contested"):
-        return "not run"
-    else:
-        words = {"accepted": {"executed": "mended", "cited": "changed"}.get(entry.closed_by or "", "accepted")}
-    return (words | {"deferred": "left open"}).get(entry.status, entry.status)
-
-
-def grounds(entry: ObjectionEntry, head: str | None = None) -> str:
-    """What an objection's status rests on, and whether that was seen on a commit other than `head`. May be empty."""
-    commit, accepted = entry.commit, entry.status == "accepted"
-    if entry.ruling and entry.closed_by == "ruled":
-        words, commit = f"ruled by the {entry.ruling.role}", entry.ruling.commit
-    elif accepted and entry.closed_by and entry.replay:
-        words = "cited: the quoted text is gone" if entry.closed_by == "cited" else "its proof was run again"
-        commit = entry.replay.commit
-    elif accepted and entry.closed_by:
-        words = "the verifier no longer finds it"
-    elif accepted or entry.status in ("rejected", "compromised"):
-        words = "its check is not on record" if accepted else "on a model's word"
-    elif entry.ruling and entry.ruling.outcome == "upheld":
-        words, commit = f"ruled to stand by the {entry.ruling.role}", entry.ruling.commit
-    elif latest := entry.replay or entry.result:
-        kind = "quotation" if entry.proof and entry.proof.kind == "quotation" else "proof"
-        words, commit = f"{kind} {proof_outcome(entry.proof, latest)}", latest.commit
-    else:
-        return ""
-    return f"{words}, on an earlier commit" if head and commit and commit != head else words
-
-
-def review_summary(objections: Sequence[ObjectionEntry]) -> str:
-    """How many of a review's objections reproduced, are only cited, or have a proof that could not be run."""
-    seen = [proof_outcome(entry.proof, entry.result) for entry in objections if entry.result]
-    parts = [f"{count(seen.count('reproduced'), 'objection')} reproduced"]
-    return ", ".join(parts + [f"{seen.count(word)} {word}" for word in ("cited", "not run") if word in seen])

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from rebut_schemas import events, results
 from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.replies import Judgement, Writeup
-from rebut_shared.wording import count, grounds, standing, verdict
+from rebut_shared.claims import grounds, standing, verdict
+from rebut_shared.wording import count
 
 
 class Remark(NamedTuple):

@@ -13,7 +13,7 @@ from rebut_schemas.evidence import ValidationResult
 from rebut_schemas.objection import CommandProof, ObjectionEntry, Proof, QuotationProof
 from rebut_schemas.run import Run
 from rebut_schemas.spec import Spec
-from rebut_shared import wording
+from rebut_shared import claims
 from rebut_shared.spend import Spend
 from rebut_shared.wording import cost, count
 
@@ -58,13 +58,13 @@ def whole(run: Run) -> Shapes:
 
 def _objection(run: Run, entry: ObjectionEntry) -> tuple[str, str, str]:
     ids = entry.weakening.ids if entry.weakening else entry.dispute.tests if entry.dispute else []
-    basis = wording.grounds(entry, run.evidence.head if run.evidence else None)
+    basis = claims.grounds(entry, run.evidence.head if run.evidence else None)
     rows = [entry.claim, ", ".join(ids), entry.outcome, basis and f"({basis})"]
-    return entry.id, wording.standing(entry), "\n".join(filter(None, rows))
+    return entry.id, claims.standing(entry), "\n".join(filter(None, rows))
 
 
 def _validation(result: ValidationResult) -> tuple[str, str, str]:
-    change = " → ".join(wording.outcome(word, result.kind) for word in (result.before, result.after))
+    change = " → ".join(claims.outcome(word, result.kind) for word in (result.before, result.after))
     return result.criterion, change, f"cited: {result.target}" if result.kind == "quotation" else result.target
 
 
@@ -74,7 +74,7 @@ def _headline(run: Run) -> Text:
     if run.status == "unchanged" and run.pull_request:
         label = "The follow-up changed nothing"
     elif run.status in ("delivered", "unchanged") and run.evidence:
-        label += wording.not_run(run.evidence)
+        label += claims.not_run(run.evidence)
     return Text.assemble(Text(label, STATUS_STYLES[run.status]), ": ", line(title), style="bold")
 
 
@@ -97,7 +97,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
         yield from (("Files" if number == 0 else "", Verbatim(path)) for number, path in enumerate(pull.files))
     if run.evidence:
         is_current = not run.workspace or run.workspace.commit == run.evidence.head
-        yield "Verdict", wording.verdict(run.evidence) + ("" if is_current else " (for an earlier commit)")
+        yield "Verdict", claims.verdict(run.evidence) + ("" if is_current else " (for an earlier commit)")
     if run.usage.calls or not run.usage.is_exact:
         recorded = Spend(run.charges).is_recorded
         worked = duration(sum(run.seconds.values()))
@@ -132,7 +132,7 @@ def _spec(spec: Spec) -> Shapes:
 
 def _review(run: Run) -> Shapes:
     objections = reproduced(run) + not_run(run)
-    headline = wording.review_summary(objections)
+    headline = claims.review_summary(objections)
     yield Text.assemble(("Reviewed", "warn" if objections else "good"), f": {headline}", style="bold")
     for objection in objections:
         severity = Text(objection.severity, "warn" if objection.severity == "minor" else "bad")

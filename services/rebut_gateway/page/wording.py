@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from markupsafe import Markup, escape
 
-from rebut_shared import wording
+from rebut_shared import claims, wording
 from rebut_shared.spend import Spend
 
 TONES = {
@@ -83,6 +83,6 @@ def ago(time: datetime) -> str:
 
 
 SHOWN: list[Callable[..., str]] = [tone, words, prose, literal, link, place, cost, count, duration, moment, ago]
-SHOWN += [wording.not_run, wording.mutants, wording.outcome, wording.suite_run]
-SHOWN += [wording.proof_outcome, wording.standing, wording.grounds]
+SHOWN += [claims.not_run, claims.mutants, claims.outcome, claims.suite_run]
+SHOWN += [claims.proof_outcome, claims.standing, claims.grounds]
 FILTERS = {function.__name__: function for function in SHOWN}

@@ -14,7 +14,8 @@ from rebut_schemas.replies import Implementation, TestPlan
 from rebut_schemas.results import ChangeVerified, RedRan
 from rebut_schemas.run import Milestone, Stop
 from rebut_schemas.turn import Payload
-from rebut_shared.wording import listed, review_summary
+from rebut_shared.claims import review_summary
+from rebut_shared.wording import listed
 
 AMENDMENTS = 2
 """How often tests that are not red as they should be go back to the test-engineer."""

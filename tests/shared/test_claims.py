@@ -3,7 +3,7 @@
 import pytest
 
 from rebut_schemas.evidence import Mutant, NotRun
-from rebut_shared import wording
+from rebut_shared import claims
 from tests.support.deliveries import evidence, objection, ruled
 
 HEAD, EARLIER = "b" * 40, "d" * 40
@@ -32,26 +32,26 @@ CASES = [
 
 @pytest.mark.parametrize(("entry", "standing", "grounds"), CASES)
 def test_an_objection_is_worded_by_what_closed_it(entry, standing, grounds):
-    assert wording.standing(entry) == standing
-    assert wording.grounds(entry, HEAD).endswith(grounds)
+    assert claims.standing(entry) == standing
+    assert claims.grounds(entry, HEAD).endswith(grounds)
 
 
 def test_a_review_counts_quotations_and_proofs_that_did_not_run_apart():
     entries = [objection("admitted"), objection("admitted", "quotation"), objection("contested", ran=False)]
-    assert wording.review_summary(entries) == "1 objection reproduced, 1 cited, 1 not run"
+    assert claims.review_summary(entries) == "1 objection reproduced, 1 cited, 1 not run"
 
 
 def test_a_verdict_owns_up_to_what_was_not_run_or_was_excused():
-    line = wording.verdict(evidence(not_run=[NotRun(what="a", why="b")], excused=["test_old"]))
+    line = claims.verdict(evidence(not_run=[NotRun(what="a", why="b")], excused=["test_old"]))
     assert line == "proven, with 1 thing not run: 1 test from fail to pass, 0 regressions, 1 changed expectation"
 
 
 def test_the_planted_failure_is_explained_beside_its_run():
-    assert "must fail" in wording.suite_run("green with a planted failure")
-    assert wording.suite_run("green rerun") == wording.suite_run("green") != ""
+    assert "must fail" in claims.suite_run("green with a planted failure")
+    assert claims.suite_run("green rerun") == claims.suite_run("green") != ""
 
 
 def test_a_mutant_that_was_not_judged_is_not_caught():
     survivor = Mutant(path="a.py", line=1, description="")
-    line = wording.mutants(evidence(mutants_tried=3, survivors=[survivor], mutants_not_judged=4))
+    line = claims.mutants(evidence(mutants_tried=3, survivors=[survivor], mutants_not_judged=4))
     assert line == "2 of 3 deliberate faults caught, 4 deliberate faults not judged"
