@@ -13,7 +13,7 @@ from rebut_repo.languages.registry import FOLDERS, LANGUAGES, RUNNERS, language_
 from rebut_verifier.change import syntax
 from rebut_verifier.execution.test_ids import home_of, leaf
 from rebut_verifier.execution.uncompiled import run_what_compiles
-from tests.support.builds import MAVEN, pom
+from tests.support.builds import GRADLE, MAVEN, PROPERTIES, pom
 from tests.support.programs import provide
 from tests.support.repos import load_project, write_files
 
@@ -116,6 +116,7 @@ def java(build):
 
 SAMPLES = {
     "Maven": java(MAVEN | {"pom.xml": pom("app")}),
+    "Gradle": java(PROPERTIES | {"build.gradle": GRADLE}),
     "cargo test": (RUST, [f"tests/a_test.rs::{name}" for name in ("good", "bad", "later")], "tests/broken.rs"),
     "unittest": (PYTHON | PYTHON_CHANGE, PYTHON_IDS, "tests/test_broken.py"),
     "Django": (DJANGO, PYTHON_IDS, "tests/test_broken.py"),

@@ -1,6 +1,7 @@
 """What Rebut knows of Java and Kotlin. Groovy's and Scala's tests run in the same builds, but are not read."""
 
 from rebut_repo.languages.base import Language
+from rebut_repo.languages.java.gradle import Gradle
 from rebut_repo.languages.java.jdks import toolchain
 from rebut_repo.languages.java.maven import Maven
 
@@ -12,7 +13,7 @@ BUILT = {
 }
 
 LANGUAGE = Language(
-    runners=[Maven()],
+    runners=[Maven(), Gradle()],
     suffixes=".java .kt .groovy .scala",
     test_files="*Test.java *Tests.java *Test.kt *Tests.kt",
     source_folders=r"(^|/)src/(main|\w+Main)/",
