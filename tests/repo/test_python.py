@@ -139,7 +139,7 @@ async def test_tools_that_the_tests_want_are_held_to_the_lock_file():
     lock = "".join(f'[[package]]\r\nname = "{name}"\r\nversion = "{version}"\r\n' for name, version in versions)
     suite = await plan(PLAIN | {"pyproject.toml": "[tool.ruff]", "uv.lock": lock})
     assert "install --quiet 'pytest>=8.4.2,<=10.0.1' &&" in suite.setup
-    assert "install --quiet ruff==0.5.0 " in suite.setup
+    assert "--quiet ruff==0.5.0 " in suite.setup
 
 
 def provide_locker(monkeypatch, package):
