@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from rebut_repo.languages.base import globs
-from rebut_repo.languages.javascript.scripts import Step, steps_of
+from rebut_repo.languages.javascript.scripts import ScriptStep, steps_of
 from rebut_repo.languages.manifests import Table, dig
 
 LINTER = re.compile(
@@ -23,7 +23,7 @@ CONFIGURED = {
 """By name: its package, its settings files and its command."""
 
 
-def lints(step: Step, emits: bool) -> bool:
+def lints(step: ScriptStep, emits: bool) -> bool:
     """`emits` tells whether tsconfig.json lets the compiler write files, and so build."""
     found = LINTER.match(step.command)
     if found and found["program"] == "tsc" and step.prepares:

@@ -23,7 +23,7 @@ RELEASES = {"lts/gallium": "16", "lts/hydrogen": "18", "lts/iron": "20", "lts/jo
 
 
 async def toolchain(survey: Survey) -> Toolchain | None:
-    naming = [f"{'../' * up}{name}" for up in range(3) for name in NAMING]
+    naming = [up + name for up in ("", "../", "../../") for name in NAMING]
     contents = await survey.read(naming)
     texts = {name: content.decode("utf-8-sig", "replace") for name, content in contents.items()}
     found = (re.search(NAMING[name.rpartition("/")[2]], texts.get(name, ""), re.MULTILINE) for name in naming)

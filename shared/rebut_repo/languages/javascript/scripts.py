@@ -22,7 +22,7 @@ MOST_DEPTH = 6
 MOST_STEPS = 100
 
 
-class Step(NamedTuple):
+class ScriptStep(NamedTuple):
     command: str
     scripts: tuple[str, ...]
     """Those through which it is called, the outermost first."""
@@ -33,23 +33,23 @@ class Step(NamedTuple):
         return bool(BUILDER.search(self.command)) or any(map(BUILD_SCRIPT.search, self.scripts))
 
 
-def steps_of(name: str, scripts: Table, callers: tuple[str, ...] = (), arguments: str = "") -> list[Step]:
+def steps_of(name: str, scripts: Table, callers: tuple[str, ...] = (), arguments: str = "") -> list[ScriptStep]:
     """What `npm run NAME` runs, in order."""
-    steps: list[Step] = []
+    steps: list[ScriptStep] = []
     for each in (f"pre{name}", name, f"post{name}"):
         if each in scripts and each not in callers:
             steps += split(f"{scripts[each]}{arguments if each == name else ''}", scripts, (*callers, each))
     return steps
 
 
-def split(command: str, scripts: Table, callers: tuple[str, ...] = ()) -> list[Step]:
+def split(command: str, scripts: Table, callers: tuple[str, ...] = ()) -> list[ScriptStep]:
     """The steps of a shell command. What stands before a call to a script, such as variables, goes to all of its."""
-    steps: list[Step] = []
+    steps: list[ScriptStep] = []
     for text in filter(None, (part.lstrip("&").strip() for part in STEP.findall(command))):
         call = CALL.fullmatch(text) if len(callers) < MOST_DEPTH else None
         names = list(dict.fromkeys(called(call, scripts))) if call else []
         if not call or not names:
-            steps.append(Step(text, callers))
+            steps.append(ScriptStep(text, callers))
             continue
         for name in names:
             inner = steps_of(name, scripts, callers, call["after"] or "") if len(steps) < MOST_STEPS else []
