@@ -1,5 +1,6 @@
 """Runs the repository's extra checks, such as lint or types. One that passes on the base must still pass."""
 
+import posixpath
 import re
 from dataclasses import dataclass
 
@@ -34,7 +35,14 @@ async def apply(verification: Verification) -> Contribution:
     if not executor.project.checks:
         return found
     heads = {tree.id: tree for tree in (await under_base_settings(verification), trees["green"])}.values()
-    commands = executor.project.checks
+    deleted = {edit.path for edit in verification.change.of("manifest") if edit.after is None}
+    commands = {}
+    for name, (command, suite) in executor.project.checks.items():
+        # A project may give up a lock file, as for another tool's.
+        if suite and posixpath.normpath(f"{suite.directory}/{name.partition(' ')[0]}") in deleted:
+            found.not_run.append(NotRun(what=f"the check {name}", why="The change deletes that lock file."))
+        else:
+            commands[name] = command, suite
     sides = (
         side_by_side(*(run(executor, *each, tree) for tree in (trees["baseline"], *heads)))
         for each in commands.values()

@@ -26,6 +26,11 @@ class Choice(NamedTuple):
     """Whether it has the very version that the project names, if it names one."""
 
 
+def here_and_above(names: Iterable[str]) -> list[str]:
+    """Where a survey finds the files that name a version: beside a project, or in a folder or two above it."""
+    return [up + name for up in ("", "../", "../../") for name in names]
+
+
 def numbers(text: str) -> Version:
     """The first version in a text, such as (3, 9) for `pypy3.9`. Empty if there is none."""
     found = re.search(r"\d+(\.\d+)*", text)

@@ -5,7 +5,7 @@ import re
 
 from rebut_repo.languages.base import Survey
 from rebut_repo.languages.manifests import dig, parse
-from rebut_repo.languages.toolchains import Toolchain, Version, choose, missing, numbers
+from rebut_repo.languages.toolchains import Toolchain, Version, choose, here_and_above, missing, numbers
 
 PLACES = (
     *("~/.nvm/versions/node/*/bin/node", "$NVM_DIR/versions/node/*/bin/node", "~/.volta/tools/image/node/*/bin/node"),
@@ -23,7 +23,7 @@ RELEASES = {"lts/gallium": "16", "lts/hydrogen": "18", "lts/iron": "20", "lts/jo
 
 
 async def toolchain(survey: Survey) -> Toolchain | None:
-    naming = [up + name for up in ("", "../", "../../") for name in NAMING]
+    naming = here_and_above(NAMING)
     contents = await survey.read(naming)
     texts = {name: content.decode("utf-8-sig", "replace") for name, content in contents.items()}
     found = (re.search(NAMING[name.rpartition("/")[2]], texts.get(name, ""), re.MULTILINE) for name in naming)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rebut_repo.languages.base import Survey
 from rebut_repo.languages.manifests import dig, parse
-from rebut_repo.languages.toolchains import Toolchain, Version, choose, missing, numbers
+from rebut_repo.languages.toolchains import Toolchain, Version, choose, here_and_above, missing, numbers
 
 PLACES = (
     *("~/.pyenv/versions/3*/bin/python3", "$PYENV_ROOT/versions/3*/bin/python3"),
@@ -31,7 +31,7 @@ class Interpreter(NamedTuple):
 
 
 async def find_interpreter(survey: Survey) -> Interpreter:
-    naming = [up + name for up in ("", "../", "../../") for name in NAMING]
+    naming = here_and_above(NAMING)
     contents = await survey.read([*naming, "pyproject.toml", "setup.cfg", "setup.py"])
     texts = {name: content.decode("utf-8-sig", "replace") for name, content in contents.items()}
     found = (re.search(NAMING[name.rpartition("/")[2]], texts.get(name, ""), re.MULTILINE) for name in naming)

@@ -5,10 +5,10 @@ import tomllib
 
 from rebut_repo.languages.base import Survey
 from rebut_repo.languages.manifests import dig, parse
-from rebut_repo.languages.toolchains import Toolchain, choose, installed, missing, numbers, version_of
+from rebut_repo.languages.toolchains import Toolchain, choose, here_and_above, installed, missing, numbers, version_of
 
 STORES = ("$RUSTUP_HOME/toolchains", "~/.rustup/toolchains")
-NAMING = [f"{'../' * up}{name}" for up in range(3) for name in ("rust-toolchain", "rust-toolchain.toml")]
+NAMING = here_and_above(("rust-toolchain", "rust-toolchain.toml"))
 
 
 def compilers(channel: str = "*") -> list[str]:
