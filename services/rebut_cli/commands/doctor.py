@@ -24,7 +24,7 @@ def doctor(
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check settings, programs, the sandbox, the project, models and forge rights.
+    """Check settings, programs, sandbox, project, models and forges.
 
     Each model is asked for one tool call and one short reply. Exits 1 if a check fails.
     """

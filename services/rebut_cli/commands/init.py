@@ -29,7 +29,7 @@ def init(
     sandbox: options.Sandbox = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find the project's test suites, try them on HEAD, and write rebut.toml.
+    """Find the test suites, try them on HEAD, and write rebut.toml.
 
     A file that exists is tried, and never changed. Exits 1 if a suite does not work.
     """
