@@ -55,8 +55,8 @@ async def plan(files, **config):
         ),
         (
             {**PLAIN, "pyproject.toml": f"{BUILT}[dependency-groups]\ntest = []", "uv.lock": ""},
-            "python3 -m venv .venv && uv sync --quiet --inexact --python .venv --group=test"
-            " && .venv/bin/pip install --quiet pytest",
+            "python3 -m venv .venv && export VIRTUAL_ENV=$PWD/.venv"
+            " && uv sync --quiet --inexact --python .venv --group=test && .venv/bin/pip install --quiet pytest",
             "python3 -m pytest",
         ),
         (

@@ -114,4 +114,6 @@ class Rehearsal:
             return CHECK_FAULTS.get(self.fault, done) if self.is_struck("check", workspace.commit, command) else done
 
         checkout = SimpleNamespace(locate=locate)
-        yield SimpleNamespace(suites=self.project.suites, plant=plant, test_suites=test, run=run, checkout=checkout)
+        yield SimpleNamespace(
+            suites=self.project.suites, plant=plant, test_suites=test, run=run, checkout=checkout, refusals=lambda: ""
+        )
