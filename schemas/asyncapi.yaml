@@ -53,6 +53,7 @@ channels:
         - map-checked
         - confidence-assessed
         - guidance-given
+        - loss-noticed
         - run-escalated
         - approval-given
         - run-resumed
@@ -264,6 +265,17 @@ channels:
                 const: rebut.guidance-given
               data:
                 $ref: json/event.json#/$defs/GuidanceGiven
+      loss-noticed:
+        name: rebut.loss-noticed
+        summary: A blob is gone. With `redo`, the debate goes back to before the work that made it, and reuses later ids.
+        payload:
+          allOf:
+          - $ref: json/event.json
+          - properties:
+              type:
+                const: rebut.loss-noticed
+              data:
+                $ref: json/event.json#/$defs/LossNoticed
       run-escalated:
         name: rebut.run-escalated
         summary: The run waits for a person, and holds no worker meanwhile.

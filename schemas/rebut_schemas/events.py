@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import AwareDatetime, ConfigDict, Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from rebut_schemas.base import Complexity, Document, Model, Name, Phase
+from rebut_schemas.base import Blob, Complexity, Document, Model, Name, Phase
 from rebut_schemas.budget import Budget
 from rebut_schemas.evidence import Evidence, Validation
 from rebut_schemas.issue import Attachment, Issue, Reference
@@ -143,6 +143,18 @@ class GuidanceGiven(Model):
     references: list[Reference] = []
 
 
+Remedy = Literal["restore-snapshot", "restore-change", "redo", "resolve-references", "drop", "repeat"]
+
+
+class LossNoticed(Model):
+    """A blob is gone. With `redo`, the debate goes back to before the work that made it, and reuses later ids."""
+
+    type: Literal["loss-noticed"] = "loss-noticed"
+    blob: Blob
+    remedy: Remedy
+    note: str
+
+
 class RunEscalated(Model):
     """The run waits for a person, and holds no worker meanwhile."""
 
@@ -196,6 +208,7 @@ Event = Annotated[
     | MapChecked
     | ConfidenceAssessed
     | GuidanceGiven
+    | LossNoticed
     | RunEscalated
     | ApprovalGiven
     | RunResumed

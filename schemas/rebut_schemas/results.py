@@ -88,6 +88,13 @@ class SnapshotTaken(Model):
     warnings: list[str] = []
 
 
+class Restored(Model):
+    """The same commit, in blobs that exist."""
+
+    type: Literal["restored"] = "restored"
+    workspace: Workspace
+
+
 class HistoryPacked(Model):
     type: Literal["history-packed"] = "history-packed"
     pack: Blob | None = None
@@ -97,6 +104,7 @@ class HistoryPacked(Model):
 class Delivered(Model):
     type: Literal["delivered"] = "delivered"
     pull_request: PullRequest
+    warnings: list[str] = []
 
 
 class DeliveryHeld(Model):
@@ -148,6 +156,8 @@ class Failed(Model):
     """What a turn whose allowance ran out would have needed to make its next call."""
     in_flight: Budget | None = None
     """What to charge for the call during which a turn was lost. Empty if there was none, and None if nobody knows."""
+    missing: Blob | None = None
+    """The blob for want of which the work failed."""
 
 
 Outcome = Annotated[
@@ -159,6 +169,7 @@ Outcome = Annotated[
     | ProofsChecked
     | ChangeVerified
     | SnapshotTaken
+    | Restored
     | HistoryPacked
     | Delivered
     | DeliveryHeld

@@ -72,7 +72,7 @@ class Hazard(Model):
     """Something in a change that only a person may let through."""
 
     id: str
-    kind: Literal["protected-path", "destructive"]
+    kind: Literal["protected-path", "destructive", "rewritten-base"]
     path: str
     detail: str
 

@@ -139,11 +139,28 @@ class PackHistory(Request):
     base: Commit
 
 
+class RestoreSnapshot(Request):
+    """Publishes the workspace's base again, because one of its blobs is gone."""
+
+    type: Literal["restore-snapshot"] = "restore-snapshot"
+    source: Source
+    workspace: Workspace
+
+
+class RestoreChange(Request):
+    """Publishes the workspace's change again from the verifier's cache, because its blob is gone."""
+
+    type: Literal["restore-change"] = "restore-change"
+    workspace: Workspace
+
+
 class Deliver(Request):
     """Commits the run's new milestones to its branch, and opens or updates the pull request."""
 
     type: Literal["deliver"] = "deliver"
     state: Run
+    history: Blob | None = None
+    """A git pack of the base's latest ancestors, for a repository that has lost them."""
 
 
 class ReportStatus(Request):
@@ -177,6 +194,10 @@ class LearnPriors(Request):
 
 
 SpecialistRequest = Annotated[TakeTurn | ListSeats, Field(discriminator="type")]
-VerifierRequest = Annotated[RunBaseline | RunRed | CheckProofs | VerifyChange, Field(discriminator="type")]
-DeliveryRequest = Annotated[TakeSnapshot | PackHistory | Deliver | ReportStatus, Field(discriminator="type")]
+VerifierRequest = Annotated[
+    RunBaseline | RunRed | CheckProofs | VerifyChange | RestoreChange, Field(discriminator="type")
+]
+DeliveryRequest = Annotated[
+    TakeSnapshot | RestoreSnapshot | PackHistory | Deliver | ReportStatus, Field(discriminator="type")
+]
 PriorsRequest = Annotated[RecallPriors | LearnPriors, Field(discriminator="type")]

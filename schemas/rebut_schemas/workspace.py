@@ -25,7 +25,11 @@ class Workspace(Model):
     commit: Commit
     base: Commit
     snapshot: list[Blob]
-    """A git pack of the base commit without its history, in pieces."""
+    """A git pack of one commit without its history, in pieces: the base, or another where there is an `overlay`."""
+    overlay: list[Blob] = []
+    """A git pack of what the base has and `snapshot` lacks, in pieces."""
+    foreign: bool = False
+    """Whether the commit in `snapshot` is outside the base's history, so that no command may see its objects."""
     change: Blob | None = None
     """A git pack of what leads from the base to `commit`."""
     tag: str | None = None

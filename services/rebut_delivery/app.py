@@ -1,12 +1,12 @@
 """The delivery service: snapshots in, and branches, pull requests and comments out."""
 
 from rebut_delivery.settings import DeliverySettings
-from rebut_delivery.snapshot import pack_history, take_snapshot
+from rebut_delivery.snapshot import pack_history, restore_snapshot, take_snapshot
 from rebut_repo.workspaces import Workspaces
 from rebut_schemas import subjects
 from rebut_schemas.commands import Webhook
 from rebut_schemas.results import Done, Outcome
-from rebut_schemas.work import Deliver, DeliveryRequest, PackHistory, ReportStatus, TakeSnapshot
+from rebut_schemas.work import Deliver, DeliveryRequest, PackHistory, ReportStatus, RestoreSnapshot, TakeSnapshot
 from rebut_shared.bus import Bus
 
 
@@ -14,16 +14,18 @@ def attach(bus: Bus, settings: DeliverySettings) -> None:
     workspaces = Workspaces(settings.cache, bus.blobs)
 
     # Jinja and httpx load on first use, so that a run starts without waiting for them.
-    async def handle(request: TakeSnapshot | PackHistory | Deliver | ReportStatus) -> Outcome:
+    async def handle(request: DeliveryRequest) -> Outcome:
         match request:
             case TakeSnapshot():
                 return await take_snapshot(settings, workspaces, request)
+            case RestoreSnapshot():
+                return await restore_snapshot(settings, workspaces, request)
             case PackHistory():
                 return await pack_history(settings, workspaces, request)
             case Deliver():
                 from rebut_delivery.deliver import Deliverer
 
-                return await Deliverer(settings, workspaces, bus.is_cancelled).deliver(request.state)
+                return await Deliverer(settings, workspaces, bus.is_cancelled).deliver(request.state, request.history)
             case ReportStatus():
                 from rebut_delivery.status import report_status
 

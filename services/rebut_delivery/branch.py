@@ -12,6 +12,7 @@ from rebut_delivery.origin import Origin, configured
 from rebut_delivery.settings import Policy
 from rebut_repo.git import git, git_text
 from rebut_repo.workspaces import Workspaces
+from rebut_repo.workspaces.packs import pack_change
 from rebut_schemas.run import Milestone, Run
 from rebut_shared.errors import RebutError
 from rebut_shared.wording import clip
@@ -75,8 +76,9 @@ async def commit_plan(origin: Origin, workspaces: Workspaces, policy: Policy, ru
     signing = [f"--gpg-sign={policy.signing_key.expanduser().absolute()}"] if policy.signing_key else []
     for number, milestone in plan.milestones.items():
         tree = await workspaces.tree(milestone.workspace)
-        if milestone.workspace.change:
-            await git(origin.path, "unpack-objects", "-q", stdin=await workspaces.blobs.get(milestone.workspace.change))
+        if (workspace := milestone.workspace).change:
+            change = await pack_change(await workspaces.open(workspace), workspace.base, workspace.commit)
+            await git(origin.path, "unpack-objects", "-q", stdin=change)
         if tree != await git_text(origin.path, "rev-parse", f"{commit}^{{tree}}"):
             words = message(policy, run, number).encode()
             commit = await git_text(origin.path, "commit-tree", tree, "-p", commit, *signing, stdin=words, env=env)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from unidiff.patch import PatchSet
 
+from rebut_delivery import rewritten
 from rebut_delivery.branch import BranchPlan, commit_plan, message, plan_branch, title_of
 from rebut_delivery.hazards import find_hazards
 from rebut_delivery.leaks import Leaks
@@ -15,6 +16,7 @@ from rebut_delivery.text import pull_request_text
 from rebut_repo.git import git, git_text
 from rebut_repo.project import read_config
 from rebut_repo.workspaces import Workspaces
+from rebut_schemas.base import Blob
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.results import BranchMoved, Delivered, DeliveryHeld
 from rebut_schemas.run import Hazard, PullRequest, Run
@@ -32,12 +34,12 @@ class Deliverer:
     workspaces: Workspaces
     is_cancelled: Callable[[str], Awaitable[bool]]
 
-    async def deliver(self, run: Run) -> Delivered | DeliveryHeld | BranchMoved:
+    async def deliver(self, run: Run, history: Blob | None = None) -> Delivered | DeliveryHeld | BranchMoved:
         evidence = await self._checked_evidence(run)
         async with open_origin(self.settings, run.source) as origin:
             for _ in range(TRIES):
                 with suppress(Overtaken):
-                    return await self._try(origin, run, evidence)
+                    return await self._try(origin, run, evidence, history)
         raise Outage("Others kept writing to the run's branch.", "Resume the run.")
 
     async def _checked_evidence(self, run: Run) -> Evidence:
@@ -55,8 +57,11 @@ class Deliverer:
             return evidence
         raise RebutError(f"Nothing was delivered, because {problem}.", f"See `rebut show {run.run}`.")
 
-    async def _try(self, origin: Origin, run: Run, evidence: Evidence) -> Delivered | DeliveryHeld | BranchMoved:
+    async def _try(
+        self, origin: Origin, run: Run, evidence: Evidence, history: Blob | None
+    ) -> Delivered | DeliveryHeld | BranchMoved:
         await origin.refresh()
+        await rewritten.bring_back(origin, self.workspaces, run, history)
         if origin.forge:
             from rebut_delivery import pulls
 
@@ -64,7 +69,10 @@ class Deliverer:
         if not (plan := await plan_branch(origin, self.workspaces, run, evidence.tree)):
             return BranchMoved()
         await self._block_secrets(run, plan, plan.tip or evidence.base)
-        if hazards := await self._hazards(run, plan, plan.tip or evidence.base):
+        is_rewritten = not run.pull_request and not await origin.reaches(evidence.base, run.base_branch)
+        hazards = await self._hazards(run, plan, plan.tip or evidence.base)
+        hazards += [rewritten.hazard(run)] if is_rewritten and origin.forge and not plan.tip else []
+        if hazards := [hazard for hazard in hazards if hazard.id not in run.approved_hazards]:
             return DeliveryHeld(hazards=hazards)
 
         commit = plan.landed or await commit_plan(origin, self.workspaces, self.settings.delivery, run, plan)
@@ -99,7 +107,8 @@ class Deliverer:
                 url=url,
                 files=[str(file) for file in files],
                 milestones=len(run.milestones),
-            )
+            ),
+            warnings=[rewritten.warning(run, plan.branch)] if is_rewritten else [],
         )
 
     async def _push(self, origin: Origin, run: Run, plan: BranchPlan, commit: str, evidence: Evidence) -> None:
@@ -137,7 +146,7 @@ class Deliverer:
             for milestone in plan.milestones.values()
             for hazard in await find_hazards(self.workspaces, milestone.workspace, since, listed)
         }
-        return [hazard for hazard in found.values() if hazard.id not in run.approved_hazards]
+        return list(found.values())
 
     async def _template(self, origin: Origin, workspace: Workspace) -> str:
         if not origin.forge:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from rebut_delivery.settings import DeliverySettings
 from rebut_repo.git import GitError, git, git_text
+from rebut_repo.workspaces.trees import read_objects
 from rebut_schemas.workspace import Source
 from rebut_shared.errors import Outage, RebutError
 from rebut_shared.files import locked
@@ -36,6 +37,15 @@ class Origin:
 
     async def refresh(self) -> None:
         await git(self.path, "rev-parse", "--git-dir")
+
+    async def has(self, commit: str) -> bool:
+        return await read_objects(self.path, [commit], "commit") != [None]
+
+    async def reaches(self, commit: str, branch: str | None) -> bool:
+        """Whether the commit is in the branch's history or, with no such branch, in that of anything that is named."""
+        tip = (await self.branches()).get(branch or "")
+        heads = [tip] if tip else ["--branches", "--tags", "--remotes", "--ignore-missing", "HEAD"]
+        return not await git(self.path, "rev-list", "--max-count=1", commit, "--not", *heads, "--")
 
     async def branches(self) -> dict[str, str]:
         rows = await git_text(self.path, "for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads")

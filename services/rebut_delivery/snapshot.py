@@ -4,8 +4,10 @@ from rebut_delivery.origin import Mirror, open_origin
 from rebut_delivery.settings import DeliverySettings
 from rebut_repo.git import GitError, has_uncommitted_work, merge_base
 from rebut_repo.workspaces import Workspaces, history
-from rebut_schemas.results import HistoryPacked, SnapshotTaken
-from rebut_schemas.work import PackHistory, TakeSnapshot
+from rebut_schemas.results import HistoryPacked, Restored, SnapshotTaken
+from rebut_schemas.work import PackHistory, RestoreSnapshot, TakeSnapshot
+from rebut_shared.blobs import BlobLost
+from rebut_shared.errors import Outage
 
 
 async def take_snapshot(settings: DeliverySettings, workspaces: Workspaces, request: TakeSnapshot) -> SnapshotTaken:
@@ -37,6 +39,23 @@ async def take_snapshot(settings: DeliverySettings, workspaces: Workspaces, requ
     if not source.forge and await has_uncommitted_work(origin.path):
         taken.warnings = [f"Uncommitted work in {origin.path} is left out. Commit it first to include it."]
     return taken
+
+
+async def restore_snapshot(settings: DeliverySettings, workspaces: Workspaces, request: RestoreSnapshot) -> Restored:
+    old = request.workspace
+    async with open_origin(settings, request.source) as origin:
+        await origin.refresh()
+    if await origin.has(old.base):
+        new = await workspaces.snapshot(origin.path, old.base)
+    else:
+        try:
+            cached = await workspaces.open(old.model_copy(update={"commit": old.base}))
+        except BlobLost:
+            cause = f"The stored copy of the base, {old.base[:12]}, was lost, and the repository no longer has it."
+            raise Outage(cause, "Fetch that commit from a clone that has it.") from None
+        new = await workspaces.snapshot(cached, old.base)
+    blobs = {name: getattr(new, name) for name in ("snapshot", "overlay", "foreign", "linked")}
+    return Restored(workspace=old.model_copy(update=blobs))
 
 
 async def pack_history(settings: DeliverySettings, workspaces: Workspaces, request: PackHistory) -> HistoryPacked:

@@ -55,9 +55,9 @@ def _fields(state: State, job: Work) -> dict[str, Any]:
             return {"issue": state.issue, "links": state.links, "attachments": state.attachments}
         case "recall-priors":
             return {"repo": state.repo}
-        case "list-seats" | "run-baseline":
-            return workspace
-    return {"state": state.public()}
+        case "list-seats" | "run-baseline" | "restore-change" | "restore-snapshot":
+            return workspace | {"source": state.source}
+    return {"state": state.public(), "history": state.history_pack}
 
 
 def brief(state: State, job: Work) -> work.Brief:

@@ -21,6 +21,7 @@ def attach(bus: Bus, settings: SpecialistSettings, roles: Collection[str] | None
     guides, engines = RepoGuides(workspaces, settings), Engines(settings)
 
     async def handle(request: TakeTurn | ListSeats) -> Outcome:
+        await workspaces.open(request.workspace)  # a lost blob must show before a model is paid
         guide = await guides.of(request.workspace)
         if isinstance(request, ListSeats):
             return SeatsListed(seats=guide.seats())

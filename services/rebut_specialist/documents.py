@@ -2,7 +2,7 @@
 
 from rebut_schemas.base import Blob
 from rebut_schemas.work import Brief
-from rebut_shared.blobs import Blobs
+from rebut_shared.blobs import BlobLost, Blobs
 
 
 class Documents:
@@ -28,4 +28,9 @@ class Documents:
 
     async def read(self, name: str) -> bytes | None:
         content = self._contents.get(name)
-        return await self._blobs.get(content) if isinstance(content, Blob) else content
+        try:
+            return await self._blobs.get(content) if isinstance(content, Blob) else content
+        except BlobLost:
+            if name not in self.logs:
+                raise
+            return b"[This log was lost. Run the command again to see what it prints.]"

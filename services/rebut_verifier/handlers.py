@@ -5,8 +5,8 @@ from typing import Any
 
 from rebut_repo.project import Project
 from rebut_repo.workspaces import Workspaces
-from rebut_schemas.results import BaselineRan, ChangeVerified, Outcome, ProofsChecked, RecipeFailed, RedRan
-from rebut_schemas.work import CheckProofs, RunBaseline, RunRed, VerifierRequest, VerifyChange
+from rebut_schemas.results import BaselineRan, ChangeVerified, Outcome, ProofsChecked, RecipeFailed, RedRan, Restored
+from rebut_schemas.work import CheckProofs, RestoreChange, RunBaseline, RunRed, VerifierRequest, VerifyChange
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
@@ -43,6 +43,9 @@ class Verifier:
         return Executor(memory[key], self.workspaces, self.blobs, memory)
 
     async def handle(self, request: VerifierRequest) -> Outcome:
+        if isinstance(request, RestoreChange):
+            return Restored(workspace=await self.workspaces.republish(request.workspace))
+        await self.workspaces.check(request.workspace)
         if isinstance(request, RunBaseline):
             return await self.baseline_or_failure(request)
         executor = await self.executor(request)

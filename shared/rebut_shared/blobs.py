@@ -8,6 +8,7 @@ from typing import Protocol
 
 from rebut_schemas.base import Blob
 from rebut_schemas.issue import ISSUE_CHARS, Issue
+from rebut_schemas.results import Failed
 from rebut_shared.errors import RebutError
 from rebut_shared.files import write_atomically
 
@@ -45,6 +46,16 @@ class FolderBucket:
             return None
 
 
+class BlobLost(RebutError):
+    def __init__(self, blob: Blob) -> None:
+        super().__init__(f"Blob {blob.sha256[:12]} has expired or is damaged.")
+        self.blob = blob
+
+    def as_outcome(self) -> Failed:
+        next_step = "Check the disk that holds the blobs."
+        return Failed(cause=self.cause, next_step=next_step, missing=self.blob)
+
+
 class Blobs:
     def __init__(self, bucket: Bucket) -> None:
         self.bucket = bucket
@@ -58,7 +69,7 @@ class Blobs:
         """Every service may write to the bucket, so what comes back is checked against its hash."""
         data = await self.bucket.read(blob.sha256)
         if data is None or hashlib.sha256(data).hexdigest() != blob.sha256:
-            raise RebutError(f"Blob {blob.sha256[:12]} has expired or is damaged.", "Start a new run.")
+            raise BlobLost(blob)
         return data
 
     async def issue(self, title: str, text: str, url: str | None = None) -> Issue:

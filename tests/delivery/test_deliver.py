@@ -1,12 +1,16 @@
+import shutil
 import subprocess
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
+from rebut_delivery.snapshot import restore_snapshot
+from rebut_repo.workspaces import Workspaces, history
 from rebut_schemas.evidence import Evidence
 from rebut_schemas.results import BranchMoved
-from rebut_shared.errors import RebutError
+from rebut_schemas.work import RestoreSnapshot
+from rebut_shared.errors import Outage, RebutError
 from tests.support.deliveries import FIX, writeup
 from tests.support.repos import commit_files, run_git, write_files
 
@@ -152,3 +156,40 @@ async def test_a_secret_blocks_delivery_wherever_it_is(depot, repo, monkeypatch)
 async def test_a_dummy_key_that_the_repository_already_has_may_move(depot, repo):
     commit_files(repo, {"fixture.py": f"key = '{TOKEN}'\n"})
     assert (await depot.deliver(await depot.built({"fixture.py": f"KEY = '{TOKEN}'\n"}))).type == "delivered"
+
+
+def squash_and_collect(repo, commits):
+    run_git(repo, "reset", "--soft", f"HEAD~{commits}")
+    commit_files(repo, {"notes.txt": "Rewritten."})
+    run_git(repo, "reflog", "expire", "--expire=now", "--all")
+    run_git(repo, "gc", "--quiet", "--prune=now")
+
+
+async def test_a_base_that_git_has_collected_comes_back_with_its_history_or_the_run_waits(depot, repo):
+    commit_files(repo, {"notes.txt": "One."})
+    base = commit_files(repo, {"notes.txt": "Two."})
+    run, ancestors = await depot.built(), await depot.workspaces.blobs.put(await history.pack(repo, base))
+    squash_and_collect(repo, 2)
+    with pytest.raises(Outage, match="is gone from"):
+        await depot.deliver(run)
+
+    delivered = await depot.deliver(run, ancestors)
+
+    assert run_git(repo, "rev-parse", f"{BRANCH}~") == base
+    assert f"git rebase --onto trunk {base[:12]} {BRANCH}" in delivered.warnings[0]
+    run_git(repo, "fsck", "--strict")
+
+
+@pytest.mark.parametrize("rewritten", [False, True])
+async def test_a_lost_snapshot_comes_back_from_the_repository_or_the_cache(depot, repo, tmp_path, rewritten):
+    commit_files(repo, {"notes.txt": "One."})
+    workspace = (await depot.built()).workspace
+    (tmp_path / "blobs" / workspace.snapshot[0].sha256).unlink()
+    if rewritten:
+        squash_and_collect(repo, 1)
+    else:
+        shutil.rmtree(depot.workspaces.cache)
+    request = RestoreSnapshot(id="restore", run="run-1", source=depot.source, workspace=workspace)
+    restored = (await restore_snapshot(depot.settings, depot.workspaces, request)).workspace
+    elsewhere = Workspaces(tmp_path / "elsewhere", depot.workspaces.blobs)
+    assert await elsewhere.read(restored, "shop.py") == FIX["shop.py"].encode()

@@ -1,6 +1,7 @@
 """What holds on every forge."""
 
 import asyncio
+import shutil
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
@@ -15,6 +16,7 @@ from rebut_schemas.run import Stop
 from rebut_shared.errors import Outage, RebutError
 from tests.support.deliveries import FIX, Depot, run_record, writeup
 from tests.support.forges import BOT, OUTSIDER
+from tests.support.repos import run_git
 
 pytestmark = pytest.mark.forge
 
@@ -202,3 +204,18 @@ async def test_a_refused_token_makes_the_run_wait_and_is_written_nowhere(host, d
     assert len(host.pulls()) == 1
     written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert host.token.encode() not in written
+
+
+async def test_commits_that_were_force_pushed_away_come_back_only_with_approval(host, depot, tmp_path):
+    host.push({"secret.txt": "Taken out later."}, "next")
+    depot.source.base = "next"
+    run = await depot.built(FIX)
+    run_git(host.clone(tmp_path / "clone"), "push", "--quiet", "--force", "origin", "HEAD:next")
+    shutil.rmtree(depot.settings.cache / "mirrors")
+
+    [hazard] = (await depot.deliver(run)).hazards
+    assert (hazard.kind, hazard.path, BRANCH in host.branches()) == ("rewritten-base", "next", False)
+
+    run.approved_hazards = [hazard.id]
+    await depot.deliver(run)
+    assert "the base was rewritten" in host.pulls()[0]["text"]

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from rebut_repo.workspaces import FileChange, Workspaces, packs
+from rebut_shared.blobs import BlobLost
 from rebut_shared.errors import RebutError
 from tests.support.repos import commit_files, make_repo, make_workspaces, run_git, write_files
 
@@ -195,3 +196,36 @@ async def test_a_commit_that_is_too_large_is_refused(tmp_path, workspaces, monke
     monkeypatch.setattr("rebut_repo.workspaces.packs.SNAPSHOT_BYTES", 5)
     with pytest.raises(RebutError, match="the limit is"):
         await workspaces.snapshot(make_repo(tmp_path / "repo", {"a.txt": "Ten bytes."}), "main")
+
+
+def size_of(folder):
+    return sum({file.stat().st_ino: file.stat().st_size for file in folder.rglob("*") if file.is_file()}.values())
+
+
+async def test_bases_of_one_repository_share_its_objects_and_see_no_other_branch(tmp_path, workspaces, elsewhere):
+    repo = make_repo(tmp_path / "repo", {"data": os.urandom(1_000_000)})
+    commit_files(repo, {"solution": "42"})
+    await elsewhere.open(await workspaces.snapshot(repo, "main"))
+    commit_files(repo, {"notes": "later"})
+    later = await elsewhere.snapshot(repo, "main")
+    assert await elsewhere.read_many(later, ["notes", "solution"]) == {"notes": b"later", "solution": b"42"}
+    assert size_of(elsewhere.cache) < 1_100_000
+
+    earlier = await workspaces.snapshot(repo, "main~2")
+    assert len(await elsewhere.read(earlier, "data")) == 1_000_000
+    held = run_git(await elsewhere.open(earlier), "cat-file", "--batch-all-objects", "--batch-check")
+    assert run_git(repo, "rev-parse", "main:solution") not in held
+    assert size_of(tmp_path / "blobs") < 1_100_000
+
+
+async def test_a_lost_change_is_published_again_by_whoever_has_it(tmp_path, workspaces, elsewhere):
+    base = await workspaces.snapshot(make_repo(tmp_path / "repo", {"a": "1"}), "main")
+    first = await workspaces.publish(await workspaces.commit(base, {"a": b"2"}))
+    second = await workspaces.publish(await workspaces.commit(first, {"a": b"3"}))
+    for each in (first, second):
+        (tmp_path / "blobs" / each.change.sha256).unlink()
+    with pytest.raises(BlobLost) as raised:
+        await elsewhere.republish(second)
+    assert raised.value.as_outcome().missing == second.change
+    assert await elsewhere.read(await workspaces.republish(second), "a") == b"3"
+    assert await elsewhere.read(first, "a") == b"2"

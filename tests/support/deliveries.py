@@ -103,13 +103,13 @@ class Depot:
         taken = await self.snapshot(base=run.workspace.base, head=run.pull_request.branch)
         return await self._extend(run.model_copy(update={"workspace": taken.workspace}), files, "Answer the review")
 
-    async def deliver(self, run):
+    async def deliver(self, run, history=None):
         async def is_cancelled(_):
             while self.before_push:
                 self.before_push.pop()()
             return self.cancelled
 
-        return await Deliverer(self.settings, self.workspaces, is_cancelled).deliver(run)
+        return await Deliverer(self.settings, self.workspaces, is_cancelled).deliver(run, history)
 
     async def delivered(self, run):
         return run.model_copy(update={"pull_request": (await self.deliver(run)).pull_request})

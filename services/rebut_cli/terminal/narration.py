@@ -48,7 +48,7 @@ def _work(event: events.WorkFinished) -> Iterator[Remark]:
             words = reply.title if isinstance(reply, Writeup) else reply.summary
             decision = f"{reply.decision}: " if isinstance(reply, Judgement) else ""
             yield Remark(SIDE_MARKS[side], who, decision + words, side)
-        case results.SnapshotTaken(warnings=warnings):
+        case results.SnapshotTaken(warnings=warnings) | results.Delivered(warnings=warnings):
             yield from (Remark("!", "warning", warning, "warn") for warning in warnings)
         case results.BaselineRan(passed=passed, failed=failed):
             yield Remark("●", who, f"On the base, {count(passed, 'test')} passed and {failed} failed.", "good")
@@ -100,6 +100,8 @@ def _course(event: events.Event) -> Iterator[Remark]:
             yield Remark("»", guidance.author, re.sub(r"\A(Question: .*\n)+", "", guidance.text), "bold")
         case events.ApprovalGiven():
             yield Remark("✓", event.author, f"Approved the {event.subject}.", "good")
+        case events.LossNoticed():
+            yield Remark("!", "warning", event.note, "warn")
         case events.RunResumed():
             yield Remark("·", "rebut", "Resumed.")
 

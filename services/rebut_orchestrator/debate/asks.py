@@ -20,6 +20,8 @@ KINDS = {
     "run-red": WorkKind(work.RunRed, "verifier", (results.RedRan,)),
     "check-proofs": WorkKind(work.CheckProofs, "verifier", (results.ProofsChecked,)),
     "verify-change": WorkKind(work.VerifyChange, "verifier", (results.ChangeVerified,)),
+    "restore-change": WorkKind(work.RestoreChange, "verifier", (results.Restored,)),
+    "restore-snapshot": WorkKind(work.RestoreSnapshot, "delivery", (results.Restored,)),
     "take-snapshot": WorkKind(work.TakeSnapshot, "delivery", (results.SnapshotTaken,)),
     "pack-history": WorkKind(work.PackHistory, "delivery", (results.HistoryPacked,)),
     "deliver": WorkKind(work.Deliver, "delivery", (results.Delivered, results.DeliveryHeld, results.BranchMoved)),

@@ -11,7 +11,7 @@ It holds to these, whatever the order of its inputs and however often they come:
 from dataclasses import dataclass
 from datetime import datetime
 
-from rebut_orchestrator.debate import commands
+from rebut_orchestrator.debate import commands, losses
 from rebut_orchestrator.debate.asks import KINDS, Ask, side_of
 from rebut_orchestrator.debate.policy import budget, routing
 from rebut_orchestrator.debate.stages import build, delivery, preparation, spec
@@ -106,7 +106,10 @@ def _fits(job: Work, outcome: Outcome) -> bool:
 def _advance(step: PendingStep) -> None:
     while step.state.status == "running" and all(job.errand for job in step.state.pending):
         state, rule = step.state, RULES[Stage(step.state.stage)]
-        if state.failures and not budget.can_retry(state):
+        if blob := losses.missing(state):
+            for ask in losses.make_good(step, blob):
+                _request(step, ask)
+        elif state.failures and not budget.can_retry(state):
             _stop_at(step, min(state.failures, key=lambda failure: (failure.kind != "error", failure.cause)))
         elif missing := [ask for ask in rule.asks(state) if (ask.role or ask.kind) not in state.outcomes]:
             _request_all(step, missing)
@@ -153,7 +156,7 @@ def _stop_at(step: PendingStep, failure: Failed) -> None:
     state = step.state
     if failure.kind == "budget":
         step.escalate(budget.spent(state, failure.cause))
-    elif failure.kind == "outage":
+    elif failure.kind == "outage" or failure.missing:
         next_step = f"{failure.next_step} The work so far is kept: rebut resume {state.run}".strip()
         step.escalate(Stop(kind="outage", reason=failure.cause, next_step=next_step))
     elif state.stage == Stage.REPAIR_RECIPE:

@@ -7,6 +7,8 @@ never changes a list or a dict in place: each state shares them with the one bef
 from datetime import datetime
 from typing import Literal, TypeVar
 
+from pydantic import Field
+
 from rebut_schemas import events, replies, results
 from rebut_schemas.base import Blob, Phase
 from rebut_schemas.budget import Budget, Charge, Usage
@@ -20,6 +22,13 @@ from rebut_schemas.spec import Part, QuestionEntry
 from rebut_schemas.workspace import ChangedFile
 
 Entry = TypeVar("Entry", ObjectionEntry, QuestionEntry)
+
+IRREVERSIBLE = (
+    *("sequence", "updated", "asked", "pending", "requested", "charges", "usage", "seconds", "extra", "options"),
+    *("issue", "references", "guidance", "feedback_waits", "approved_hazards", "priors", "history_pack"),
+    *("warnings", "losses"),
+)
+"""What stays when a run goes back: what it has spent, and what people and services have told it."""
 
 
 class State(Run):
@@ -86,6 +95,11 @@ class State(Run):
     """The delivered validations that still bind. A follow-up adds to them, and only an amendment gives one up."""
     since_delivered: list[ChangedFile] | None = None
 
+    losses: list[Blob] = []
+    """The blobs that have gone missing since a person last resumed the run."""
+    before_change: "State | None" = Field(None, exclude=True, repr=False)
+    """The run as it stood before the work that made its commit, to go back to if that commit is lost."""
+
     @property
     def commit(self) -> str:
         assert self.workspace
@@ -143,9 +157,47 @@ def start(run: str, time: datetime, event: events.RunStarted) -> State:
 def apply(before: State, event: Event) -> State:
     state = before.model_copy()
     state.sequence += 1
-    for aspect in (_progress, _work, _debate, _build, _status):
+    for aspect in (_progress, _work, _debate, _build, _status, _loss):
         aspect(state, event)
+    if isinstance(event, events.WorkFinished) and state.workspace:
+        is_new = not before.workspace or before.commit != state.commit
+        state.before_change = before if is_new else state.before_change
     return state
+
+
+def _loss(state: State, event: Event) -> None:
+    match event:
+        case events.LossNoticed():
+            if event.remedy == "redo":
+                _go_back(state)
+            elif event.remedy == "drop":
+                _drop(state, event.blob)
+            state.losses, state.failures = [*state.losses, event.blob], []
+            _warn(state, [event.note])
+        case events.WorkFinished(outcome=results.Restored(workspace=workspace)):
+            # The latest change holds the commits of all milestones.
+            state.workspace = workspace
+            state.milestones = [
+                each.model_copy(update={"workspace": workspace.model_copy(update={"commit": each.workspace.commit})})
+                for each in state.milestones
+            ]
+
+
+def _go_back(state: State) -> None:
+    for name, value in state.before_change or ():
+        if name not in IRREVERSIBLE:
+            setattr(state, name, value)
+
+
+def _drop(state: State, blob: Blob) -> None:
+    gone = {"content": None, "problem": "Its stored copy was lost."}
+    state.references = [each.model_copy(update=gone) if each.content == blob else each for each in state.references]
+    if state.issue.whole == blob:
+        state.issue = state.issue.model_copy(update={"whole": None})
+
+
+def _warn(state: State, warnings: list[str]) -> None:
+    state.warnings = list(dict.fromkeys([*state.warnings, *warnings]))
 
 
 def _progress(state: State, event: Event) -> None:
@@ -252,7 +304,7 @@ def _status(state: State, event: Event) -> None:
                 if state.stage == "baseline":  # what was missing may have been installed since
                     state.recipe_failures = []
                     _use_recipe(state, "")
-            state.status, state.stop = "running", None
+            state.status, state.stop, state.losses = "running", None, []
             state.extra = state.extra | {state.phase: [*state.extra.get(state.phase, []), event.more]}
 
 
@@ -266,9 +318,9 @@ def _work(state: State, event: Event) -> None:
             state.pending = [other for other in state.pending if other.id != work.id]
             if not work.errand:
                 _spend(state, work, outcome, event.seconds)
-                if not isinstance(outcome, Failed):
+                if not isinstance(outcome, Failed | results.Restored):
                     state.outcomes = state.outcomes | {work.role or work.kind: outcome}
-                elif outcome.kind != "lost":
+                elif isinstance(outcome, Failed) and outcome.kind != "lost":
                     state.failures = [*state.failures, outcome]
             if isinstance(outcome, results.Replied):
                 _reply(state, work, outcome)
@@ -346,11 +398,14 @@ def _fact(state: State, outcome: Outcome) -> None:
             _use_recipe(state, recipe)
             state.issue = outcome.issue or state.issue
             if not state.pull_request:
-                state.base_branch, state.warnings = outcome.base_branch, outcome.warnings
+                state.base_branch = outcome.base_branch
+                _warn(state, outcome.warnings)
             else:
                 state.delivered = state.frozen_at = workspace.commit
                 state.carried = state.frozen_validations = state.delivered_validations
                 state.validations = [validation for validation in state.validations if validation in state.carried]
+        case results.Delivered():
+            _warn(state, outcome.warnings)
         case results.HistoryPacked():
             state.history_pack = outcome.pack
         case results.ReferencesResolved():

@@ -9,8 +9,8 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from rebut_repo.git import git, git_text, resolve
-from rebut_repo.workspaces import packs
-from rebut_repo.workspaces.linked import Collector
+from rebut_repo.workspaces import packs, snapshots
+from rebut_repo.workspaces.linked import Collector, contents_of
 from rebut_repo.workspaces.trees import FILE, Entry, FileChange, check_path, list_changes, list_tree, read_objects
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
@@ -43,21 +43,25 @@ class Commits:
         linked = Collector(self.blobs, self.cache)
         for each in dict.fromkeys((base, commit)):
             await linked.collect(repo, await packs.list_whole(repo, each))
-        snapshot, tag, repository = await asyncio.gather(
-            packs.publish_base(repo, base, self.blobs, self.cache / "snapshots" / f"{base}.json"),
-            packs.nearest_tag(repo, base),
-            packs.identify(repo),
+        repository = await packs.identify(repo)
+        workspace, tag = await asyncio.gather(
+            snapshots.publish(repo, base, repository, self.blobs), packs.nearest_tag(repo, base)
         )
         change = await packs.publish_change(repo, base, commit, self.blobs)
-        return Workspace(
-            commit=commit,
-            base=base,
-            snapshot=snapshot,
-            change=change,
-            tag=tag,
-            repository=repository,
-            linked=await linked.publish(),
-        )
+        about = {"tag": tag, "repository": repository, "linked": await linked.publish()}
+        return workspace.model_copy(update={"commit": commit, "change": change} | about)
+
+    async def check(self, workspace: Workspace) -> None:
+        """Raises BlobLost now if a checkout would, where that could be taken for a fault of the project."""
+        await self.open(workspace)
+        for pieces in (await contents_of(workspace, self.blobs)).values():
+            for piece in pieces or []:
+                await self.blobs.get(piece)
+
+    async def republish(self, workspace: Workspace) -> Workspace:
+        """Publishes the change anew. Raises BlobLost if neither its blob nor this cache has it."""
+        await self.open(workspace)
+        return await self.publish(workspace.model_copy(update={"change": None}))
 
     async def open(self, workspace: Workspace) -> Path:
         """The bare repository that holds the workspace. No sandbox can write to it."""

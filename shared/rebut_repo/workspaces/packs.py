@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shutil
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from hashlib import sha256
@@ -16,7 +17,7 @@ from rebut_repo.git import GitError, git, git_names, git_stream, git_text
 from rebut_repo.workspaces.trees import SUBMODULE, read_objects
 from rebut_schemas.base import Blob
 from rebut_schemas.workspace import Workspace
-from rebut_shared.blobs import Blobs
+from rebut_shared.blobs import BlobLost, Blobs
 from rebut_shared.errors import RebutError
 from rebut_shared.files import locked
 
@@ -74,14 +75,24 @@ async def publish_base(repo: Path, base: str, blobs: Blobs, record: Path) -> lis
             for piece in pieces:
                 await blobs.get(piece)
             return pieces
-        objects = await git(repo, "rev-list", "--objects", "--no-walk", base, "--")
-        pieces = []
-        # Within one commit few files resemble each other, so the search for deltas is not worth its time.
-        async with git_stream(repo, "pack-objects", "--stdout", "--window=0", "--compression=1", stdin=objects) as pack:
-            while data := await read_piece(pack):
-                pieces.append(await blobs.put(data))
+        pieces = await publish_objects(repo, await objects_of(repo, base), blobs)
         record.write_bytes(adapter.dump_json(pieces))
         return pieces
+
+
+async def objects_of(repo: Path, commit: str) -> dict[bytes, bytes]:
+    """The commit, its trees and its files: by id, the lines that `git pack-objects` takes."""
+    listing = await git(repo, "rev-list", "--objects", "--no-walk", commit, "--")
+    return {row[: len(commit)]: row + b"\n" for row in listing.split(b"\n") if row}
+
+
+async def publish_objects(repo: Path, objects: dict[bytes, bytes], blobs: Blobs) -> list[Blob]:
+    pieces, rows = [], b"".join(objects.values())
+    # Within one commit few files resemble each other, so the search for deltas is not worth its time.
+    async with git_stream(repo, "pack-objects", "--stdout", "--window=0", "--compression=1", stdin=rows) as pack:
+        while data := await read_piece(pack):
+            pieces.append(await blobs.put(data))
+    return pieces
 
 
 async def read_piece(stream: asyncio.StreamReader) -> bytes:
@@ -92,8 +103,10 @@ async def read_piece(stream: asyncio.StreamReader) -> bytes:
 
 
 async def publish_change(repo: Path, base: str, commit: str, blobs: Blobs) -> Blob | None:
-    if commit == base:
-        return None
+    return None if commit == base else await blobs.put(await pack_change(repo, base, commit))
+
+
+async def pack_change(repo: Path, base: str, commit: str) -> bytes:
     commits = (await git_text(repo, "rev-list", commit, f"^{base}", "--")).split() or [commit]
     # A receiver has the base's tree but none of its ancestors', so only that tree may be left out.
     trees = "".join(f"{each}^{{tree}}\n" for each in commits) + f"^{base}^{{tree}}\n"
@@ -106,7 +119,7 @@ async def publish_change(repo: Path, base: str, commit: str, blobs: Blobs) -> Bl
             f"The change comes to {len(pack) // MIB} MiB, and the limit is {CHANGE_BYTES // MIB} MiB.",
             "Leave generated files out of it, or split it.",
         )
-    return await blobs.put(pack)
+    return pack
 
 
 def holds(repo: Path, commit: str) -> bool:
@@ -119,29 +132,52 @@ def note(repo: Path, commit: str) -> None:
 
 async def receive(repo: Path, workspace: Workspace, blobs: Blobs) -> None:
     """Brings the workspace into its base's bare repository. The caller holds the lock."""
-
-    async def pieces() -> AsyncIterator[bytes]:
-        for piece in workspace.snapshot:
-            yield await blobs.get(piece)
-
     if not holds(repo, workspace.base):
         await asyncio.to_thread(prune, repo.parent)
         await asyncio.to_thread(remove, repo)
         lay_out(repo, workspace.base, bare=True)
         (repo / "shallow").write_text(f"{workspace.base}\n")
         (repo / "held").mkdir()
-        await git(repo, "index-pack", "--stdin", stdin=pieces())
+        await _link_pack(repo, workspace.snapshot, blobs)
+        if workspace.overlay:
+            await git(repo, "index-pack", "--stdin", stdin=_read(workspace.overlay, blobs))
+        if workspace.foreign:
+            await git(repo, "repack", "-adqn", "--window=0", "--no-write-bitmap-index")
         await git(repo, "rev-list", "--objects", "--quiet", workspace.base, "--")
         note(repo, workspace.base)
     if not holds(repo, workspace.commit):
-        if workspace.change:
-            await git(repo, "index-pack", "--stdin", stdin=await blobs.get(workspace.change))
+        try:
+            if workspace.change:
+                await git(repo, "index-pack", "--stdin", stdin=await blobs.get(workspace.change))
+        except BlobLost:
+            if (await read_objects(repo, [workspace.commit], "commit")) == [None]:  # a later change holds it too
+                raise
         try:
             await git(repo, "rev-list", "--objects", "--quiet", workspace.commit, f"^{workspace.base}", "--")
         except GitError:
             await cut_history(repo)
             await git(repo, "rev-list", "--objects", "--quiet", workspace.commit, "--")
         note(repo, workspace.commit)
+
+
+async def _link_pack(repo: Path, pieces: list[Blob], blobs: Blobs) -> None:
+    """Gives the repository a pack that lies on the disk once, however many bases have it."""
+    shelf = repo.with_name(f"pack-{sha256(''.join(piece.sha256 for piece in pieces).encode()).hexdigest()[:32]}")
+    own = repo / "objects" / "pack"
+    with suppress(OSError):  # it is not there, or this file system has no hard links
+        for file in shelf.iterdir():
+            (own / file.name).hardlink_to(file)
+        if {file.suffix for file in own.iterdir()} >= {".pack", ".idx"}:
+            os.utime(shelf)
+            return
+    await git(repo, "index-pack", "--stdin", stdin=_read(pieces, blobs))
+    with suppress(OSError):
+        shutil.copytree(own, shelf, copy_function=os.link, dirs_exist_ok=True)
+
+
+async def _read(pieces: list[Blob], blobs: Blobs) -> AsyncIterator[bytes]:
+    for piece in pieces:
+        yield await blobs.get(piece)
 
 
 async def cut_history(repo: Path) -> None:

@@ -20,7 +20,7 @@ from rebut_schemas.commands import Command, Input
 from rebut_schemas.events import CloudEvent
 from rebut_schemas.results import Failed, Result
 from rebut_schemas.work import Request, TakeTurn
-from rebut_shared.blobs import Blobs, Bucket
+from rebut_shared.blobs import BlobLost, Blobs, Bucket
 from rebut_shared.bus import topology
 from rebut_shared.bus.queue import Queue
 from rebut_shared.bus.retry import retry_outages
@@ -231,11 +231,23 @@ class Bus:
         report: Callable[[Msg, Result], Awaitable[None]] | None = None,
     ) -> None:
         async def receive(message: Msg) -> None:
-            received = await unpack(message, kind, self.blobs)
+            try:
+                received = await unpack(message, kind, self.blobs)
+            except BlobLost as loss:
+                await pass_over(message, loss)
+                return
             names = {"run": received.run, "turn": received.id} if hasattr(received, "run") else {}
             with bound_contextvars(**names), self._observer.handling(subject, received):
                 await handle(message, received)
                 log.info("handled", queue=subject, type=getattr(received, "type", None))
+
+        async def pass_over(message: Msg, loss: BlobLost) -> None:
+            """A request is asked for anew. A result is stored, and comes again when its request is overdue."""
+            headers = {"Rebut-Subject": message.subject, "Rebut-Error": loss.cause}
+            await self._publish(subjects.dead_letter(service), message.data, headers)
+            if report and service != "orchestrator":
+                request = Request.model_validate_json(message.data)
+                await report(message, Result(id=request.id, run=request.run, outcome=loss.as_outcome()))
 
         async def give_up(message: Msg, why: str) -> None:
             """Keeps the message as a dead letter and, if it still names its request, fails that."""
