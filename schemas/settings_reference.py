@@ -1,6 +1,5 @@
 """Writes docs/settings.md from the settings' models and their docstrings. Run it with `make schemas`."""
 
-import inspect
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,9 +8,10 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 from pydantic import BaseModel, SecretStr
 from pydantic_core import PydanticUndefined, to_jsonable_python
 
-from rebut_cli.doctor import settings_classes
+from rebut_cli.hosting.operator_file import settings_classes
 from rebut_repo.project.config import Config
 from rebut_schemas.docstrings import describe_fields
+from rebut_shared.keys import table_in
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 OPENING = """\
@@ -46,14 +46,6 @@ def descriptions(model: type[BaseModel]) -> dict[str, str]:
     return {name: " ".join(schema["properties"][key].get("description", "").split()) for name, key in keys.items()}
 
 
-def table_in(annotation: Any) -> tuple[type[BaseModel], str] | None:
-    """The model that a field holds, and what follows the field's name in the heading of its table."""
-    if get_origin(annotation) is None and inspect.isclass(annotation) and issubclass(annotation, BaseModel):
-        return annotation, ""
-    found = next(filter(None, map(table_in, get_args(annotation))), None)
-    return (found[0], ".NAME") if found and get_origin(annotation) is dict else found
-
-
 def choices(annotation: Any) -> list[Any]:
     if get_origin(annotation) is Literal:
         return list(get_args(annotation))
@@ -73,7 +65,7 @@ def settings_of(model: type[BaseModel], table: str = "", defaults: Any = None) -
         # What a factory gives depends on the machine, so the docstring tells it.
         default = getattr(defaults, name, None if field.default is PydanticUndefined else field.default)
         if inner := table_in(field.annotation):
-            path = f"{table}.{name}{inner[1]}".lstrip(".")
+            path = f"{table}.{name}{'.NAME' if inner[1] else ''}".lstrip(".")
             yield Setting(path, "", "", described[name] or " ".join((inner[0].__doc__ or "").split()))
             yield from settings_of(inner[0], path, default if isinstance(default, BaseModel) else None)
             continue

@@ -37,7 +37,7 @@ class Options(Model):
     follow_ups: int = Field(3, ge=0)
     """How many further Builds may follow review comments or failed CI."""
     sensitive_paths: list[str] = []
-    """Globs that make a change critical, beside the built-in ones."""
+    """Paths that make a change critical, beside the built-in ones. As `protected_paths`, but `*` also spans folders."""
 
 
 class Seat(Model):

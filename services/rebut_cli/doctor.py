@@ -1,7 +1,6 @@
 """What `rebut doctor` examines. A checkup tells what it found, or raises RebutError with the way to mend it."""
 
 import asyncio
-import difflib
 import os
 import re
 from collections.abc import Awaitable, Callable
@@ -17,6 +16,7 @@ from rebut_cli.client.connect import connect
 from rebut_cli.hosting import wiring
 from rebut_cli.hosting.cluster.settings import ClusterSettings
 from rebut_cli.hosting.home import Home
+from rebut_cli.hosting.operator_file import settings_classes
 from rebut_cli.hosting.single_process import specialist_settings
 from rebut_cli.onboarding.local_project import LocalProject
 from rebut_cli.settings import CliSettings, Flags
@@ -32,7 +32,8 @@ from rebut_shared.bus.cluster import reply_prefix
 from rebut_shared.bus.server import local_server
 from rebut_shared.bus.topology import LEASES
 from rebut_shared.errors import RebutError
-from rebut_shared.settings import Settings, operator_file, read_operator_file
+from rebut_shared.keys import SLIP, closest, stray_keys
+from rebut_shared.settings import operator_file, read_operator_file
 from rebut_specialist.engines.choice import check_models
 from rebut_verifier.settings import VerifierSettings
 
@@ -87,20 +88,15 @@ def checkups(flags: Flags, server: str | None, repo: str | None) -> list[tuple[s
     ]
 
 
-def settings_classes() -> list[type[Settings]]:
-    return [CliSettings, ClusterSettings, *map(wiring.settings_class, wiring.SERVICES)]
-
-
 async def _settings(flags: Flags) -> str:
     classes = settings_classes()
-    # Each service ignores the keys of the others, so only here can a misspelt one be told from those.
     known = sorted({name for kind in classes for name in kind.model_fields})
-    faults = [_unknown(key, known, f"{key} in {operator_file()}") for key in read_operator_file() if key not in known]
+    faults = [f"In {operator_file()}, {fault}" for fault in stray_keys(read_operator_file(), *classes)]
     variables = [f"REBUT_{name.upper()}" for name in [*known, "config"]]
     for name in os.environ:
         stem = name.upper().partition("__")[0]
-        if stem.startswith("REBUT_") and stem not in variables and difflib.get_close_matches(stem, variables, 1, 0.88):
-            faults.append(_unknown(stem, variables, f"The variable {name}"))
+        if stem.startswith("REBUT_") and stem not in variables and (meant := closest(stem, variables, SLIP)):
+            faults.append(f"The variable {name} is not a setting. Did you mean {meant}?")
     for kind in classes:
         try:
             kind.load(**flags)
@@ -109,11 +105,6 @@ async def _settings(flags: Flags) -> str:
     if faults:
         raise RebutError(" ".join(dict.fromkeys(faults)), "docs/settings.md lists the settings.")
     return f"{operator_file()} {'is valid' if operator_file().exists() else 'does not exist, and need not'}"
-
-
-def _unknown(name: str, known: list[str], what: str) -> str:
-    near = difflib.get_close_matches(name, known, 1)
-    return f"{what} is not a setting." + (f" Did you mean {near[0]}?" if near else "")
 
 
 async def _git() -> str:

@@ -38,8 +38,14 @@ def application(names: Iterable[str]) -> typer.Typer:
     return app
 
 
-def _rebut(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+def _rebut(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+) -> None:
     """Turn an issue into a pull request that a reviewer can trust. Models argue; programs decide what is true."""
     if version:
         print(f"rebut {import_module('importlib.metadata').version('rebut')}")
         raise typer.Exit
+    if context.invoked_subcommand != "doctor" and "--help" not in sys.argv:  # the doctor lists these among its findings
+        from rebut_cli.hosting.operator_file import refuse_stray_keys
+
+        refuse_stray_keys()

@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from pathspec import GitIgnoreSpec
-
 from rebut_repo.workspaces import Entry, FileChange, Workspaces
 from rebut_schemas.run import Hazard
 from rebut_schemas.workspace import Workspace
+from rebut_shared.path_patterns import PathPatterns
 
 PROTECTED = {
     "CI runs or obeys it": (
@@ -55,9 +54,9 @@ async def find_hazards(
 
 def _protected(changes: list[FileChange], new: dict[str, Entry], listed: Mapping[str, list[str]]) -> Iterator[Hazard]:
     # Each list stands alone, so that a `!` in the repository's cannot lift the operator's.
-    specs = {why: GitIgnoreSpec.from_lines(map(str.lower, globs)) for why, globs in {**PROTECTED, **listed}.items()}
+    specs = {why: PathPatterns(globs, wary=True) for why, globs in {**PROTECTED, **listed}.items()}
     for change in changes:
-        if why := next((why for why, spec in specs.items() if spec.match_file(change.path.lower())), None):
+        if why := next((why for why, spec in specs.items() if spec.match(change.path)), None):
             detail = f"This file is {change.status}. It is protected, because {why}."
             yield _hazard("protected-path", change.path, detail, new.get(change.path))
 

@@ -3,6 +3,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from rebut_schemas.run import Options
+from rebut_shared.path_patterns import check_patterns
 from rebut_shared.settings import Settings
 
 
@@ -19,4 +20,6 @@ class OrchestratorSettings(Settings):
             return table
         defaults = Options().model_dump(by_alias=False)
         limits = {key: defaults[key] | table[key] for key in ("budget", "turn") if isinstance(table.get(key), dict)}
-        return Options.model_validate(table | limits, extra="forbid")
+        options = Options.model_validate(table | limits, extra="forbid")
+        check_patterns(options.sensitive_paths)
+        return options

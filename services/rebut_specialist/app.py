@@ -24,6 +24,7 @@ def attach(bus: Bus, settings: SpecialistSettings, roles: Collection[str] | None
         await workspaces.open(request.workspace)  # a lost blob must show before a model is paid
         guide = await guides.of(request.workspace)
         if isinstance(request, ListSeats):
+            settings.refuse_unknown_roles(guide.team_roles)
             return SeatsListed(seats=guide.seats())
         return await take_turn(request, guide, workspaces, engines, bus.spending_of(request).write)
 

@@ -9,6 +9,7 @@ from rebut_repo.sandbox import SandboxSettings
 from rebut_repo.workspaces import Workspaces
 from rebut_schemas.evidence import Declarations, Evidence
 from rebut_shared.blobs import Blobs, FolderBucket
+from rebut_shared.files import make_private
 from rebut_verifier.execution.executor import Executor
 from rebut_verifier.settings import VerifierSettings
 from rebut_verifier.verify import verify
@@ -32,6 +33,7 @@ async def verify_branch(
     recipe: str = "",
 ) -> Evidence:
     """`config` takes the place of the base's rebut.toml, and of the model-written `recipe`."""
+    make_private(logs_folder(settings).parent)
     workspaces = local_workspaces(settings)
     workspace = await workspaces.snapshot(repo, await merge_base(repo, base, head), head)
     workspace.recipe = "" if config else recipe

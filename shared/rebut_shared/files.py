@@ -1,5 +1,7 @@
 """Files that several tasks and processes share."""
 
+import os
+import stat
 from pathlib import Path
 from uuid import uuid4
 
@@ -9,6 +11,20 @@ from filelock import AsyncFileLock
 def locked(path: Path) -> AsyncFileLock:
     """A lock on `path`, held as `path`.lock. The system frees it if its holder dies."""
     return AsyncFileLock(f"{path}.lock", poll_interval=0.02, run_in_executor=False)
+
+
+def make_private(folder: Path) -> bool:
+    """Makes a folder, or closes the one that is there to other users. False if it is not ours alone to close."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        found = folder.stat()
+        if found.st_uid != os.getuid() or found.st_mode & stat.S_ISVTX:  # as /tmp has
+            return False
+        if found.st_mode & 0o077:
+            folder.chmod(0o700)
+    except OSError:
+        return False
+    return True
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:

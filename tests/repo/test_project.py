@@ -105,8 +105,8 @@ def test_a_config_saved_on_windows_reads_the_same():
     [
         (b"test = ", "not TOML"),
         ("test = 'x'".encode("utf-16"), "not TOML in UTF-8"),
-        (b"model = 'openai:x'", "model: Extra inputs"),
-        (b"sandbox = 'none'", "sandbox: Extra inputs"),
+        (b"model = 'openai:x'", "model is not a known key"),
+        (b"sandbox = 'none'", "sandbox is not a known key"),
         (b"test_timeout = -1", "test_timeout"),
         (b"test_timeout = inf", "test_timeout"),
         (b"directory = '../x'", "inside the repository"),

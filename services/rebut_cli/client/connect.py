@@ -6,6 +6,7 @@ from contextlib import aclosing, asynccontextmanager
 import structlog
 
 from rebut_cli.client.base import Client
+from rebut_cli.hosting.operator_file import refuse_stray_keys
 from rebut_cli.settings import CliSettings, Flags
 from rebut_shared.errors import RebutError
 from rebut_shared.telemetry.logs import configure_logging
@@ -17,6 +18,7 @@ async def connect(server: str | None = None, flags: Flags | None = None, local: 
 
     Leaving the context stops the services that it started. Their runs can be resumed.
     """
+    refuse_stray_keys()
     settings = CliSettings.load(server=server)
     if not structlog.is_configured():  # it would log to standard output
         configure_logging(level=settings.log_level)

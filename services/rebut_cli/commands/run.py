@@ -10,6 +10,7 @@ from typer import Argument, Option
 from rebut_cli.client.connect import connect
 from rebut_cli.commands import options
 from rebut_cli.terminal import follow, inputs
+from rebut_cli.terminal.issue_reference import issue_address
 from rebut_schemas.api import NewAttachment, NewRun
 from rebut_schemas.commands import Overrides
 from rebut_shared.errors import RebutError
@@ -17,7 +18,8 @@ from rebut_shared.errors import RebutError
 
 def run(
     issue: Annotated[
-        str | None, Argument(metavar="TEXT|ISSUE_URL", help="The issue, or its address on a forge or in Jira.")
+        str | None,
+        Argument(metavar="TEXT|URL|NUMBER", help="The issue, its address on a forge or in Jira, or its number."),
     ] = None,
     file: Annotated[str | None, Option("--file", metavar="FILE", help="Read the issue from a file, or from -.")] = None,
     repo: options.Repo = None,
@@ -46,8 +48,11 @@ def run(
     words = inputs.words_from(issue, file, "issue")
     if issue and os.path.isfile(issue):  # noqa: PTH113 (Path raises on a long text)
         raise RebutError(f"{issue} is a file, and only its name would be the issue.", f"Write --file {issue}.")
+    names_its_repo = inputs.is_address(words) and "/browse/" not in words
+    location = None if names_its_repo and not repo else inputs.location(repo or ".")
+    if location and not inputs.is_address(words):
+        words = issue_address(words, location) or words
     is_url = inputs.is_address(words)
-    names_its_repo = is_url and "/browse/" not in words
     overrides = Overrides(
         debate=False if no_debate else None,
         approve_spec=approve_spec or None,
@@ -56,7 +61,7 @@ def run(
     )
     new = _request(
         context,
-        repo=None if names_its_repo and not repo else inputs.location(repo or "."),
+        repo=location,
         forge=forge,
         base=base,
         overrides=overrides,

@@ -9,6 +9,7 @@ from pydantic import AliasChoices, Field, Json, model_validator
 from rebut_cli.terminal.inputs import checking
 from rebut_schemas.base import Model
 from rebut_shared.errors import RebutError
+from rebut_shared.keys import SLIP, closest
 
 
 def _named(*names: str, **options: Any) -> Any:
@@ -31,6 +32,23 @@ class Task(Model):
     pass_to_pass: TestIds = _named("passToPass", "PASS_TO_PASS", default=[])
     setup: str | None = None
     test: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def has_no_stray_key(cls, written: Any) -> Any:
+        """Data sets add columns of their own to a SWE-bench instance, so there only a misspelling is refused."""
+        if not isinstance(written, dict):
+            return written
+        known = [
+            key
+            for name, field in cls.model_fields.items()
+            for key in (*getattr(field.validation_alias, "choices", [field.alias]), name)
+        ]
+        for key in (key for key in written if key not in known):
+            if "instance_id" not in written or closest(key, known, SLIP):
+                meant = closest(key, known)
+                raise ValueError(f"{key!r} is not a known key" + (f" (did you mean {meant}?)" if meant else ""))
+        return written
 
     @model_validator(mode="after")
     def has_hidden_tests(self) -> Self:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rebut_cli.hosting import wiring
 from rebut_cli.hosting.home import Home
-from rebut_cli.settings import Flags
+from rebut_cli.settings import Flags, settings_class
 from rebut_schemas.base import Service
 from rebut_shared.bus import Bus
 from rebut_shared.bus.server import local_server
@@ -45,7 +45,7 @@ async def host(
 
 def _load(service: Service, flags: Flags) -> Settings:
     import_module(f"rebut_{service}.app")
-    return specialist_settings(flags) if service == "specialist" else wiring.settings_class(service).load(**flags)
+    return specialist_settings(flags) if service == "specialist" else settings_class(service).load(**flags)
 
 
 def _check_recording(path: Path) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, get_args
 
+from rebut_cli.settings import settings_class
 from rebut_schemas.base import Service
 from rebut_shared.bus import Bus
 from rebut_shared.settings import Settings
@@ -12,11 +13,6 @@ from rebut_shared.store import Store
 SERVICES: tuple[Service, ...] = get_args(Service)
 """The gateway is not attached: it listens, through `rebut_gateway.app.serve`, once the bus has started."""
 STORES: dict[Service, str] = {"orchestrator": "runs", "priors": "priors"}
-
-
-def settings_class(service: Service) -> type[Settings]:
-    found: type[Settings] = getattr(import_module(f"rebut_{service}.settings"), f"{service.title()}Settings")
-    return found
 
 
 def attach(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 from rebut_schemas.base import Phase, Side
 from rebut_shared.errors import RebutError
+from rebut_shared.keys import closest
 from rebut_shared.settings import operator_file
 from rebut_specialist.conversation import ModelMessage
 from rebut_specialist.engines.base import Assignment, Engine
@@ -84,6 +85,12 @@ def check_models(settings: SpecialistSettings, roles: Iterable[str] | None = Non
 
     Raises RebutError where no model is named, an engine is unknown or a key is missing.
     """
+    for name, endpoint in settings.endpoints.items():
+        if name not in ENGINES and not endpoint.engine:
+            advice = f"Did you mean [endpoints.{meant}]? If not, give" if (meant := closest(name, ENGINES)) else "Give"
+            raise RebutError(
+                f"[endpoints.{name}] names no engine, so nothing would use it.", f"{advice} it an `engine`."
+            )
     return Engines(settings).of_roles(roles)
 
 

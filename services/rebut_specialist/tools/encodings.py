@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import PurePosixPath
 
@@ -10,6 +10,7 @@ from pathspec import GitIgnoreSpec
 
 from rebut_repo.workspaces.commits import Commits
 from rebut_schemas.workspace import Workspace
+from rebut_shared.path_patterns import spelt_out
 
 ATTRIBUTES, EDITORCONFIG = ".gitattributes", ".editorconfig"
 HEAD_BYTES = 1024
@@ -65,18 +66,9 @@ def _editorconfig(text: str, path: str, outer: Mapping[str, str]) -> dict[str, s
             section = line[1:-1]
         elif (section, key, value) == ("", "root", "true"):
             settings.pop("charset", None)
-        elif key == "charset" and any(_matches(glob, path) for glob in islice(_expanded(section), MOST_GLOBS)):
+        elif key == "charset" and any(_matches(glob, path) for glob in islice(spelt_out(section), MOST_GLOBS)):
             settings[key] = value.replace("utf-8-bom", "utf-8-sig")
     return settings
-
-
-def _expanded(glob: str) -> Iterator[str]:
-    """Spells out the choices in braces."""
-    if choice := re.search(r"\{([^{}]*)\}", glob[:200]):
-        for each in choice[1].split(","):
-            yield from _expanded(glob[: choice.start()] + each + glob[choice.end() :])
-    else:
-        yield re.sub(r"\*\*(?=[^/])", "**/*", glob)
 
 
 def _matches(glob: str, path: str) -> bool:

@@ -104,7 +104,8 @@ def outcome(results: Results, test: str) -> Outcome:
 def is_declared(test: str, globs: Iterable[str]) -> bool:
     """Brackets in a glob stand for themselves, because ids are full of them."""
     spellings = (test, stem(test), leaf(test))
-    return any(fnmatchcase(spelling, glob.replace("[", "[[]")) for glob in globs for spelling in spellings)
+    plain = (glob.removeprefix("./").replace("[", "[[]") for glob in globs)
+    return any(fnmatchcase(spelling, glob) for glob in plain for spelling in spellings)
 
 
 def named(target: str, tests: Iterable[str]) -> list[str]:

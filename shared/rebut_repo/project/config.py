@@ -2,15 +2,16 @@
 
 import tomllib
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pathspec import GitIgnoreSpec
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from rebut_repo.sandbox import Grants
 from rebut_repo.workspaces import Workspaces
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
+from rebut_shared.keys import SLIP, closest, stray_keys
+from rebut_shared.path_patterns import Patterns
 from rebut_shared.settings import Section, explain
 
 CONFIG_FILE = "rebut.toml"
@@ -46,7 +47,7 @@ class SuiteConfig(Section):
     @field_validator("directory")
     @classmethod
     def stay_inside(cls, directory: str) -> str:
-        path = PurePosixPath(directory)
+        path = PurePosixPath(directory.replace("\\", "/"))
         if path.is_absolute() or ".." in path.parts:
             raise ValueError("it must be a folder inside the repository")
         return str(path)
@@ -66,11 +67,12 @@ class Config(SuiteConfig):
     the `PG` variables, and `redis` sets `REDIS_URL`."""
     grants: Grants | None = None
     """What the project needs of the operator's grants. It then gets no others."""
-    protected_paths: list[str] = []
-    """Files whose change needs a person's approval, as `.gitignore` patterns."""
-    test_paths: list[str] = []
+    protected_paths: Patterns = []
+    """Files whose change needs a person's approval, as `.gitignore` patterns. `./src/app.py`, `src\\app.py`,
+    `*.{yml,yaml}` and `app/[id]/` also mean what they say."""
+    test_paths: Patterns = []
     """Files that count as tests, whatever their names suggest."""
-    source_paths: list[str] = []
+    source_paths: Patterns = []
     """Files that count as source, whatever their names suggest."""
 
     @property
@@ -94,12 +96,6 @@ class Config(SuiteConfig):
                 raise ValueError(f"{name} takes no user or database: only postgres does, when it has no command")
         return services
 
-    @field_validator("protected_paths", "test_paths", "source_paths")
-    @classmethod
-    def compile_globs(cls, globs: list[str]) -> list[str]:
-        GitIgnoreSpec.from_lines(globs)
-        return globs
-
 
 async def read_config(workspaces: Workspaces, workspace: Workspace) -> Config:
     return parse_config(await workspaces.read(workspace, CONFIG_FILE, workspace.base))
@@ -119,12 +115,24 @@ def parse_config(
     mend: str = "Mend it and commit it: it is read from the base commit.",
 ) -> Config:
     try:
-        return Config.model_validate(tomllib.loads((content or b"").decode("utf-8-sig")))
+        written = tomllib.loads((content or b"").decode("utf-8-sig"))
+        if not (faults := " ".join(stray_keys(written, Config) or _misplaced(written))):
+            return Config.model_validate(written)
     except ValidationError as error:
-        keys = ", ".join(Config.model_fields)
-        raise RebutError(f"{name} is wrong: {explain(error)}.", f"Its keys are {keys}. {mend}") from None
+        faults = f"{explain(error)}."
     except (ValueError, RecursionError) as error:
         raise RebutError(f"{name} is not TOML in UTF-8: {error}.", mend) from None
+    raise RebutError(f"{name} is wrong: {faults}", f"Its keys are {', '.join(Config.model_fields)}. {mend}")
+
+
+def _misplaced(written: dict[str, Any]) -> list[str]:
+    """A check may have any name, so a key that was added at the file's end could pass for one."""
+    checks = written["checks"] if isinstance(written.get("checks"), dict) else {}
+    return [
+        f"checks.{key} is no command. Did you mean {meant} at the top, above every [table]?"
+        for key, value in checks.items()
+        if (meant := closest(key, Config.model_fields, SLIP)) and (meant == "directory" or not isinstance(value, str))
+    ]
 
 
 def grants_in_effect(asked: Grants | None, granted: Grants) -> Grants:

@@ -7,11 +7,10 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Literal
 
-from pathspec import GitIgnoreSpec
-
 from rebut_repo.languages.base import Runner, globs
 from rebut_repo.languages.registry import language_of, words
 from rebut_repo.project.config import CONFIG_FILE, Config
+from rebut_shared.path_patterns import PathPatterns
 
 Kind = Literal["source", "test", "settings", "manifest", "docs"]
 
@@ -62,8 +61,8 @@ class Layout:
     ) -> None:
         self.directories = set(map(PurePosixPath, [config.directory, *directories]))
         self.paths, self.scripts = paths, scripts
-        self.tests = GitIgnoreSpec.from_lines(config.test_paths)
-        self.sources = GitIgnoreSpec.from_lines(config.source_paths)
+        self.tests = PathPatterns(config.test_paths)
+        self.sources = PathPatterns(config.source_paths)
 
     @cached_property
     def folders(self) -> dict[PurePosixPath, bool]:
@@ -76,9 +75,9 @@ class Layout:
         file = PurePosixPath(path)
         top = next((folder for folder in file.parents if folder in self.directories), PurePosixPath())
         parts = file.relative_to(top).parts
-        if path != CONFIG_FILE and self.sources.match_file(path):
+        if path != CONFIG_FILE and self.sources.match(path):
             return "source"
-        if self.tests.match_file(path):
+        if self.tests.match(path):
             return "test"
         if is_manifest(path):
             return "manifest"

@@ -6,8 +6,6 @@ from contextlib import asynccontextmanager
 from copy import copy
 from typing import Self
 
-from pathspec import GitIgnoreSpec
-
 from rebut_repo.languages.base import JUNIT
 from rebut_repo.languages.registry import language_of
 from rebut_repo.project import inline_tests
@@ -24,6 +22,7 @@ from rebut_repo.sandbox import Sandbox, SandboxSettings
 from rebut_repo.workspaces import Entry, Workspaces
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
+from rebut_shared.path_patterns import PathPatterns
 
 HOW_TO_CONFIGURE = f"""Run `rebut init`, or commit a {CONFIG_FILE} with lines like these:
 
@@ -135,7 +134,7 @@ class Project:
         return inline_tests.may_hold(path) and self.kind(path) == "source"
 
     def protects(self, path: str) -> bool:
-        return GitIgnoreSpec.from_lines(self.config.protected_paths).match_file(path)
+        return PathPatterns(self.config.protected_paths, wary=True).match(path)
 
     @property
     def fingerprint(self) -> str:

@@ -17,6 +17,7 @@ from rebut_cli.hosting import wiring
 from rebut_cli.hosting.cluster.expiry import expire
 from rebut_cli.hosting.cluster.probes import probes
 from rebut_cli.hosting.cluster.settings import ClusterSettings
+from rebut_cli.settings import settings_class
 from rebut_schemas import subjects
 from rebut_schemas.base import Service
 from rebut_shared.bus.cluster import ClusterBus
@@ -72,7 +73,7 @@ class Node:
 
     async def _serve(self, service: Service) -> None:
         bind_contextvars(service=service)
-        bus, settings = self._bus(service), wiring.settings_class(service).load()
+        bus, settings = self._bus(service), settings_class(service).load()
         async with AsyncExitStack() as stack:
             if service != "gateway":
                 await self._attach(service, bus, settings, stack)

@@ -10,6 +10,7 @@ from rebut_schemas.base import Complexity, Phase
 from rebut_schemas.events import Routed
 from rebut_schemas.run import Seat
 from rebut_schemas.workspace import ChangedFile
+from rebut_shared.path_patterns import PathPatterns
 from rebut_shared.wording import count
 
 ROUNDS: dict[Complexity, int] = {"trivial": 1, "simple": 1, "complex": 3, "critical": 4}
@@ -36,10 +37,12 @@ def route(step: PendingStep, complexity: Complexity, reason: str) -> None:
 
 
 def floor_by_paths(step: PendingStep, paths: Iterable[str]) -> None:
+    globs = step.state.options.sensitive_paths
+    listed = PathPatterns(globs, wary=True)
     for path in paths:
         words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", path)}
         built_in = words & SENSITIVE and not path.endswith((".md", ".rst", ".txt"))
-        if built_in or any(fnmatch(path, glob) for glob in step.state.options.sensitive_paths):
+        if built_in or listed.match(path) or any(fnmatch(path, glob) for glob in globs):
             route(step, "critical", f"{path} is security-sensitive.")
 
 

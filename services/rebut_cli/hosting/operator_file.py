@@ -1,0 +1,19 @@
+"""The operator's file as a whole. A service passes over the keys of the others, so only here can a stray be told."""
+
+from typing import get_args
+
+from rebut_cli.hosting.cluster.settings import ClusterSettings
+from rebut_cli.settings import CliSettings, settings_class
+from rebut_schemas.base import Service
+from rebut_shared.errors import RebutError
+from rebut_shared.keys import stray_keys
+from rebut_shared.settings import Settings, operator_file, read_operator_file
+
+
+def settings_classes() -> list[type[Settings]]:
+    return [CliSettings, ClusterSettings, *map(settings_class, get_args(Service))]
+
+
+def refuse_stray_keys() -> None:
+    if (written := read_operator_file()) and (faults := stray_keys(written, *settings_classes())):
+        raise RebutError(f"{operator_file()} is wrong: {' '.join(faults)}", "docs/settings.md lists the settings.")
