@@ -69,11 +69,14 @@ async def run_suite(executor: Executor, tree: Tree, fresh: bool) -> SuiteResult:
     file.unlink(missing_ok=True)
     paths = set(await executor.workspaces.files(tree.workspace))
     async with executor.session(tree.workspace) as session:
-        suite = await executor.test(session, paths=paths)
+        suite, gaps = await executor.test(session, paths=paths), session.refusals()
     # Files are read only where the results do not say how many tests there are.
     unread = [result.id for result in suite.having("unloadable")] if suite.results else paths
     modules = await executor.workspaces.read_many(tree.workspace, list(filter(executor.project.is_test_module, unread)))
-    require_working(suite, {path: count_tests(path, text) for path, text in modules.items()})
+    try:
+        require_working(suite, {path: count_tests(path, text) for path, text in modules.items()})
+    except RebutError as error:
+        raise type(error)(f"{error.cause}{gaps}", error.next_step) from None
     if not suite.crashed:
         write_atomically(file, adapter.dump_json(suite))
     return suite

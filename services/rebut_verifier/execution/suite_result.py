@@ -35,7 +35,7 @@ class SuiteResult:
     parts: tuple["SuiteResult", ...] = ()
     """Where several suites ran, what came of each."""
     refusals: str = ""
-    """The hosts that its set-up was refused, with the remedy."""
+    """The hosts that its set-up was refused, with the remedy, and what else that did without."""
 
     @classmethod
     def of(cls, report: TestReport) -> Self:

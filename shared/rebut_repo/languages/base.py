@@ -253,6 +253,8 @@ class Language(NamedTuple):
     """Patterns for the operator's variables that tell set-up where packages are."""
     index_probes: Sequence[str] = ()
     """Commands that, in an empty folder, fetch one small package. Any set-up may reach the hosts that they use."""
+    second_try: Callable[[str, bytes], str | None] | None = None
+    """From a failed set-up and its output, one that does without what fails, and lists that in a last line of JSON."""
     dependencies: str = ""
     """Folders that set-up fills and tests only read, by their name or, as in `*/pyvenv.cfg`, by a file in them."""
     program_folders: str = ""

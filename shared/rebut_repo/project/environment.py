@@ -29,10 +29,18 @@ class Environment(BaseModel):
     """The lock files that set-up changed, by their paths in the repository. No checkout gets them unasked."""
     inputs: Inputs = Inputs()
     traffic: Traffic = Traffic()
+    left_out: set[str] = set()
+    """The install scripts and packages that failed, and that set-up did without."""
 
     @property
     def products(self) -> set[str]:
         return {name.removeprefix("files/") for name in self.mounted + self.copied if name.startswith("files/")}
+
+    def gaps(self) -> str:
+        """What set-up did without, and why."""
+        failed = f"Set-up fails on the base, and was repeated without {', '.join(sorted(self.left_out))}."
+        sentences = [failed, self.traffic.obstacles()] if self.left_out else []
+        return " ".join(filter(None, [*sentences, self.traffic.refusals()]))
 
     def programs(self, checkout: Checkout, directory: str) -> list[Path]:
         """The folders of installed programs for a command in `directory`, the nearest first."""

@@ -3,14 +3,19 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import Sequence
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from pydantic import TypeAdapter
+
 from rebut_repo.folders import prune
+from rebut_repo.languages.registry import language_of_runner
 from rebut_repo.project.config import Config
 from rebut_repo.project.detection import find_suites, survey_commit
 from rebut_repo.project.environment import Environment, copy
@@ -27,12 +32,16 @@ from rebut_shared.errors import RebutError
 from rebut_shared.files import locked, write_atomically
 from rebut_shared.progress import progress
 
+PARTIAL_KEPT_SECONDS = 3600
+"""What a set-up had to do without may have been a passing fault."""
+
 
 class SetupFailed(RebutError):
     def __init__(self, command: str, execution: Execution, traffic: Traffic) -> None:
         how = "ran out of time" if execution.timed_out else f"failed with exit code {execution.exit_code}"
+        network = f"{traffic.obstacles()} {traffic.refusals()}".strip()
         super().__init__(
-            f"The set-up `{command}` {how}:\n{execution.tail()}\n{traffic.refusals()}",
+            f"The set-up `{command}` {how}:\n{execution.tail()}\n{network}",
             "Mend the project's dependencies, or give `setup` (and `setup_timeout`) in rebut.toml.",
         )
         self.command, self.execution, self.traffic = command, execution, traffic
@@ -50,6 +59,7 @@ class Environments:
     layout: Layout
     suite: Suite
     _hosts_by_base: dict[str, set[str]] = field(default_factory=dict, init=False)
+    _left_out_by_base: dict[str, set[str]] = field(default_factory=dict, init=False)
 
     @cached_property
     def machine(self) -> str:
@@ -86,7 +96,7 @@ class Environments:
             declared,
         )
         shelf = self.workspaces.cache / "environments" / key
-        found, _ = self._find(shelf, files, await self._hosts_of_base(workspace))
+        found, _ = self._find(shelf, workspace, files, await self._hosts_of_base(workspace))
         if not found:
             async with locked(shelf):
                 found = await self._find_or_make(shelf, command, workspace)
@@ -100,11 +110,16 @@ class Environments:
             base = await self.workspaces.at(workspace, workspace.base)
             try:
                 command = await self._command(base)
-                traffic = (await self._obtain(command, base))[1].traffic if command else Traffic()
+                environment = (await self._obtain(command, base))[1] if command else Environment()
+                traffic, self._left_out_by_base[workspace.base] = environment.traffic, environment.left_out
             except SetupFailed as failure:  # the change may be what mends it
                 traffic = failure.traffic
             self._hosts_by_base[workspace.base] = traffic.hosts
         return self._hosts_by_base[workspace.base]
+
+    def _may_leave_out(self, parts: set[str], workspace: Workspace, hosts: set[str] | None) -> bool:
+        """A change's set-up may do without only what the base's does without."""
+        return hosts is None or parts <= self._left_out_by_base.get(workspace.base, set())
 
     async def _command(self, workspace: Workspace) -> str:
         """The set-up. A detected one names dependencies, so it is detected again when a change edits the manifests."""
@@ -119,13 +134,16 @@ class Environments:
         ).setup
 
     def _find(
-        self, shelf: Path, files: dict[str, Entry], hosts: set[str] | None
+        self, shelf: Path, workspace: Workspace, files: dict[str, Entry], hosts: set[str] | None
     ) -> tuple[tuple[Path, Environment] | None, set[str]]:
         """A kept environment that fits the files, or else the paths that the others do not fit."""
         misfits: set[str] = set()
         for record in shelf.parent.glob(f"{shelf.name}-*-kept/environment.json"):
             environment = Environment.model_validate(json.loads(record.read_bytes()))
             if not environment.traffic.holds_for(hosts):
+                continue
+            is_old = environment.left_out and time.time() - record.stat().st_mtime > PARTIAL_KEPT_SECONDS
+            if is_old or not self._may_leave_out(environment.left_out, workspace, hosts):
                 continue
             differences = environment.inputs.differences(files, self.layout.kind)
             if not differences:
@@ -139,7 +157,7 @@ class Environments:
         changed = {change.path for change in await self.workspaces.changes(workspace)}
         taken, hosts = set(filter(is_manifest, changed)), await self._hosts_of_base(workspace)
         while True:
-            found, misfits = self._find(shelf, files, hosts)
+            found, misfits = self._find(shelf, workspace, files, hosts)
             if found:
                 return found
             taken |= misfits & changed
@@ -171,28 +189,51 @@ class Environments:
         files = await self.workspaces.files(workspace)
         watch = await asyncio.to_thread(Watch, checkout, files)
         network, timeout = SetupNetwork(self.workspaces, self.sandbox, workspace), self.config.setup_timeout
+        run = partial(
+            network.run,
+            checkout=checkout,
+            of_base=hosts,
+            timeout=timeout,
+            directory=self.suite.root,
+            mounts=self._own_git(checkout),
+            toolchains=list(filter(None, [self.suite.toolchain])),
+        )
+        left_out: set[str] = set()
         async with progress("Set-up" if self.suite.root == "." else f"Set-up in {self.suite.root}", command):
-            done, traffic = await network.run(
-                command,
-                checkout,
-                hosts,
-                timeout=timeout,
-                directory=self.suite.root,
-                mounts=self._own_git(checkout),
-                toolchains=filter(None, [self.suite.toolchain]),
-            )
+            done, traffic = await run(command)
             trial = self.suite.runner.trial_build
             trial = trial if trial and trial.command in command and not done.timed_out else None
             if not done.ok and not (trial and trial.excuses(done.output)):
-                raise SetupFailed(command, done, traffic)
+                left_out = await self._try_again(command, done, traffic, run)
+                if not left_out or not self._may_leave_out(left_out, workspace, hosts):
+                    raise SetupFailed(command, done, traffic)
         environment = await Environment.survey(checkout, self.sandbox, files, command, watch.touched())
-        environment.traffic = traffic
+        environment.traffic, environment.left_out = traffic, left_out
         if trial:
             environment.forget_build(trial, done.ok, keeps_products=not self.sandbox.isolates, kind=self.layout.kind)
         own = {f"files/{place}" for path in before for place in lineage(path)}
         environment.copied = [name for name in environment.copied if name not in own]
         environment.inputs.state = environment.inputs.state_of(files, self.layout.kind)
         return environment
+
+    async def _try_again(
+        self,
+        command: str,
+        failed: Execution,
+        traffic: Traffic,
+        run: Callable[[str], Awaitable[tuple[Execution, Traffic]]],
+    ) -> set[str]:
+        """What a failed set-up has to do without in order to succeed. Empty if that does not help."""
+        second_try = language_of_runner(self.suite.runner).second_try
+        again = second_try(command, failed.output) if second_try and not self.sandbox.shares_network() else None
+        if again:
+            done, more = await run(again)
+            traffic.add(more)
+            with suppress(ValueError):
+                return (
+                    TypeAdapter(set[str]).validate_json(done.output.rstrip().rpartition(b"\n")[2]) if done.ok else set()
+                )
+        return set()
 
     def _own_git(self, checkout: Checkout) -> list[Mount]:
         """A copy of .git that is thrown away, since install scripts write hooks and settings there."""

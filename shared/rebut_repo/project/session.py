@@ -45,8 +45,8 @@ class Session:
         working(installations)
 
     def refusals(self) -> str:
-        """The hosts that a set-up was refused and did without."""
-        each = (self._installations[suite.name].environment.traffic.refusals() for suite in self.suites)
+        """The hosts, install scripts and packages that a set-up did without."""
+        each = (self._installations[suite.name].environment.gaps() for suite in self.suites)
         return " ".join(dict.fromkeys(filter(None, each)))
 
     async def run(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from rebut_shared.files import locked, write_atomically
 
 PROBE_SECONDS = 120
 PROBE_KEPT_SECONDS = 24 * 3600
+NO_ROUTE = re.compile(rb"EAI_AGAIN|ENETUNREACH|Temporary failure in name resolution|[Nn]etwork is unreachable")
 
 
 @dataclass
@@ -41,7 +43,9 @@ class SetupNetwork:
         probes = probes_for(command, await self.workspaces.files(self.workspace))
         rules = HostRules(self._configured(), self.sandbox.grants.hosts, of_base)
         proxy = Proxy(rules, [partial(self._ask, probe) for probe in probes], Traffic(of_base=of_base))
-        return await self._behind(proxy, command, checkout, **options), proxy.traffic
+        done = await self._behind(proxy, command, checkout, **options)
+        proxy.traffic.went_directly = bool(NO_ROUTE.search(done.output))
+        return done, proxy.traffic
 
     def _settings(self) -> dict[str, str]:
         return index_variables(self.sandbox.grants.private_index)

@@ -45,6 +45,10 @@ class Traffic(BaseModel):
     """Those that it was let through to."""
     refused: dict[str, str] = {}
     """Why, by host and port."""
+    unreachable: set[str] = set()
+    """Those that were allowed, and did not answer."""
+    went_directly: bool = False
+    """Whether its output shows a try at a connection of its own."""
     of_base: set[str] | None = None
     """As in the rules that it ran under."""
 
@@ -55,8 +59,20 @@ class Traffic(BaseModel):
         was_held_back = self.of_base is not None and bool(self.refused)
         return not was_held_back and (of_base is None or self.hosts <= of_base)
 
+    def add(self, other: "Traffic") -> None:
+        self.hosts |= other.hosts
+        self.refused |= other.refused
+        self.unreachable |= other.unreachable
+        self.went_directly |= other.went_directly
+
     def refusals(self) -> str:
         named = [f"{address} ({why})" for address, why in sorted(self.refused.items())]
         more = f" and {len(named) - MOST_HOSTS_NAMED} more" if len(named) > MOST_HOSTS_NAMED else ""
         remedy = "The operator can allow a host under `grants.hosts`."
         return f"Set-up was refused {', '.join(named[:MOST_HOSTS_NAMED])}{more}. {remedy}" if named else ""
+
+    def obstacles(self) -> str:
+        """What else the network may have done to a set-up that failed."""
+        silent = f"This machine cannot reach {', '.join(sorted(self.unreachable)[:MOST_HOSTS_NAMED])}."
+        direct = "A program ignored HTTPS_PROXY, which is set-up's only way out without `grants.network`."
+        return " ".join([silent] * bool(self.unreachable) + [direct] * self.went_directly)

@@ -89,6 +89,7 @@ class Proxy:
         try:
             stream = await (connect_to_proxy(upstream) if upstream else connect(numbers, address.port))
         except (OSError, ValueError) as error:
+            self.traffic.unreachable.add(str(address))
             why = f"the operator's proxy cannot be used: {error}" if upstream else f"{address} cannot be reached"
             raise ProxyRefusal(HTTPStatus.BAD_GATEWAY, why) from None
         try:

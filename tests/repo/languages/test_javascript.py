@@ -10,8 +10,10 @@ from rebut_repo.languages.base import Job, Survey
 from rebut_repo.languages.javascript import node
 from rebut_repo.languages.javascript.runners import NAMED_TESTS
 from rebut_repo.languages.javascript.tap import read_tap
+from rebut_repo.project import SetupFailed
 from rebut_repo.project.config import Config
 from rebut_repo.project.detection import find_suites
+from rebut_repo.sandbox import proxy
 from rebut_shared.errors import RebutError
 from tests.support.repos import load_project, write_files
 
@@ -180,3 +182,47 @@ async def test_a_lock_file_is_regenerated_obeyed_and_checked(tmp_path, lock, tex
         assert (await session.run("node -p 'require(\"ms/package.json\").version'")).output == b"2.1.1\n"
         done = await session.run(check, suite=suite)
         assert done.ok, done.tail()
+
+
+DOWNLOADS = "node -e \"require('net').connect(80, 'downloads.invalid')\""
+
+
+@pytest.mark.toolchains
+@pytest.mark.parametrize(
+    ("lock", "left_out"),
+    [({}, "the postinstall script of shop"), ({"yarn.lock": ""}, "all install scripts")],
+    ids=["npm", "yarn-1"],
+)
+async def test_set_up_does_without_the_install_scripts_that_fail_on_the_base(tmp_path, lock, left_out):
+    def manifest(**scripts):
+        scripts |= {"test": "node --test", "postinstall": DOWNLOADS, "prepare": "touch built"}
+        return package(scripts, name="shop", devDependencies={"ms": "2.1.1"})
+
+    project, base = await load_project(tmp_path / "repo", manifest() | NODE_TEST | lock)
+    async with project.prepare(base) as session:
+        assert (session.path / "built").exists() != bool(lock)
+        assert f"without {left_out}. A program ignored HTTPS_PROXY" in session.refusals()
+    if not lock:
+        change = await project.workspaces.commit(
+            base, {"package.json": manifest(install="false")["package.json"].encode()}
+        )
+        with pytest.raises(SetupFailed):
+            async with project.prepare(change):
+                pass
+
+
+@pytest.mark.toolchains
+async def test_npm_does_without_a_tool_that_needs_a_host_out_of_reach(tmp_path, monkeypatch):
+    async def look_up(host, real=proxy.look_up):
+        return [] if host == "git.invalid" else await real(host)
+
+    monkeypatch.setattr(proxy, "look_up", look_up)
+    tool = json.dumps(
+        {"name": "tool", "version": "1.0.0", "dependencies": {"fork": "git+https://git.invalid/fork.git"}}
+    )
+    files = package({"test": "node --test"}, devDependencies={"ms": "2.1.1", "tool": "file:docs/tool"}) | NODE_TEST
+    files |= {"docs/tool/package.json": tool, ".npmrc": "install-links=true"}
+    project, base = await load_project(tmp_path / "repo", files)
+    async with project.prepare(base) as session:
+        assert "without the package tool. This machine cannot reach git.invalid:443." in session.refusals()
+        assert (await session.run("node -e 'require(\"ms\")'")).ok

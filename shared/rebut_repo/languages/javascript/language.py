@@ -4,6 +4,7 @@ import json
 from functools import partial
 
 from rebut_repo.languages.base import Format, Language
+from rebut_repo.languages.javascript.managers import second_try
 from rebut_repo.languages.javascript.node import toolchain
 from rebut_repo.languages.javascript.package import checks, inline_scripts, workspace_setup
 from rebut_repo.languages.javascript.runners import RUNNERS
@@ -23,6 +24,8 @@ LANGUAGE = Language(
     workspace_setup=workspace_setup,
     workspace_checks=checks,
     toolchain=toolchain,
+    second_try=second_try,
+    variables={"NPM_CONFIG_UPDATE_NOTIFIER": "false"},
     settings="jest.config.* jest.setup.* vitest.*.* vite.config.* .mocharc* mocha.opts .nycrc* .c8rc* node.config.json"
     " .eslintrc* eslint.config.* ava.config.* .taprc .borp.y*ml",
     formats={"package.json": Format(json.loads, partial(json.dumps, indent=2), RUNNER_KEYS)},

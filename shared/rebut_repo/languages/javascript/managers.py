@@ -1,6 +1,8 @@
 """Installs a package's dependencies with the package manager that wrote its lock file."""
 
 import re
+import shlex
+from pathlib import Path
 from typing import NamedTuple
 
 from rebut_repo.languages.base import Survey
@@ -12,6 +14,8 @@ PNPM_WORKS = '~/.local/bin/pnpm store path --store-dir "$TMPDIR" >/dev/null'
 """The release that a project names may need a newer Node.js than the project does."""
 KEEP_PNPM = "mkdir -p ~/.config/pnpm && echo manage-package-manager-versions=false > ~/.config/pnpm/rc"
 BERRY = "YARN_NODE_LINKER=node-modules YARN_ENABLE_IMMUTABLE_INSTALLS=0 yarn install"
+SCRIPT_FAILED = re.compile(rb"(?m)^npm (error|ERR!) command sh |ELIFECYCLE|YN0009|^error .*Command failed")
+FETCH_FAILED = re.compile(rb"(?m)^npm (error|ERR!) (command git |.*https?://\S*github)")
 
 
 class Manager(NamedTuple):
@@ -72,6 +76,19 @@ async def setup(package: Table, survey: Survey) -> str:
     elif program == "npm" or survey.has_program(program):
         return install
     return f"{fetch} && PATH=~/.local/bin:$PATH && {install}"
+
+
+def second_try(command: str, output: bytes) -> str | None:
+    """Goes on past install scripts and, with npm, past development tools that need something from a git host."""
+    manager = next((each for each in (NPM, PNPM, YARN_1, YARN) if command.endswith(each.install)), None)
+    lacks_package = manager is NPM and FETCH_FAILED.search(output)
+    if not manager or not (lacks_package or SCRIPT_FAILED.search(output)):
+        return None
+    if manager.program == "yarn":  # it takes no other shell for install scripts
+        option = "--ignore-scripts" if manager is YARN_1 else "--mode=skip-build"
+        return f"""{command} {option} && echo '["all install scripts"]'"""
+    script = Path(__file__).with_name("second_try.cjs").read_text()
+    return shlex.join(["node", "-e", script, command, "packages" if lacks_package else "scripts"])
 
 
 async def lock_check(package: Table, survey: Survey) -> dict[str, str]:
