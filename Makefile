@@ -36,8 +36,8 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-chaos: $(READY)  ## 50 runs through 100 kills, restarts of NATS and MongoDB, and the loss of a NATS node
-	$(BIN)/python -m tests.cluster.chaos --runs 50 --kills 100
+chaos: $(READY)  ## 100 runs through an upgrade from the first release, and 300 kills, pauses, partitions and lost writes
+	$(BIN)/python -m tests.cluster.chaos
 
 schemas: $(READY)  ## Generate the JSON Schemas, the AsyncAPI document, the NATS users and the diagrams
 	$(BIN)/python schemas/generate.py

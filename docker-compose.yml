@@ -35,15 +35,36 @@ services:
     environment:
       <<: *environment
       REBUT_NATS__PASSWORDS__ORCHESTRATOR: &orchestrator ${NATS_PASSWORD_ORCHESTRATOR:?Run deploy/make-env >> .env}
+      REBUT_NATS__SUBSCRIBERS__SUBSCRIBER: nats://events:4222
+      REBUT_NATS__PASSWORDS__RELAY_SUBSCRIBER: &relay ${NATS_PASSWORD_RELAY:?Run deploy/make-env >> .env}
       REBUT_MONGODB__URL: &mongodb mongodb://rebut:${MONGODB_PASSWORD:?}@mongodb:27017
 
-  # Every role. To give one a container of its own, copy this entry with `command: [serve, ROLE]`.
+  # Every role, each as its own NATS user. To keep one from the others, move it and its password to a copy of this
+  # entry: `command: [serve, ROLE...]` names the roles of each.
   specialist:
     <<: [*sandbox, *rebut]
     command: [serve, specialist]
     environment:
       <<: *environment
-      REBUT_NATS__PASSWORDS__SPECIALIST: &specialist ${NATS_PASSWORD_SPECIALIST:?}
+      REBUT_NATS__PASSWORDS__ACCEPTANCE_REVIEWER: &acceptance-reviewer ${NATS_PASSWORD_ACCEPTANCE_REVIEWER:?}
+      REBUT_NATS__PASSWORDS__AMBIGUITY_REVIEWER: &ambiguity-reviewer ${NATS_PASSWORD_AMBIGUITY_REVIEWER:?}
+      REBUT_NATS__PASSWORDS__BUILD_ENGINEER: &build-engineer ${NATS_PASSWORD_BUILD_ENGINEER:?}
+      REBUT_NATS__PASSWORDS__CODEBASE_RESEARCHER: &codebase-researcher ${NATS_PASSWORD_CODEBASE_RESEARCHER:?}
+      REBUT_NATS__PASSWORDS__EVIDENCE_VERIFIER: &evidence-verifier ${NATS_PASSWORD_EVIDENCE_VERIFIER:?}
+      REBUT_NATS__PASSWORDS__IMPLEMENTER: &implementer ${NATS_PASSWORD_IMPLEMENTER:?}
+      REBUT_NATS__PASSWORDS__JUROR: &juror ${NATS_PASSWORD_JUROR:?}
+      REBUT_NATS__PASSWORDS__MAINTAINABILITY_REVIEWER: &maintainability-reviewer ${NATS_PASSWORD_MAINTAINABILITY_REVIEWER:?}
+      REBUT_NATS__PASSWORDS__MEDIATOR: &mediator ${NATS_PASSWORD_MEDIATOR:?}
+      REBUT_NATS__PASSWORDS__PERFORMANCE_REVIEWER: &performance-reviewer ${NATS_PASSWORD_PERFORMANCE_REVIEWER:?}
+      REBUT_NATS__PASSWORDS__READINESS_REVIEWER: &readiness-reviewer ${NATS_PASSWORD_READINESS_REVIEWER:?}
+      REBUT_NATS__PASSWORDS__REQUIREMENTS_SYNTHESIZER: &requirements-synthesizer ${NATS_PASSWORD_REQUIREMENTS_SYNTHESIZER:?}
+      REBUT_NATS__PASSWORDS__RISK_REVIEWER: &risk-reviewer ${NATS_PASSWORD_RISK_REVIEWER:?}
+      REBUT_NATS__PASSWORDS__SECURITY_ANALYST: &security-analyst ${NATS_PASSWORD_SECURITY_ANALYST:?}
+      REBUT_NATS__PASSWORDS__TECHNICAL_WRITER: &technical-writer ${NATS_PASSWORD_TECHNICAL_WRITER:?}
+      REBUT_NATS__PASSWORDS__TEST_COVERAGE_REVIEWER: &test-coverage-reviewer ${NATS_PASSWORD_TEST_COVERAGE_REVIEWER:?}
+      REBUT_NATS__PASSWORDS__TEST_ENGINEER: &test-engineer ${NATS_PASSWORD_TEST_ENGINEER:?}
+      REBUT_NATS__PASSWORDS__VISUALIZATION_SPECIALIST: &visualization-specialist ${NATS_PASSWORD_VISUALIZATION_SPECIALIST:?}
+      REBUT_NATS__PASSWORDS__TEAM: &team ${NATS_PASSWORD_TEAM:?}
       REBUT_MODEL: ${REBUT_MODEL:?Name a model, such as anthropic:MODEL}
       REBUT_CHALLENGER_MODEL:
       ANTHROPIC_API_KEY:
@@ -102,18 +123,51 @@ services:
 
   nats:
     image: nats:2.15-alpine
-    command: [--config=/etc/nats/users.conf, --addr=0.0.0.0, --port=4222, --jetstream, --store_dir=/data]
+    command: [--config=/etc/nats/nats.conf, --addr=0.0.0.0, --port=4222, --jetstream, --store_dir=/data]
     restart: unless-stopped
-    ports: ["127.0.0.1:4222:4222"]
-    volumes: ["nats:/data", "./deploy/helm/rebut/files/users.conf:/etc/nats/users.conf:ro"]
+    volumes:
+      - nats:/data
+      - ./deploy/helm/rebut/files/nats.conf:/etc/nats/nats.conf:ro
+      - ./deploy/helm/rebut/files/users.conf:/etc/nats/users.conf:ro
     environment:
       NATS_PASSWORD_ORCHESTRATOR: *orchestrator
-      NATS_PASSWORD_SPECIALIST: *specialist
       NATS_PASSWORD_VERIFIER: *verifier
       NATS_PASSWORD_PRIORS: *priors
       NATS_PASSWORD_DELIVERY: *delivery
       NATS_PASSWORD_CONTEXT: *context
       NATS_PASSWORD_GATEWAY: *gateway
+      NATS_PASSWORD_ACCEPTANCE_REVIEWER: *acceptance-reviewer
+      NATS_PASSWORD_AMBIGUITY_REVIEWER: *ambiguity-reviewer
+      NATS_PASSWORD_BUILD_ENGINEER: *build-engineer
+      NATS_PASSWORD_CODEBASE_RESEARCHER: *codebase-researcher
+      NATS_PASSWORD_EVIDENCE_VERIFIER: *evidence-verifier
+      NATS_PASSWORD_IMPLEMENTER: *implementer
+      NATS_PASSWORD_JUROR: *juror
+      NATS_PASSWORD_MAINTAINABILITY_REVIEWER: *maintainability-reviewer
+      NATS_PASSWORD_MEDIATOR: *mediator
+      NATS_PASSWORD_PERFORMANCE_REVIEWER: *performance-reviewer
+      NATS_PASSWORD_READINESS_REVIEWER: *readiness-reviewer
+      NATS_PASSWORD_REQUIREMENTS_SYNTHESIZER: *requirements-synthesizer
+      NATS_PASSWORD_RISK_REVIEWER: *risk-reviewer
+      NATS_PASSWORD_SECURITY_ANALYST: *security-analyst
+      NATS_PASSWORD_TECHNICAL_WRITER: *technical-writer
+      NATS_PASSWORD_TEST_COVERAGE_REVIEWER: *test-coverage-reviewer
+      NATS_PASSWORD_TEST_ENGINEER: *test-engineer
+      NATS_PASSWORD_VISUALIZATION_SPECIALIST: *visualization-specialist
+      NATS_PASSWORD_TEAM: *team
+
+  # Where subscribers connect, so that none of them can reach the bus.
+  events:
+    image: nats:2.15-alpine
+    command: [--config=/etc/nats/subscribers.conf, --addr=0.0.0.0, --port=4222, --jetstream, --store_dir=/data]
+    restart: unless-stopped
+    ports: ["127.0.0.1:4222:4222"]
+    volumes:
+      - events:/data
+      - ./deploy/subscribers.conf:/etc/nats/subscribers.conf:ro
+      - ./deploy/helm/rebut/files/subscriber.conf:/etc/nats/subscriber.conf:ro
+    environment:
+      NATS_PASSWORD_RELAY: *relay
       NATS_PASSWORD_SUBSCRIBER: ${NATS_PASSWORD_SUBSCRIBER:?}
 
   mongodb:
@@ -133,4 +187,5 @@ networks:
 
 volumes:
   nats:
+  events:
   mongodb:

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from rebut_cli.hosting.cluster.node import ROLES
+from rebut_cli.hosting.cluster.settings import ROLES
 from tests.support import tiny
 from tests.support.cluster import Cluster, chart
 from tests.support.models import ModelServer

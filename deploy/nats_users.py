@@ -2,14 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import get_args
 
+from rebut_cli.hosting.cluster.settings import ROLES, USERS
 from rebut_schemas import subjects
-from rebut_schemas.base import Service
-from rebut_shared.bus.cluster import WORKERS, queues, reply_prefix
-from rebut_shared.bus.topology import CANCELLED, LEASES, consumer_of
+from rebut_shared.bus.cluster import WORKERS, reply_prefix
+from rebut_shared.bus.topology import CANCELLED, EVENTS, LEASES, consumer_of
 
-FILE = Path(__file__).parent / "helm/rebut/files/users.conf"
+FOLDER = Path(__file__).parent / "helm/rebut/files"
 
 Permissions = dict[str, dict[str, list[str]]]
 
@@ -28,50 +27,59 @@ def pull(consumer: str, stream: str = "rebut-work") -> list[str]:
     return [f"$JS.API.CONSUMER.INFO.{where}", f"$JS.API.CONSUMER.MSG.NEXT.{where}", f"$JS.ACK.{where}.>"]
 
 
-def of_service(service: Service) -> Permissions:
+def as_worker(user: str) -> list[str]:
+    service = next((service for service in WORKERS if service == user), "specialist")
+    results = f"results-{service}"
+    if user in ROLES:
+        own = [f"$O.{results}.*.{user}.*", read(f"OBJ_{results}"), *pull(consumer_of(subjects.work(service, user)))]
+    else:
+        own = [*bucket(results), *pull(consumer_of(subjects.work(service)))]
+    return [subjects.inbox(user), subjects.dead_letter(service), f"$KV.{LEASES}.{user}.>", read(f"KV_{LEASES}"), *own]
+
+
+def of_user(user: str) -> Permissions:
     allow = [*bucket("blobs"), read(f"KV_{CANCELLED}"), *(f"$JS.API.STREAM.INFO.KV_{kv}" for kv in (CANCELLED, LEASES))]
-    deny, subscribe = [], [f"{reply_prefix(service)}.>", f"$KV.{CANCELLED}.>"]
-    if service in WORKERS:
-        allow += [subjects.inbox(service), subjects.dead_letter(service), *bucket(f"results-{service}")]
-        allow += [f"$KV.{LEASES}.{service}.>", read(f"KV_{LEASES}")]
-        allow += pull("*" if service == "specialist" else consumer_of(subjects.work(service)))
-    match service:
+    subscribe = [f"{reply_prefix(user)}.>", f"$KV.{CANCELLED}.>"]
+    if user in (*WORKERS, *ROLES):
+        allow += as_worker(user)
+    match user:
         case "orchestrator":
-            allow += ["$JS.API.>", "$JS.ACK.rebut-inbox.>", "rebut.work.>", "rebut.events.>", f"$KV.{CANCELLED}.>"]
-            allow += [subjects.dead_letter(service), f"{reply_prefix('gateway')}.>", f"{reply_prefix('delivery')}.>"]
-            subscribe += [subjects.query(service)]
-        case "specialist":  # a wildcard cannot match part of a name, so: any queue that is not another service's
-            others = [subject for subject in queues(roles=[]) if subject.startswith("rebut.work.")]
-            deny += [right for subject in others for right in pull(consumer_of(subject))]
+            allow += ["$JS.API.>", "$JS.ACK.rebut-inbox.>", f"$JS.ACK.{EVENTS}.>", f"$KV.{CANCELLED}.>"]
+            allow += ["rebut.work.>", "rebut.events.>", subjects.dead_letter("orchestrator")]
+            allow += [f"{reply_prefix('gateway')}.>", f"{reply_prefix('delivery')}.>"]
+            subscribe += [subjects.query("orchestrator")]
         case "priors":
             allow += [f"{reply_prefix('gateway')}.>"]
-            subscribe += [subjects.query(service)]
+            subscribe += [subjects.query("priors")]
         case "delivery":
             allow += [*pull(consumer_of(subjects.WEBHOOKS)), subjects.query("orchestrator")]
         case "gateway":
-            allow += [subjects.inbox(service), subjects.WEBHOOKS, *map(subjects.query, ("orchestrator", "priors"))]
+            allow += [subjects.inbox(user), subjects.WEBHOOKS, *map(subjects.query, ("orchestrator", "priors"))]
             subscribe += ["rebut.events.>"]
-    return {"publish": {"allow": allow} | ({"deny": deny} if deny else {}), "subscribe": {"allow": subscribe}}
+    return {"publish": {"allow": allow}, "subscribe": {"allow": subscribe}}
 
 
 def of_subscriber() -> Permissions:
-    consumers = [f"$JS.API.CONSUMER.{verb}.rebut-events.>" for verb in ("CREATE", "DURABLE.CREATE", "DELETE")]
-    streams = ["$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.INFO.rebut-events"]
-    allow = [*streams, "$JS.API.CONSUMER.CREATE.rebut-events", *consumers, *pull("*", "rebut-events")]
-    return {
-        "publish": {"allow": [*allow, "$JS.FC.rebut-events.>"]},
-        "subscribe": {"allow": ["_INBOX.>", "rebut.events.>"]},
-    }
+    """Within its own account."""
+    consumers = [f"$JS.API.CONSUMER.{verb}.{EVENTS}.>" for verb in ("CREATE", "DURABLE.CREATE", "DELETE")]
+    streams = ["$JS.API.INFO", "$JS.API.STREAM.NAMES", f"$JS.API.STREAM.INFO.{EVENTS}"]
+    allow = [*streams, f"$JS.API.CONSUMER.CREATE.{EVENTS}", *consumers, *pull("*", EVENTS), f"$JS.FC.{EVENTS}.>"]
+    return {"publish": {"allow": allow}, "subscribe": {"allow": ["_INBOX.>", "rebut.events.>"]}}
 
 
-def text() -> str:
-    users = {service: of_service(service) for service in get_args(Service)} | {"subscriber": of_subscriber()}
-    entries = [
-        f"{{user: {user}, password: $NATS_PASSWORD_{user.upper()}, permissions: {json.dumps(permissions, indent=2)}}}\n"
-        for user, permissions in users.items()
+def files() -> dict[Path, str]:
+    users = [
+        f"{{user: {user}, password: $NATS_PASSWORD_{user.upper().replace('-', '_')},\n"
+        f"  permissions: {json.dumps(of_user(user))}}}\n"
+        for user in USERS
     ]
-    return f"# Generated by `make schemas`. Do not edit.\nauthorization {{users: [\n{''.join(entries)}]}}\n"
+    texts = {
+        "users.conf": f"authorization {{users: [\n{''.join(users)}]}}\n",
+        "subscriber.conf": f"SUBSCRIBER = {json.dumps(of_subscriber(), indent=2)}\n",
+    }
+    return {FOLDER / name: f"# Generated by `make schemas`. Do not edit.\n{text}" for name, text in texts.items()}
 
 
 if __name__ == "__main__":
-    FILE.write_text(text(), encoding="utf-8")
+    for file, text in files().items():
+        file.write_text(text, encoding="utf-8")

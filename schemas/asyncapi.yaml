@@ -16,7 +16,7 @@ servers:
         default: 127.0.0.1:4222
     security:
     - type: userPassword
-      description: The read-only user `subscriber`.
+      description: A subscriber, by default `subscriber`.
 channels:
   events:
     address: rebut.events.{run}.{phase}.{kind}

@@ -83,7 +83,7 @@ def asyncapi() -> dict[str, Any]:
                 "host": "{host}",
                 "protocol": "nats",
                 "variables": {"host": {"default": "127.0.0.1:4222"}},
-                "security": [{"type": "userPassword", "description": "The read-only user `subscriber`."}],
+                "security": [{"type": "userPassword", "description": "A subscriber, by default `subscriber`."}],
             }
         },
         "channels": {

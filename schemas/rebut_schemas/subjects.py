@@ -12,8 +12,8 @@ def work(service: Service, role: str | None = None) -> str:
     return f"rebut.work.{service}.{role}" if role else f"rebut.work.{service}"
 
 
-def inbox(sender: Service) -> str:
-    """Where `sender` writes to the orchestrator. The subject is what proves who is speaking."""
+def inbox(sender: str) -> str:
+    """Where a service or role writes to the orchestrator. The subject is what proves who is speaking."""
     return f"rebut.inbox.{sender}"
 
 

@@ -13,8 +13,7 @@ import nats.errors
 from nats.js.errors import NotFoundError, ServiceUnavailableError
 
 from rebut_cli.client.connect import connect
-from rebut_cli.hosting import wiring
-from rebut_cli.hosting.cluster.settings import ClusterSettings
+from rebut_cli.hosting.cluster.settings import USERS, ClusterSettings, what_to_check
 from rebut_cli.hosting.home import Home
 from rebut_cli.hosting.operator_file import settings_classes
 from rebut_cli.hosting.single_process import specialist_settings
@@ -24,10 +23,11 @@ from rebut_delivery.intake import check_rights
 from rebut_delivery.settings import DeliverySettings
 from rebut_repo.git import git_text
 from rebut_repo.sandbox import SandboxSettings
-from rebut_schemas.base import Model, Service
+from rebut_schemas.base import Model
 from rebut_schemas.queries import ListRuns
 from rebut_shared.binaries import find_program
 from rebut_shared.bus import Bus
+from rebut_shared.bus.access import Access
 from rebut_shared.bus.cluster import reply_prefix
 from rebut_shared.bus.server import local_server
 from rebut_shared.bus.topology import LEASES
@@ -120,27 +120,24 @@ async def _local_bus() -> str:
 
 
 async def _cluster_bus(cluster: ClusterSettings) -> str:
-    urls, passwords = cluster.url("nats").split(","), cluster.nats.passwords
-    version = None if passwords else await _try_nats(urls)
-    for user, password in passwords.items():
-        version = await _try_nats(urls, user, password.get_secret_value())
-    return f"NATS {version} answers, with JetStream{', for ' if passwords else ''}{', '.join(passwords)}"
+    url, settings = cluster.url("nats"), cluster.nats
+    users = [user for user in USERS if user in settings.passwords or user in settings.credentials]
+    for user in users or [next((user for user in USERS if f"//{user}:" in url), "orchestrator")]:
+        version = await _try_nats(settings.access(url, user))
+    return f"NATS {version} answers, with JetStream{', for ' if users else ''}{', '.join(users)}"
 
 
-async def _try_nats(urls: list[str], user: Service | None = None, password: str | None = None) -> str:
-    """Signs in as one service, and gives the server's version."""
+async def _try_nats(access: Access) -> str:
+    """Signs in as one service or role, and gives the server's version."""
 
     async def note(error: Exception) -> None:
         faults.append(str(error) or type(error).__name__)
 
     faults: list[str] = []
-    named = (service for service in wiring.SERVICES if f"//{service}:" in urls[0])
     try:
         async with await nats.connect(
-            urls,
-            user=user,
-            password=password,
-            inbox_prefix=reply_prefix(user or next(named, "orchestrator")),
+            **access.options(),
+            inbox_prefix=reply_prefix(access.user),
             error_cb=note,
             verbose=True,  # else a PING can cross the refusal of a password, which then reads as a reset
             max_reconnect_attempts=1,
@@ -152,8 +149,9 @@ async def _try_nats(urls: list[str], user: Service | None = None, password: str 
     except ServiceUnavailableError:
         raise RebutError("NATS answers, but its JetStream does not.", "Run it with --jetstream.") from None
     except (nats.errors.Error, OSError, ValueError) as error:
-        cause = f"Cannot connect to NATS{f' as {user}' if user else ''}: {faults[-1] if faults else error}."
-        raise RebutError(cause, "Check REBUT_NATS__URL and REBUT_NATS__PASSWORDS__*.") from None
+        who = f" as {access.user}" if access.password or access.credentials else ""
+        cause = f"Cannot connect to NATS{who}: {faults[-1] if faults else error}."
+        raise RebutError(cause, what_to_check(access)) from None
     version = f"{found.major}.{found.minor}.{found.patch}"
     oldest, what = (OLDEST_CLUSTERED_NATS, "several nodes") if nodes > 1 else (OLDEST_NATS, "Rebut")
     if (found.major, found.minor) < oldest:

@@ -19,8 +19,7 @@ PRIORS_PER_ROLE = 3
 def subject(state: State, job: Work) -> str:
     if job.service != "specialist":
         return subjects.work(job.service)
-    built_in = job.role and not any(seat.team and seat.role == job.role for seat in state.seats)
-    return subjects.work("specialist", job.role if built_in else subjects.TEAM)
+    return subjects.work("specialist", state.worker_of(job))
 
 
 def request(state: State, job: Work) -> work.Request:

@@ -1,7 +1,8 @@
 """Connects the specialists to the bus: a queue for each built-in role, and one for a repository's own."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 from rebut_repo.workspaces import Workspaces
 from rebut_schemas import subjects
@@ -16,22 +17,20 @@ from rebut_specialist.settings import SpecialistSettings
 from rebut_specialist.turn.attempt import take_turn
 
 
-def attach(bus: Bus, settings: SpecialistSettings, roles: Collection[str] | None = None) -> None:
+def attach(bus: Bus, settings: SpecialistSettings, roles: Mapping[str, Bus] | None = None) -> None:
+    """Serves every role on `bus`, or else those in `roles`, each on its own connection."""
     workspaces = Workspaces(settings.cache, bus.blobs)
     guides, engines = RepoGuides(workspaces, settings), Engines(settings)
 
-    async def handle(request: TakeTurn | ListSeats) -> Outcome:
+    async def handle(own: Bus, request: TakeTurn | ListSeats) -> Outcome:
         await workspaces.open(request.workspace)  # a lost blob must show before a model is paid
         guide = await guides.of(request.workspace)
         if isinstance(request, ListSeats):
             settings.refuse_unknown_roles(guide.team_roles)
             return SeatsListed(seats=guide.seats())
-        return await take_turn(request, guide, workspaces, engines, bus.spending_of(request).write)
+        return await take_turn(request, guide, workspaces, engines, own.spending_of(request).write)
 
-    queues = [*role_names(), subjects.TEAM]
-    for role in queues if roles is None else roles:
-        if role not in queues:
-            raise RebutError(f"There is no role named {role}.", f"Choose from {', '.join(queues)}.")
-        bus.work("specialist", SpecialistRequest, handle, role=role, concurrency=settings.turns_per_role, paid=True)
+    for role, own in (roles or dict.fromkeys([*role_names(), subjects.TEAM], bus)).items():
+        own.work("specialist", SpecialistRequest, partial(handle, own), role, settings.turns_per_role, paid=True)
     with suppress(RebutError):  # the turn that needs the model will report it
         warm(engines.of_roles(roles))

@@ -1,10 +1,16 @@
+import json
+import subprocess
+import sys
+
 import pytest
 
-from tests.cluster.chaos import chaos
+from tests.cluster.chaos.faults import SHARES
+from tests.support.deployment import ROOT
 
 
 @pytest.mark.cluster
 @pytest.mark.timeout(900)
 def test_a_short_chaos(tmp_path):
-    figures = chaos(tmp_path, runs=3, kills=8, seed=1)
-    assert figures.items() >= {"kill_a_service": 8, "restart_mongodb": 1, "lose_a_nats_node": 1}.items()
+    size = ["--runs=3", f"--faults={len(SHARES) + 1}", "--seed=1", "--no-upgrade", f"--folder={tmp_path}"]
+    output = subprocess.check_output([sys.executable, "-m", "tests.cluster.chaos", *size], cwd=ROOT)
+    assert json.loads(output.splitlines()[-1]).items() >= dict.fromkeys([*SHARES, "lose_a_nats_node"], 1).items()

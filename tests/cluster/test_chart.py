@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from rebut_cli.hosting.cluster.node import ROLES
+from rebut_cli.hosting.cluster.settings import ROLES
 from tests.cluster.apiserver import apiserver
 from tests.support.cli import eventually
 from tests.support.deployment import CHART, ROOT, from_chart, from_compose, helm, render
@@ -25,10 +25,16 @@ EVERYTHING = {
             "autoscaling": {"enabled": False},
         }
     },
-    "nats": {"replicas": 3},
+    "nats": {"replicas": 3, "tlsSecret": "tls"},
+    "events": {"subscribers": ["dashboard", "audit-log"]},
     "networkPolicy": {"subscribers": [{"podSelector": {"matchLabels": {"app": "dashboard"}}}]},
 }
-EXTERNAL = {**MODEL, "credentialsSecret": "own", "nats": {"url": "tls://bus:4222"}, "mongodb": {"urlSecret": "store"}}
+EXTERNAL = {
+    **MODEL,
+    "credentialsSecret": "own",
+    "nats": {"url": "tls://bus:4222", "caSecret": "authority", "credentialsFiles": True},
+    "mongodb": {"urlSecret": "store"},
+}
 
 # It only makes the kind known. KEDA's own schema is not checked.
 SCALED_OBJECTS = {
@@ -107,7 +113,9 @@ def test_pods_are_restricted_but_for_exactly_what_the_sandbox_needs(kubernetes):
 
 
 def test_a_role_has_its_own_model_secret_resources_and_replicas():
-    containers = from_chart(EVERYTHING, {"openai": {"OPENAI_API_KEY": "o"}, "anthropic": {"ANTHROPIC_API_KEY": "a"}})
+    secrets = {"openai": {"OPENAI_API_KEY": "o"}, "anthropic": {"ANTHROPIC_API_KEY": "a"}, "tls": {"ca.crt": ""}}
+    containers = from_chart(EVERYTHING, secrets)
+    assert [name for name in containers["juror"].env if "PASSWORD" in name] == ["REBUT_NATS__PASSWORDS__JUROR"]
     own = {"REBUT_MODEL": "anthropic:mock", "ANTHROPIC_API_KEY": "a", "REBUT_TURNS_PER_ROLE": "2"}
     assert containers["implementer"].env.items() >= own.items()
     assert containers["juror"].env["REBUT_MODEL"] == "openai:mock"
@@ -133,6 +141,8 @@ def test_a_role_has_its_own_model_secret_resources_and_replicas():
         ({**MODEL, "roles": {"implementor": {"replicas": 3}}}, "implementor"),
         ({**MODEL, "roles": {"juror": {"autoscaling": {"enabled": True, "minReplicas": 5}}}}, "above its maxReplicas"),
         ({**MODEL, "mongodb": {"urlSecret": "mongodb://user:password@store"}}, "/mongodb/urlSecret"),
+        ({**MODEL, "events": {"subscribers": ["juror"]}}, "cannot be named juror"),
+        ({**MODEL, "nats": {"credentialsFiles": True}}, "needs nats.url"),
         ({**MODEL, "nats": {"monitoring": "http://bus:8222"}}, "/nats/monitoring"),
     ],
 )

@@ -1,5 +1,8 @@
+import asyncio
+
 import pytest
 
+from rebut_cli.hosting.cluster.settings import USERS
 from tests.support.cluster import REPLIES, Cluster
 from tests.support.deployment import from_compose
 from tests.support.models import ModelServer, recorded
@@ -14,8 +17,16 @@ def test_the_compose_file_runs_the_example(tmp_path):
         with Cluster(tmp_path, from_compose(tmp_path, variables)) as cluster:
             cluster.start_rest()
             run = cluster.finish(cluster.submit("first"))
+            assert "rebut.run-delivered" in {event.type for event in asyncio.run(cluster.events(run))}
     assert run.status == "delivered", run.stop
     assert [name for name, each in cluster.containers.items() if "ANTHROPIC_API_KEY" in each.env] == ["specialist"]
+
+
+@pytest.mark.cluster
+def test_make_env_keeps_the_passwords_that_there_are(tmp_path):
+    containers = from_compose(tmp_path, {"REBUT_MODEL": "openai:mock", "MONGODB_PASSWORD": "old"})
+    assert containers["mongodb"].env["MONGO_INITDB_ROOT_PASSWORD"] == "old"
+    assert len(set(containers["nats"].env.values())) == len(USERS)
 
 
 @pytest.mark.cluster

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from collections import Counter
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -19,6 +20,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from prometheus_client.parser import text_string_to_metric_families
 
 from rebut_schemas import subjects
+from rebut_shared.bus.retry import retry_outages
 from tests.support.cli import Rebut, eventually
 from tests.support.cluster import REPLIES, Cluster, chart
 from tests.support.deployment import ROOT, render
@@ -55,7 +57,8 @@ def collector():
 
 async def add_a_subscriber_that_never_reads(cluster):
     async with await nats.connect(cluster.nats_url("subscriber")) as client:
-        await client.jetstream().add_consumer("rebut-events", durable_name="stalled", max_ack_pending=1)
+        stall = partial(client.jetstream().add_consumer, "rebut-events", durable_name="stalled", max_ack_pending=1)
+        await retry_outages(stall, 60)  # its copy of the stream may not be there yet
 
 
 @pytest.fixture(scope="module")
@@ -139,7 +142,10 @@ def test_a_run_is_one_trace_across_services(cluster, collector):
 
 
 async def test_the_events_fit_their_published_schema(cluster):
-    events, validator = await cluster.events(), Draft202012Validator(json.loads(EVENT_SCHEMA.read_text()))
+    events, validator = (
+        await cluster.events(cluster.run("first")),
+        Draft202012Validator(json.loads(EVENT_SCHEMA.read_text())),
+    )
     assert sorted(event.sequence for event in events) == list(range(1, cluster.run("first").sequence + 1))
     for event in events:
         validator.validate(event.model_dump(mode="json"))
@@ -192,7 +198,7 @@ async def test_a_poison_message_fails_its_run_visibly(cluster):
     async with cluster.bus("orchestrator") as bus:
         queued = await bus.jetstream.get_last_msg("rebut-work", subjects.work("verifier"))
         await bus.jetstream.delete_msg("rebut-work", queued.seq)
-        poison = json.dumps({"id": work.id, "run": "poisoned", "type": "from-a-later-release"}).encode()
+        poison = json.dumps({"id": work.id, "run": "poisoned", "type": work.kind}).encode()
         await bus.jetstream.publish(subjects.work("verifier"), poison)
         verifier.start()
         run = cluster.finish("poisoned")

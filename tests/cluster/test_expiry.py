@@ -5,6 +5,7 @@ import pytest
 from rebut_cli.hosting.cluster.expiry import expire
 from rebut_schemas import subjects
 from rebut_schemas.run import RunSummary
+from rebut_shared.bus.access import Access
 from rebut_shared.bus.cluster import ClusterBus
 from rebut_shared.bus.objects import ObjectBucket
 from rebut_shared.bus.topology import Timing
@@ -21,7 +22,7 @@ STATUSES = ["running", "waiting", "delivered", "failed"]
 async def test_only_what_is_old_and_belongs_to_no_live_run_expires(nats_url, tmp_path, keep, kept):
     store, now = SqliteStore(tmp_path / "runs.db"), datetime.now(UTC)
     runs = [(status, status, now) for status in STATUSES] + [("followed-up", "delivered", now + timedelta(hours=1))]
-    async with ClusterBus(nats_url, "orchestrator", None, Timing()) as bus:
+    async with ClusterBus(Access(nats_url, "orchestrator"), Timing()) as bus:
         results, blobs = ObjectBucket(lambda: bus.jetstream, "results-specialist", 5), {}
         shared = await bus.blobs.put(b"one snapshot for all")
         for run, status, updated in runs:

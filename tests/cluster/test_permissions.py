@@ -10,7 +10,15 @@ from tests.support.cluster import Cluster, chart
 pytestmark = pytest.mark.cluster
 
 NOT_PUBLISH = {
-    "specialist": [
+    "implementer": [
+        "rebut.inbox.juror",  # a ruling
+        "rebut.inbox.specialist",
+        "$O.results-specialist.M.juror.abc",
+        "$O.results-specialist.M.abc",
+        "$KV.rebut-leases.juror.r-1",
+        "$JS.API.CONSUMER.MSG.NEXT.rebut-work.rebut-work-specialist-juror",
+        "$JS.ACK.rebut-work.rebut-work-specialist-juror.1.1.1.1.0",
+        "_REPLY.juror.abc",
         "rebut.inbox.verifier",  # evidence
         "rebut.inbox.gateway",  # an approval
         "rebut.work.delivery",  # a push
@@ -29,6 +37,7 @@ NOT_PUBLISH = {
         "$JS.API.STREAM.UPDATE.rebut-inbox",
         "_REPLY.verifier.abc",
     ],
+    "team": ["rebut.inbox.juror", "$JS.API.CONSUMER.MSG.NEXT.rebut-work.rebut-work-specialist-mediator"],
     "verifier": ["rebut.work.delivery", "rebut.inbox.gateway", "$O.results-specialist.M.abc"],
     "priors": ["rebut.inbox.verifier", "rebut.work.delivery"],
     "context": ["rebut.inbox.verifier", "rebut.inbox.delivery"],
@@ -46,13 +55,14 @@ NOT_PUBLISH = {
         "$JS.API.CONSUMER.CREATE.rebut-work",
     ],
 }
-NOT_SUBSCRIBE = [">", "rebut.work.>", "rebut.inbox.>", "rebut.query.orchestrator", "_REPLY.verifier.>", "$O.blobs.>"]
+NOT_SUBSCRIBE = [">", "rebut.work.>", "rebut.inbox.>", "rebut.query.orchestrator", "_REPLY.juror.>", "$O.blobs.>"]
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("permissions")
-    with Cluster(folder, {"nats": chart(folder)["nats-0"]}) as cluster:
+    containers = chart(folder)
+    with Cluster(folder, {name: containers[name] for name in ("nats-0", "events-0")}) as cluster:
         yield cluster
 
 
@@ -74,14 +84,14 @@ async def test_a_user_cannot_speak_for_another(cluster, user):
     assert refused == [subject.lower() for subject in NOT_PUBLISH[user]]
 
 
-@pytest.mark.parametrize("user", ["specialist", "subscriber"])
+@pytest.mark.parametrize("user", ["implementer", "subscriber"])
 async def test_a_user_cannot_listen_in(cluster, user):
     refused = await refusals(cluster.nats_url(user), subscribe=NOT_SUBSCRIBE)
     assert refused == [subject.lower() for subject in NOT_SUBSCRIBE]
 
 
-async def test_a_specialist_may_speak_for_itself(cluster):
-    assert await refusals(cluster.nats_url("specialist"), publish=["rebut.inbox.specialist"]) == []
+async def test_a_role_may_speak_for_itself(cluster):
+    assert await refusals(cluster.nats_url("juror"), publish=["rebut.inbox.juror"]) == []
 
 
 async def test_nobody_gets_in_without_a_password(cluster):

@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from deploy import nats_users
-from rebut_cli.hosting.cluster.node import ROLES, Node
+from rebut_cli.hosting.cluster.node import Node
+from rebut_cli.hosting.cluster.settings import ROLES
 from rebut_cli.hosting.wiring import SERVICES
 from rebut_shared.errors import RebutError
 from tests.support.cli import Rebut
@@ -16,7 +17,7 @@ from tests.support.deployment import CHART
 
 
 def test_the_nats_users_are_not_stale():
-    assert nats_users.FILE.read_text() == nats_users.text(), "Run `make schemas`."
+    assert [file for file, text in nats_users.files().items() if file.read_text() != text] == [], "Run `make schemas`."
 
 
 def test_the_chart_lists_every_service_and_role():

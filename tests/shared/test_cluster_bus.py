@@ -7,6 +7,7 @@ from nats.js import JetStreamContext
 
 from rebut_schemas import subjects
 from rebut_schemas.commands import Webhook
+from rebut_shared.bus.access import Access
 from rebut_shared.bus.cluster import ClusterBus
 from rebut_shared.bus.topology import Timing
 
@@ -20,11 +21,11 @@ async def test_a_service_sits_out_an_election_that_begins_while_it_starts(nats_u
             raise nats.errors.TimeoutError
         return await real(*arguments, **options)
 
-    bus = ClusterBus(nats_url, "delivery", None, Timing(patience=0))
+    bus = ClusterBus(Access(nats_url, "delivery"), Timing(patience=0))
     queues = [subjects.WEBHOOKS, subjects.work("delivery")]
     for subject in queues:
         bus.consume(subject, Webhook, received.put)
-    async with ClusterBus(nats_url, "orchestrator", None, Timing()) as orchestrator:
+    async with ClusterBus(Access(nats_url, "orchestrator"), Timing()) as orchestrator:
         monkeypatch.setattr(JetStreamContext, step, leaderless)
         async with bus, asyncio.timeout(60):
             for subject in queues:

@@ -90,7 +90,7 @@ async def test_seats_and_a_team_role_are_served_over_the_bus(stage, bus):
     stage.workspaces = Workspaces(stage.folder / "sender", bus.blobs)
     stage.says({"summary": "Sound.", "tried": ["half cents"], "objections": []})
     results = asyncio.Queue()
-    attach(bus, stage.engines().settings, roles=[subjects.TEAM])
+    attach(bus, stage.engines().settings, roles={subjects.TEAM: bus})
     bus.inbox(lambda _, result: results.put(result))
     async with bus, asyncio.timeout(60):
         await stage.repo(TEAM)

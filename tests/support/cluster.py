@@ -5,62 +5,50 @@
         cluster.start_rest()
         run = cluster.finish(cluster.submit("first"))
 
-NATS and MongoDB start on entry. Names that are given together share a process.
+The servers start on entry. Names that are given together share a process.
 """
 
-import random
 from dataclasses import replace
+from itertools import count
 
 import httpx
 import nats
 
-from rebut_cli.hosting.cluster.node import ROLES
+from rebut_cli.hosting.cluster.settings import ROLES
 from rebut_schemas.events import CloudEvent
 from rebut_schemas.run import Run
+from rebut_shared.bus.access import Access
 from rebut_shared.bus.cluster import ClusterBus
 from rebut_shared.bus.topology import Timing
 from tests.support.cli import EXAMPLE, eventually, example_repo
-from tests.support.deployment import from_chart
+from tests.support.deployment import CHART, from_chart
+from tests.support.networks import Loopback
 from tests.support.processes import Mongodb, Nats, Process
 
 REPLIES = EXAMPLE / "replies.yaml"
 ISSUE = (EXAMPLE / "issue.md").read_text()
+SERVERS = {"nats": Nats, "events": Nats, "mongodb": Mongodb}
 
 
-def chart(folder, model=None, config=None, **values):
+def chart(folder, model=None, config=None, secrets=None, source=CHART, **values):
     """The chart's containers, with every role on a `ModelServer`. Runs may be started on `folder / "repos"`."""
     values = {
         "config": {"gateway": {"repositories": [str(folder / "repos")]}, **(config or {})},
         "specialists": {"model": "openai:mock", "secret": "model"},
         **values,
     }
-    return from_chart(values, {"model": model.env if model else {}})
+    return from_chart(values, {"model": model.env if model else {}, **(secrets or {})}, source)
 
 
 class Cluster:
-    def __init__(self, folder, containers):
-        self.folder, self.containers = folder, containers
-        self.processes, self.nats = [], []
-        # Each process has an address of its own, so that all keep the ports that they would have in a container.
-        chance = random.SystemRandom()
-        network = f"127.{chance.randrange(1, 255)}.{chance.randrange(256)}"
-        self._addresses = (f"{network}.{host}" for host in range(1, 255))
-        self._hosts = {}
+    def __init__(self, folder, containers, network=None):
+        self.folder, self.containers, self.network = folder, containers, network or Loopback()
+        self.processes, self._servers, self._hosts = [], {}, {}
+        self.timeout, self._numbers = 60, count()
 
     def __enter__(self):
-        servers = {name: next(self._addresses) for name in self.containers if name.startswith(("nats", "mongodb"))}
-        for name, address in servers.items():
-            kind = name.partition("-")[0]
-            self._hosts |= {kind: address, f"rebut-{kind}": address, f"rebut-{name}.rebut-{kind}": address}
         try:
-            for name, address in servers.items():
-                if name.startswith("nats"):
-                    self.nats.append(Nats(self.containers[name], self.folder / name, address, self._hosts).start())
-                else:
-                    self.mongodb = Mongodb(self.containers[name], self.folder / name, address, self._hosts)
-                    self.mongodb.start()
-            for server in self.servers():
-                server.wait_until_ready()
+            self.start_servers()
         except BaseException:
             self.__exit__()
             raise
@@ -70,24 +58,55 @@ class Cluster:
         for process in [*self.processes, *self.servers()]:
             process.stop()
 
-    def servers(self):
-        return [*self.nats, *([self.mongodb] if hasattr(self, "mongodb") else [])]
+    def start_servers(self):
+        """Starts those of the containers that are servers, and are new."""
+        kinds = {name: name.partition("-")[0] for name in self.containers if name not in self._servers}
+        addresses = {name: self.network.add_host() for name, kind in kinds.items() if kind in SERVERS}
+        for name, address in addresses.items():
+            kind = kinds[name]
+            self._hosts |= {kind: address, f"rebut-{kind}": address, f"rebut-{name}.rebut-{kind}": address}
+        for name, address in addresses.items():
+            self._servers[name] = self._launch(SERVERS[kinds[name]], self.containers[name], name, address)
+        for name in addresses:
+            self._servers[name].wait_until_ready()
+
+    def servers(self, kind=""):
+        return [server for name, server in self._servers.items() if name.startswith(kind)]
+
+    def lose(self, server):
+        self._servers.pop(server.folder.name).stop()
+
+    @property
+    def nats(self):
+        return self.servers("nats")
+
+    @property
+    def mongodb(self):
+        return self.servers("mongodb")[0]
+
+    def _launch(self, kind, container, name, address):
+        process = kind(container, self.folder / name, address, self._hosts)
+        process.launcher = self.network.launcher(address)
+        return process.start()
 
     # Services
 
     def start(self, *names, replicas=1, **env):
         """Returns the new processes at once. Keyword arguments are further variables."""
+        for _ in range(replicas):
+            name, address = f"{names[0]}-{next(self._numbers)}", self.network.add_host()
+            self.processes.append(self._launch(Process, self.container_of(*names, **env), name, address))
+        return self.processes[-replicas:]
+
+    def container_of(self, *names, **env):
         containers = [self.containers[name] for name in names]
         merged = {name: value for container in containers for name, value in container.env.items()}
         assert all(container.env.items() <= merged.items() for container in containers), "they cannot share a process"
         if "rebut-nats:" in merged["REBUT_NATS__URL"]:  # the name stands for every server
-            merged["REBUT_NATS__URL"] = ",".join(f"nats://{server.address}:4222" for server in self.nats)
+            urls = [merged["REBUT_NATS__URL"].replace("rebut-nats", server.address) for server in self.nats]
+            merged["REBUT_NATS__URL"] = ",".join(urls)
         args = [*containers[0].args, *(name for container in containers[1:] for name in container.args[1:])]
-        container = replace(containers[0], args=args, env=merged | env)
-        for _ in range(replicas):
-            folder = self.folder / f"{names[0]}-{len(self.processes)}"
-            self.processes.append(Process(container, folder, next(self._addresses), self._hosts).start())
-        return self.processes[-replicas:]
+        return replace(containers[0], args=args, env=merged | env)
 
     def start_rest(self):
         """Starts what has not been started, its roles in one process, and waits until everything is ready."""
@@ -108,7 +127,9 @@ class Cluster:
         gateway = self.serving("gateway")[0]
         headers = {"Authorization": f"Bearer {gateway.container.env['REBUT_GATEWAY__TOKENS']}", "Host": "127.0.0.1"}
         url = f"http://{gateway.address}:8420/api{path}"
-        return httpx.request(method, url, headers=headers, timeout=60, trust_env=False, verify=False, **options)
+        return httpx.request(
+            method, url, headers=headers, timeout=self.timeout, trust_env=False, verify=False, **options
+        )
 
     def submit(self, run, issue=ISSUE):
         """Starts a run on `folder / "repos" / run`, which is a new copy of the example unless it exists."""
@@ -127,27 +148,35 @@ class Cluster:
 
     # NATS and MongoDB, directly
 
+    def _account(self, user):
+        """The server that knows a user, and its password there."""
+        variable = f"NATS_PASSWORD_{user.upper().replace('-', '_')}"
+        server = next(each for each in [*self.servers("events"), *self.nats] if variable in each.container.env)
+        return server, server.container.env[variable]
+
     def password(self, user):
-        return self.nats[0].container.env[f"NATS_PASSWORD_{user.upper()}"]
+        return self._account(user)[1]
 
     def nats_url(self, user):
-        return f"nats://{user}:{self.password(user)}@{self.nats[0].address}:4222"
+        server, password = self._account(user)
+        return f"nats://{user}:{password}@{server.address}:4222"
 
     def mongodb_url(self):
         return f"mongodb://{self.mongodb.user}:{self.mongodb.password}@{self.mongodb.address}:27017"
 
-    def bus(self, service, **timing):
-        """An unstarted bus, with that service's rights."""
-        url, replicas = f"nats://{self.nats[0].address}:4222", len(self.nats)
-        return ClusterBus(url, service, self.password(service), Timing(**timing), replicas=replicas, roles=ROLES)
+    def bus(self, user, **timing):
+        """An unstarted bus, with that service's or role's rights."""
+        return ClusterBus(Access(self.nats_url(user), user), Timing(**timing), replicas=len(self.nats), roles=ROLES)
 
-    async def events(self):
-        """All that the stream holds, as an outside tool reads it."""
+    async def events(self, *runs):
+        """The events as an outside tool reads them, until none of these runs' is missing."""
+        missing, events = {(run.run, number + 1) for run in runs for number in range(run.sequence)}, []
         async with await nats.connect(self.nats_url("subscriber")) as client:
-            stream = client.jetstream()
-            last = (await stream.stream_info("rebut-events")).state.last_seq
-            subscription = await stream.subscribe("rebut.events.>", stream="rebut-events", ordered_consumer=True)
-            messages = []
-            while not messages or messages[-1].metadata.sequence.stream < last:
-                messages.append(await subscription.next_msg(60))
-        return [CloudEvent.model_validate_json(message.data) for message in messages]
+            subscription = await client.jetstream().subscribe("rebut.events.>", ordered_consumer=True)
+            while missing:
+                try:
+                    events.append(CloudEvent.model_validate_json((await subscription.next_msg(200)).data))
+                except TimeoutError:
+                    raise AssertionError(f"These events never came: {sorted(missing)[:50]}") from None
+                missing.discard((events[-1].run, events[-1].sequence))
+        return events

@@ -24,6 +24,7 @@ class Container:
     mounts: dict[str, dict[str, str]]
     """The files in each mounted folder."""
     security: tuple[str, ...] = ()
+    program: Path | None = None
 
 
 def helm(*args, values):
@@ -31,15 +32,15 @@ def helm(*args, values):
     return subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
 
 
-def render(values):
-    done = helm("template", "rebut", CHART, values=values)
+def render(values, chart=CHART):
+    done = helm("template", "rebut", chart, values=values)
     assert done.returncode == 0, done.stderr
     return [manifest for manifest in yaml.safe_load_all(done.stdout) if manifest]
 
 
-def from_chart(values, secrets=None):
+def from_chart(values, secrets=None, chart=CHART):
     """Containers by name. Those of a StatefulSet are named as its pods are: `nats-0`, `nats-1`."""
-    manifests, secrets, files, containers = render(values), dict(secrets or {}), {}, {}
+    manifests, secrets, files, containers = render(values, chart), dict(secrets or {}), {}, {}
     for manifest in manifests:
         name = manifest["metadata"]["name"]
         if manifest["kind"] == "Secret":
@@ -75,14 +76,19 @@ def _of_pod(name, pod, secrets, files):
                 assert variable["valueFrom"] == {"fieldRef": {"fieldPath": "metadata.name"}}
                 env[variable["name"]] = name
     volumes = {volume["name"]: files[volume["configMap"]["name"]] for volume in pod["volumes"] if "configMap" in volume}
+    for volume in pod["volumes"]:
+        if source := volume.get("secret"):
+            secret = secrets[source["secretName"]]
+            volumes[volume["name"]] = {item["path"]: secret[item["key"]] for item in source.get("items", [])} or secret
     mounts = {mount["mountPath"]: volumes.get(mount["name"], {}) for mount in container["volumeMounts"]}
     return Container(container["image"], list(map(expand, container["args"])), env, mounts)
 
 
 def from_compose(folder, variables):
-    """Containers by name, with new passwords and these variables in the `.env` file."""
-    passwords = subprocess.run([ROOT / "deploy/make-env"], capture_output=True, text=True, check=True).stdout
-    (folder / ".env").write_text(passwords + "".join(f"{name}={value}\n" for name, value in variables.items()))
+    """Containers by name, with these variables in the `.env` file, and new passwords where they lack one."""
+    with (folder / ".env").open("w") as file:
+        print(*(f"{name}={value}" for name, value in variables.items()), sep="\n", end="", file=file, flush=True)
+        subprocess.run([ROOT / "deploy/make-env"], cwd=folder, stdout=file, check=True)
     compose = conda_program("docker-compose", "docker-compose")
     command = [compose, "--env-file", folder / ".env", "config", "--format", "json"]
     done = subprocess.run(command, cwd=ROOT, env={"PATH": os.environ["PATH"]}, capture_output=True, text=True)
@@ -95,7 +101,7 @@ def _of_service(service):
     for volume in service["volumes"]:
         if volume["type"] == "bind":
             target = Path(volume["target"])
-            mounts[str(target.parent)] = {target.name: Path(volume["source"]).read_text()}
+            mounts.setdefault(str(target.parent), {})[target.name] = Path(volume["source"]).read_text()
         else:
             mounts[volume["target"]] = {}
     env = {name: value for name, value in service["environment"].items() if value is not None}

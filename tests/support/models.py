@@ -194,14 +194,14 @@ class _Handler(BaseHTTPRequestHandler):
 class ModelServer(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self, script, delay=0.0, port=0):
-        super().__init__(("127.0.0.1", port), _Handler)
+    def __init__(self, script, delay=0.0, port=0, host="127.0.0.1"):
+        super().__init__((host, port), _Handler)
         self.script, self.delay = script, delay
         self.context = None
         """Tokens, above which a request is refused."""
         self.tamper = lambda events: events
         self.requests = []
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"http://{host}:{self.server_port}"
         self.env = {
             "OPENAI_BASE_URL": f"{self.url}/v1",
             "OPENAI_API_KEY": KEY,

@@ -5,17 +5,16 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import httpx
-import pymongo
 
-from rebut_shared.binaries import find_program
 from tests.conftest import FOREIGN
 from tests.support.cli import PROGRAM, eventually
-from tests.support.programs import conda_program, nats_for_several_nodes
+from tests.support.programs import conda_program, nats_for_a_cluster
 
 
 @cache
@@ -30,25 +29,32 @@ def docker_answers():
 
 
 class Process:
-    """`rebut`, from this checkout."""
+    """`rebut`, by default from this checkout."""
 
     def __init__(self, container, folder, address, hosts):
-        self.container, self.folder, self.address, self._hosts = container, folder, address, hosts
-        self.log = folder / "log"
+        self.folder, self.address, self._hosts = folder, address, hosts
+        self.log, self.launcher = folder / "log", []
+        self.become(container)
+
+    def become(self, container):
+        """What it is from its next start on. What it has written to its volumes stays."""
+        self.container = container
         for mount, files in container.mounts.items():
-            self.path(mount).mkdir(parents=True)
+            self.path(mount).mkdir(parents=True, exist_ok=True)
             for name, text in files.items():
-                (self.path(mount) / name).write_text(text)
+                paths = re.sub(r'(?<=")/etc/[^"]+', lambda path: self.local(path[0]), text)
+                (self.path(mount) / name).write_text(paths if name.endswith(".conf") else text)
+        return self
 
     def program(self):
-        return PROGRAM
+        return self.container.program or PROGRAM
 
     def path(self, inside):
         return self.folder / inside.lstrip("/")
 
     def networked(self, text):
         text = re.sub(r"(?<=[/@])[a-z][\w.-]*(?=:\d)", lambda host: self._hosts.get(host[0], host[0]), text)
-        return text.replace("0.0.0.0", self.address)
+        return text if self.launcher else text.replace("0.0.0.0", self.address)
 
     def local(self, text):
         mounted = "|".join(self.container.mounts)
@@ -60,7 +66,7 @@ class Process:
         env |= {"REBUT_SERVE__HOST": self.address}  # a container has a loopback interface to itself
         env |= {name: self.local(value) for name, value in self.container.env.items()}
         with self.log.open("ab") as log:
-            command = [self.program(), *map(self.local, self.container.args)]
+            command = [*self.launcher, self.program(), *map(self.local, self.container.args)]
             self.child = subprocess.Popen(
                 command, cwd=self.folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
@@ -90,7 +96,7 @@ class Server(Process):
     engine = None
 
     def start(self):
-        if not docker_answers():
+        if self.launcher or not docker_answers():
             return super().start()
         if self.engine:
             self.engine.get_wrapped_container().start()
@@ -121,11 +127,19 @@ class Nats(Server):
     port = 4222
 
     def program(self):
-        return nats_for_several_nodes() if "rebut-nats-1.rebut-nats" in self._hosts else find_program("nats-server")
+        return nats_for_a_cluster()
+
+    def varz(self):
+        return httpx.get(f"http://{self.address}:8222/varz", trust_env=False, verify=False, timeout=15).json()
 
 
 class Mongodb(Server):
     port = 27017
+    CREATE_USER = """
+import pymongo, sys
+host, user, password = sys.argv[1:]
+pymongo.MongoClient(host).admin.command("createUser", user, pwd=password, roles=["root"], writeConcern={"j": True})
+"""
 
     def program(self):
         return conda_program("mongodb", "mongod")
@@ -133,9 +147,10 @@ class Mongodb(Server):
     def start(self):
         env = self.container.env
         self.user, self.password = env["MONGO_INITDB_ROOT_USERNAME"], env["MONGO_INITDB_ROOT_PASSWORD"]
-        if docker_answers() or self.log.exists():
+        if self.log.exists() or (docker_answers() and not self.launcher):
             return super().start()
         super().start().wait_until_ready()
-        with pymongo.MongoClient(self.address, self.port, journal=True) as client:  # as the image does, the first time
-            client.admin.command("createUser", self.user, pwd=self.password, roles=["root"], writeConcern={"j": True})
+        loopback = "127.0.0.1" if self.launcher else self.address  # only there may the first user be made
+        command = [*self.launcher, sys.executable, "-c", self.CREATE_USER, loopback, self.user, self.password]
+        subprocess.run(command, check=True)  # as the image does, the first time
         return self

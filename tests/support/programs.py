@@ -67,8 +67,8 @@ def npm_package(*specs):
     return installed("+".join(specs), install) / "node_modules"
 
 
-def nats_for_several_nodes():
-    """Debian 12 and 13 have versions that are unfit for it (see docs/deploying.md), so there this is Debian 14's."""
+def nats_for_a_cluster():
+    """Debian 12 and 13 have versions that are unfit for one (see docs/deploying.md), so there this is Debian 14's."""
 
     def install(folder):
         def run(*command):

@@ -3,8 +3,9 @@ config: {}
 #   gateway: {url: "https://rebut.example.com", repositories: ["https://github.com/example/*"]}
 #   delivery: {repositories: ["https://github.com/example/*"]}
 
-# A Secret of your own with the keys nats-SERVICE (one for each service and `specialist`), nats-subscriber, nats-route,
+# A Secret of your own with the keys nats-NAME (one for each service, role and subscriber), nats-route, nats-relay,
 # mongodb and gateway-token. If empty, the chart makes one. Set it when you deploy by `helm template` or Argo CD.
+# Start each NATS password with a letter, or NATS may read a number.
 credentialsSecret: ""
 imagePullSecrets: []
 
@@ -79,13 +80,22 @@ roles:
 # Their nodes need Linux 6.3, and containerd 2 or CRI-O 1.25.
 sandbox:
   seccompProfile: {type: Unconfined}
+  # No default fits every node, as a kubelet refuses a pod whose named profile it lacks.
   # On Ubuntu 24.04 or later, load deploy/apparmor/rebut-sandbox: {type: Localhost, localhostProfile: rebut-sandbox}
   appArmorProfile: {type: Unconfined}
   procMount: Unmasked
 
 nats:
-  # An external server, which must have the users in files/users.conf. If empty, NATS is bundled.
+  # An external server, which must have the users in files/users.conf, and should sync as files/nats.conf does.
+  # If empty, NATS is bundled.
   url: ""
+  # Whether the keys nats-SERVICE and nats-ROLE in `credentialsSecret` hold credentials files, for an external server.
+  credentialsFiles: false
+  # A Secret with tls.crt, tls.key and ca.crt, with which the bundled servers encrypt all their traffic. The certificate
+  # must name RELEASE-nats and RELEASE-events. With replicas, it must name *.RELEASE-nats and be fit for a client too.
+  tlsSecret: ""
+  # A Secret whose ca.crt Rebut trusts for tls://. If empty, it trusts that of `tlsSecret`, or else the image's.
+  caSecret: ""
   # Where KEDA finds an external server's monitoring endpoint (HOST:PORT), and the account that Rebut's users are in.
   monitoring: ""
   account: $G
@@ -95,6 +105,15 @@ nats:
   storage: 20Gi
   resources:
     requests: {cpu: 100m, memory: 256Mi}
+
+# The NATS server RELEASE-events, where each subscriber has an account with a copy of the events. It is not the bus.
+events:
+  # Their users, each with the password nats-NAME. Give every tool its own. With none, there is no such server.
+  subscribers: [subscriber]
+  # A copy takes up to `config.nats.subscriber_mib`, by default 1 GiB. NATS uses three quarters of its volume.
+  storage: 10Gi
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
 
 mongodb:
   # A Secret whose key `url` is an external server's connection string. If empty, one server is bundled, for a trial.

@@ -2,7 +2,7 @@
 
 It holds to these, whatever the order of its inputs and however often they come:
 
-- A result counts once, only for work that is pending, and only from the service that was asked.
+- A result counts once, only for work that is pending, and only from the service or role that was asked.
 - A stage ends only when all that it asked for is back, so the order of arrival never shows.
 - A running run always has work pending, and every loop has a bound, so every run stops.
 - Delivery is asked for only when the gate finds no obstacle on that very commit.
@@ -87,7 +87,7 @@ def _start(command: StartRun, arrival: Arrival) -> PendingStep:
 def _take_result(state: State, result: Result, sender: str) -> PendingStep | None:
     job = next((job for job in state.pending if job.id == result.id), None)
     is_own_failure = sender == "orchestrator" and isinstance(result.outcome, Failed)
-    if not job or (sender != job.service and not is_own_failure):
+    if not job or (sender not in (job.service, state.worker_of(job)) and not is_own_failure):
         return None
     outcome = result.outcome if _fits(job, result.outcome) else Failed(cause=f"The {sender} answered another question.")
     step = PendingStep(state)

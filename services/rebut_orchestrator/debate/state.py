@@ -19,6 +19,7 @@ from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.results import Failed, Outcome
 from rebut_schemas.run import Attempt, Run, Seat, TurnEntry, Work
 from rebut_schemas.spec import Part, QuestionEntry
+from rebut_schemas.subjects import TEAM
 from rebut_schemas.workspace import ChangedFile
 
 Entry = TypeVar("Entry", ObjectionEntry, QuestionEntry)
@@ -128,6 +129,13 @@ class State(Run):
         """The validations of the items that are due."""
         older = [validation for validation in self.carried if validation not in self.validations]
         return [validation for validation in older + self.validations if validation.criterion in self.criteria_due]
+
+    def worker_of(self, job: Work) -> str:
+        """The service or built-in role that a job goes to, or else the team."""
+        if job.service != "specialist":
+            return job.service
+        is_teams = any(seat.team and seat.role == job.role for seat in self.seats)
+        return job.role if job.role and not is_teams else TEAM
 
     def having(self, *statuses: str) -> list[ObjectionEntry]:
         return [objection for objection in self.objections if objection.status in statuses]

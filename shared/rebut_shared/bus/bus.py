@@ -23,7 +23,7 @@ from rebut_schemas.work import Request, TakeTurn
 from rebut_shared.blobs import BlobLost, Blobs, Bucket
 from rebut_shared.bus import topology
 from rebut_shared.bus.queue import Queue
-from rebut_shared.bus.retry import retry_outages
+from rebut_shared.bus.retry import log_trouble, retry_outages
 from rebut_shared.bus.topology import Timing
 from rebut_shared.bus.wire import pack, unpack
 from rebut_shared.bus.worker import Flags, Handler, Leases, Spending, result_of
@@ -38,14 +38,13 @@ STORE_SECONDS = 5
 QUERY_SECONDS = 10
 
 
-async def _log_error(error: Exception) -> None:
-    log.warning("trouble with NATS", error=str(error) or repr(error))
-
-
 class Bus:
     """Queues, queries and events over one connection. Attach handlers first, then enter it."""
 
     START_PATIENCE: float = 10
+
+    user: str | None = None
+    """In a cluster, the service or role that it speaks for."""
 
     def __init__(
         self,
@@ -64,7 +63,7 @@ class Bus:
             graceful_timeout=None,
             serializer=None,
             max_reconnect_attempts=-1,
-            error_cb=_log_error,
+            error_cb=log_trouble,
             inbox_prefix=reply_prefix,
             **connection,
         )
@@ -90,11 +89,15 @@ class Bus:
         self._tasks = [asyncio.create_task(job()) for job in self._periodic]
         return self
 
+    async def drain(self) -> None:
+        """Takes no more work, and finishes or hands back what it has."""
+        queues, self._queues = self._queues, []
+        await asyncio.gather(*(queue.drain() for queue in queues))
+
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(*(queue.drain() for queue in self._queues))
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.drain()
+        while running := [task for task in self._tasks if task.cancel()]:  # nats-py can swallow a cancellation
+            await asyncio.wait(running, timeout=1)
         with suppress(OSError):  # the server may be gone already
             await self._client.close()
         with suppress(Exception):  # it would drain the connection, which waits for pulls that are still open
@@ -112,21 +115,21 @@ class Bus:
         paid: bool = False,
     ) -> None:
         """Serves a queue of requests from the orchestrator, and sends it their results."""
-        results = self._buckets(f"results-{service}")
+        results, sender = self._buckets(f"results-{service}"), self.user or service
 
         async def handle(message: Msg, request: Request) -> None:
             # A fresh copy of a request that is being worked on can be dropped: the first is still in the queue.
             is_again = message.metadata.num_delivered > 1
             if is_again and paid:  # if only NATS was down, the first worker lives, and is about to renew its lease
                 await asyncio.sleep(1.5 * self._timing.heartbeat)
-            async with self._leases.hold(f"{service}.{request.id}", wait=is_again) as held:
+            async with self._leases.hold(f"{sender}.{request.id}", wait=is_again) as held:
                 if held:
                     spending = self.spending_of(request) if paid and isinstance(request, TakeTurn) else None
                     result = await result_of(request, handler, results, self._flags, spending, self._observer)
                     await report(message, result)
 
         async def report(_: Msg, result: Result) -> None:
-            await self.send(subjects.inbox(service), result)
+            await self.send(subjects.inbox(sender), result)
 
         self._queue(service, subjects.work(service, role), requests, handle, concurrency, report)
 
@@ -134,7 +137,7 @@ class Bus:
         return Spending(self._buckets("results-specialist"), turn, self._timing)
 
     def inbox(self, handler: Callable[[str, Input], Awaitable[None]], concurrency: int = 32) -> None:
-        """Serves the orchestrator's inbox. The handler is also told which service wrote."""
+        """Serves the orchestrator's inbox. The handler is also told which service or role wrote."""
 
         async def handle(message: Msg, received: Input) -> None:
             await handler(message.subject.rpartition(".")[2], received)

@@ -1,15 +1,15 @@
-"""The bus as one service of a cluster sees it: under that service's own user, with blobs in the object store."""
+"""The bus as one service or role of a cluster sees it: under its own user, with blobs in the object store."""
 
 import math
 from collections.abc import Iterable
 from typing import get_args
 
-from faststream.nats.security import NatsUserPassword
 from nats.js.errors import NotFoundError
 
 from rebut_schemas import subjects
 from rebut_schemas.base import Service
 from rebut_shared.bus import topology
+from rebut_shared.bus.access import Access
 from rebut_shared.bus.bus import Bus
 from rebut_shared.bus.objects import ObjectBucket
 from rebut_shared.bus.topology import Timing
@@ -20,9 +20,9 @@ WORKERS: list[Service] = [service for service in get_args(Service) if service no
 BUCKETS = ["blobs", *(f"results-{service}" for service in WORKERS)]
 
 
-def reply_prefix(service: Service) -> str:
-    """The prefix of a service's reply subjects. Each has its own, so that none reads or forges another's."""
-    return f"_REPLY.{service}"
+def reply_prefix(user: str) -> str:
+    """The prefix of a user's reply subjects. Each has its own, so that none reads or forges another's."""
+    return f"_REPLY.{user}"
 
 
 def queues(roles: Iterable[str]) -> list[str]:
@@ -42,30 +42,32 @@ class ClusterBus(Bus):
 
     def __init__(
         self,
-        url: str,
-        service: Service,
-        password: str | None,
+        access: Access,
         timing: Timing,
         observer: Observer | None = None,
         replicas: int = 1,
         roles: Iterable[str] = (),
     ) -> None:
+        def bucket(name: str) -> ObjectBucket:
+            owner = access.user if name == "results-specialist" else None
+            return ObjectBucket(lambda: self.jetstream, name, timing.patience, owner)
+
         super().__init__(
-            url,
-            lambda name: ObjectBucket(lambda: self.jetstream, name, timing.patience),
+            access.url,
+            bucket,
             timing,
             observer,
-            name=f"rebut-{service}",
-            reply_prefix=reply_prefix(service),
+            name=f"rebut-{access.user}",
+            reply_prefix=reply_prefix(access.user),
             ping_interval=max(1, round(timing.heartbeat)),  # a node that is lost closes no connection
             max_outstanding_pings=3,
             reconnect_time_wait=1,
-            **({"security": NatsUserPassword(service, password)} if password else {}),
+            security=access.security(),
         )
-        self._service, self._replicas, self._roles = service, replicas, list(roles)
+        self.user, self._replicas, self._roles = access.user, replicas, list(roles)
 
     async def _declare(self) -> None:
-        await self._starting(self._lay_out if self._service == "orchestrator" else self._find_layout)
+        await self._starting(self._lay_out if self.user == "orchestrator" else self._find_layout)
 
     async def _lay_out(self) -> None:
         for stream in [*map(topology.objects, BUCKETS), *topology.streams(self._timing)]:

@@ -35,8 +35,12 @@ def _digest(data: bytes) -> str:
 
 
 class ObjectBucket:
-    def __init__(self, jetstream: Callable[[], JetStreamContext], bucket: str, patience: float) -> None:
-        self._jetstream, self._bucket, self._patience = jetstream, bucket, patience
+    """An `owner` has subjects of its own within the bucket, which no other user may write."""
+
+    def __init__(
+        self, jetstream: Callable[[], JetStreamContext], bucket: str, patience: float, owner: str | None = None
+    ) -> None:
+        self._jetstream, self._bucket, self._patience, self._owner = jetstream, bucket, patience, owner
         self._stream = f"OBJ_{bucket}"
 
     async def write(self, name: str, data: bytes) -> None:
@@ -45,7 +49,10 @@ class ObjectBucket:
     rewrite = write
 
     async def read(self, name: str) -> bytes | None:
-        return await retry_outages(partial(self._read, name), self._patience)
+        data = await retry_outages(partial(self._read, name), self._patience)
+        if data is None and self._owner:  # what the first release stored has none
+            return await ObjectBucket(self._jetstream, self._bucket, self._patience).read(name)
+        return data
 
     async def _write(self, name: str, data: bytes) -> None:
         digest, now = _digest(data), datetime.now(UTC)
@@ -79,4 +86,4 @@ class ObjectBucket:
         return await found(self._jetstream().get_last_msg(self._stream, self._subject("M", _base64(name.encode()))))
 
     def _subject(self, kind: str, token: str) -> str:
-        return f"$O.{self._bucket}.{kind}.{token}"
+        return ".".join(filter(None, ["$O", self._bucket, kind, self._owner, token]))

@@ -33,6 +33,10 @@ async def retry_outages(attempt: Callable[[], Awaitable[T]], seconds: float, lon
         raise Outage(f"NATS is not available ({error}).", "Check that it is up.") from error
 
 
+async def log_trouble(error: Exception) -> None:
+    structlog.get_logger().warning("trouble with NATS", error=str(error) or repr(error))
+
+
 def _may_pass(error: BaseException) -> bool:
     return isinstance(error, NatsError | Outage) and not isinstance(error, ConnectionClosedError)
 

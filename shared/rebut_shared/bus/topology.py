@@ -10,6 +10,7 @@ from nats.js.errors import BadRequestError, NotFoundError
 DAY = 86_400
 LEASES = "rebut-leases"
 CANCELLED = "rebut-cancelled"
+EVENTS = "rebut-events"
 INBOXES = "rebut.inbox.*"
 
 NO_SUCH_MESSAGE = 10037
@@ -56,7 +57,7 @@ def streams(timing: Timing) -> list[StreamConfig]:
     return [
         StreamConfig(name="rebut-work", subjects=["rebut.work.>"], retention=RetentionPolicy.WORK_QUEUE),
         StreamConfig(name="rebut-inbox", subjects=["rebut.inbox.>"], retention=RetentionPolicy.WORK_QUEUE),
-        StreamConfig(name="rebut-events", subjects=["rebut.events.>"]),
+        StreamConfig(name=EVENTS, subjects=["rebut.events.>"]),
         StreamConfig(name="rebut-dead", subjects=["rebut.dead.>"], max_age=30 * DAY),
         _key_values(LEASES, timing.silence),
         _key_values(CANCELLED, 30 * DAY),

@@ -28,6 +28,8 @@ log = structlog.get_logger()
 
 Handler = Callable[[Any], Awaitable[Outcome]]
 
+FLAG = b"cancelled"
+"""Nothing else counts, as any service can have one of NATS's own replies sent to the bucket."""
 CANCELLED = Failed(cause="The run was cancelled.")
 LOST = Failed(kind="lost", cause="The process that took this turn stopped before it had finished.")
 
@@ -47,14 +49,15 @@ class Flags:
         self._tasks: dict[asyncio.Task[Outcome], str] = {}
 
     async def cancel(self, run: str) -> None:
-        await retry_outages(lambda: self._bucket.put(run, b"cancelled"), self._timing.patience)
+        await retry_outages(lambda: self._bucket.put(run, FLAG), self._timing.patience)
 
     async def is_cancelled(self, run: str) -> bool:
-        return await retry_outages(lambda: _value(self._bucket, run), self._timing.patience) is not None
+        return await retry_outages(lambda: _value(self._bucket, run), self._timing.patience) == FLAG
 
     async def overhear(self, message: Msg) -> None:
         """Takes the writes to the bucket as they happen, which needs no right to create a consumer."""
-        self._stop(message.subject.rpartition(".")[2])
+        if message.data == FLAG:
+            self._stop(message.subject.rpartition(".")[2])
 
     async def check(self) -> None:
         """Finds flags that were raised while the connection was down."""

@@ -24,15 +24,14 @@
 {{- printf "{name: %s-%s, labels: %s}" (first .).Release.Name (last .) (include "rebut.labels" .) -}}
 {{- end -}}
 
-{{/* Takes (list $ VARIABLE KEY). */}}
-{{- define "rebut.credential" -}}
-{{- $root := first . -}}
-{{- $secret := $root.Values.credentialsSecret | default (printf "%s-credentials" $root.Release.Name) -}}
-{{- toJson (dict "name" (index . 1) "valueFrom" (dict "secretKeyRef" (dict "name" $secret "key" (last .)))) -}}
+{{- define "rebut.credentialsSecret" -}}
+{{- .Values.credentialsSecret | default (printf "%s-credentials" .Release.Name) -}}
 {{- end -}}
 
-{{- define "rebut.natsUsers" -}}
-orchestrator specialist verifier priors delivery context gateway subscriber
+{{/* Takes (list $ VARIABLE KEY). */}}
+{{- define "rebut.credential" -}}
+{{- $secret := include "rebut.credentialsSecret" (first .) -}}
+{{- toJson (dict "name" (index . 1) "valueFrom" (dict "secretKeyRef" (dict "name" $secret "key" (last .)))) -}}
 {{- end -}}
 
 {{/* Takes a user id. */}}

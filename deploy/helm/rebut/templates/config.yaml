@@ -5,8 +5,8 @@ data:
   config.toml: {{ toToml .Values.config | quote }}
 {{- if not .Values.credentialsSecret }}
 {{- $kept := (lookup "v1" "Secret" .Release.Namespace (printf "%s-credentials" .Release.Name)).data | default dict }}
-{{- $keys := list "nats-route" "mongodb" "gateway-token" }}
-{{- range include "rebut.natsUsers" . | splitList " " }}{{ $keys = append $keys (print "nats-" .) }}{{ end }}
+{{- $keys := list "nats-route" "nats-relay" "mongodb" "gateway-token" }}
+{{- range concat (include "rebut.natsUsers" . | splitList " ") .Values.events.subscribers }}{{ $keys = append $keys (print "nats-" .) }}{{ end }}
 ---
 apiVersion: v1
 kind: Secret

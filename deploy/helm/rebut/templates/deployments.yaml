@@ -1,4 +1,9 @@
 {{- $release := .Release.Name }}
+{{- $scheme := include "rebut.natsScheme" . }}
+{{- $authority := .Values.nats.caSecret | default .Values.nats.tlsSecret }}
+{{- if and .Values.nats.credentialsFiles (not (and .Values.nats.url .Values.credentialsSecret)) }}
+{{- fail "nats.credentialsFiles needs nats.url and credentialsSecret." }}
+{{- end }}
 {{- if and (eq .Values.sandbox.procMount "Unmasked") (semverCompare "<1.33.0-0" .Capabilities.KubeVersion.Version) }}
 {{- fail "The sandbox needs Kubernetes 1.33 or later, for `procMount: Unmasked` and `hostUsers: false`." }}
 {{- end }}
@@ -48,10 +53,21 @@ spec:
             - {name: REBUT_CACHE, value: /var/cache/rebut}
             - {name: REBUT_SERVE__HOST, value: 0.0.0.0}
             - {name: REBUT_SERVE__DRAIN_SECONDS, value: {{ $it.drainSeconds | quote }}}
-            - {name: REBUT_NATS__URL, value: {{ $.Values.nats.url | default (printf "nats://%s-nats:4222" $release) | quote }}}
-            - {{ include "rebut.credential" (list $ (print "REBUT_NATS__PASSWORDS__" (upper $it.service)) (print "nats-" $it.service)) }}
+            - {name: REBUT_NATS__URL, value: {{ $.Values.nats.url | default (printf "%s://%s-nats:4222" $scheme $release) | quote }}}
+            {{- if $.Values.nats.credentialsFiles }}
+            - {name: REBUT_NATS__CREDENTIALS__{{ include "rebut.variable" $name }}, value: /etc/nats-user/user.creds}
+            {{- else }}
+            - {{ include "rebut.credential" (list $ (print "REBUT_NATS__PASSWORDS__" (include "rebut.variable" $name)) (print "nats-" $name)) }}
+            {{- end }}
+            {{- if $authority }}
+            - {name: REBUT_NATS__CA_FILE, value: /etc/nats-ca/ca.crt}
+            {{- end }}
             {{- if eq $name "orchestrator" }}
             - {name: REBUT_NATS__REPLICAS, value: {{ $.Values.nats.replicas | quote }}}
+            {{- range $.Values.events.subscribers }}
+            - {name: REBUT_NATS__SUBSCRIBERS__{{ include "rebut.variable" . }}, value: "{{ $scheme }}://{{ $release }}-events:4222"}
+            - {{ include "rebut.credential" (list $ (print "REBUT_NATS__PASSWORDS__RELAY_" (include "rebut.variable" .)) "nats-relay") }}
+            {{- end }}
             {{- end }}
             {{- if has $name (list "orchestrator" "priors") }}
             {{- if $.Values.mongodb.urlSecret }}
@@ -94,10 +110,22 @@ spec:
             - {name: config, mountPath: /etc/rebut, readOnly: true}
             - {name: cache, mountPath: /var/cache/rebut}
             - {name: tmp, mountPath: /tmp}
+            {{- if $authority }}
+            - {name: nats-ca, mountPath: /etc/nats-ca, readOnly: true}
+            {{- end }}
+            {{- if $.Values.nats.credentialsFiles }}
+            - {name: nats-user, mountPath: /etc/nats-user, readOnly: true}
+            {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ $release }}-config}}
         - {name: cache, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+        {{- with $authority }}
+        - {name: nats-ca, secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}}
+        {{- end }}
+        {{- if $.Values.nats.credentialsFiles }}
+        - {name: nats-user, secret: {secretName: {{ quote $.Values.credentialsSecret }}, items: [{key: nats-{{ $name }}, path: user.creds}]}}
+        {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -24,6 +24,9 @@ spec:
       {{- if not $.Values.nats.url }}
       to: [{{ $nats }}]
       {{- end }}
+    {{- if and (eq $name "orchestrator") $.Values.events.subscribers }}
+    - {to: [{podSelector: {matchLabels: {{ include "rebut.labels" (list $ "events") }}}}], ports: [{port: 4222}]}
+    {{- end }}
     {{- if has $name (list "orchestrator" "priors") }}
     - ports: [{port: 27017}]
       {{- if not $.Values.mongodb.urlSecret }}
@@ -52,9 +55,6 @@ spec:
       from:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: rebut, app.kubernetes.io/instance: {{ quote .Release.Name }}}
-        {{- range .Values.networkPolicy.subscribers }}
-        - {{ toJson . }}
-        {{- end }}
     - {from: [{{ $nats }}], ports: [{port: 6222}]}
     {{- with .Values.networkPolicy.monitoring }}
     - {from: {{ toJson . }}, ports: [{port: 8222}]}
@@ -62,6 +62,26 @@ spec:
   egress:
     - {{ $dns }}
     - {to: [{{ $nats }}], ports: [{port: 6222}]}
+{{- end }}
+{{- if .Values.events.subscribers }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{ include "rebut.metadata" (list $ "events") }}
+spec:
+  podSelector:
+    matchLabels: {{ include "rebut.labels" (list $ "events") }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports: [{port: 4222}]
+      from:
+        - podSelector: {matchLabels: {{ include "rebut.labels" (list $ "orchestrator") }}}
+        {{- range .Values.networkPolicy.subscribers }}
+        - {{ toJson . }}
+        {{- end }}
+    {{- with .Values.networkPolicy.monitoring }}
+    - {from: {{ toJson . }}, ports: [{port: 8222}]}
+    {{- end }}
 {{- end }}
 {{- if not .Values.mongodb.urlSecret }}
 ---

@@ -1,4 +1,4 @@
-"""One process of a cluster. Each service in it has a connection of its own, under its own NATS user."""
+"""One process of a cluster. Each service and role in it has a connection of its own, under its own NATS user."""
 
 import asyncio
 import math
@@ -16,23 +16,23 @@ from structlog.contextvars import bind_contextvars
 from rebut_cli.hosting import wiring
 from rebut_cli.hosting.cluster.expiry import expire
 from rebut_cli.hosting.cluster.probes import probes
-from rebut_cli.hosting.cluster.settings import ClusterSettings
+from rebut_cli.hosting.cluster.settings import ROLES, ClusterSettings, what_to_check
 from rebut_cli.settings import settings_class
-from rebut_schemas import subjects
 from rebut_schemas.base import Service
+from rebut_shared.bus.access import Access
 from rebut_shared.bus.cluster import ClusterBus
+from rebut_shared.bus.relay import relay
 from rebut_shared.bus.retry import retry_outages
 from rebut_shared.bus.topology import Timing
 from rebut_shared.errors import RebutError
 from rebut_shared.store import Store
 from rebut_shared.telemetry.instruments import Instruments
 from rebut_shared.telemetry.logs import configure_logging
-from rebut_specialist.roles import role_names
 
 log = structlog.get_logger()
 
-ROLES = [*role_names(), subjects.TEAM]
 EXPIRY_SECONDS = 3600
+RELAY_RETRY_SECONDS = 10
 GATEWAY_PATIENCE = 8
 """Someone waits for the gateway's answer. The other services wait for NATS as long as it takes."""
 
@@ -46,7 +46,7 @@ class Node:
         self._roles = [role for role in ROLES if role in names or "specialist" in names]
         self._services = [name for name in wiring.SERVICES if name in names or (name == "specialist" and self._roles)]
         self._settings = ClusterSettings.load()
-        self._started: dict[Service, ClusterBus] = {}
+        self._started: dict[Service, list[ClusterBus]] = {}
         self._stopping = asyncio.Event()
 
     async def run(self) -> None:
@@ -68,35 +68,43 @@ class Node:
                 task.result()
 
     def _is_ready(self) -> bool:
-        connected = [bus for bus in list(self._started.values()) if bus.is_connected]
+        connected = [buses for buses in list(self._started.values()) if all(bus.is_connected for bus in buses)]
         return len(connected) == len(self._services) and not self._stopping.is_set()
 
     async def _serve(self, service: Service) -> None:
         bind_contextvars(service=service)
-        bus, settings = self._bus(service), settings_class(service).load()
+        users, observer = self._roles if service == "specialist" else [service], Instruments(service)
+        buses = {user: self._bus(user, observer) for user in users}
+        settings = settings_class(service).load()
         async with AsyncExitStack() as stack:
             if service != "gateway":
-                await self._attach(service, bus, settings, stack)
-            try:
-                await stack.enter_async_context(bus)
-            except NatsError as error:
-                next_step = f"Check REBUT_NATS__URL and REBUT_NATS__PASSWORDS__{service.upper()}."
-                raise RebutError(f"Cannot use NATS ({error}).", next_step) from error
+                await self._attach(service, buses, settings, stack)
+            for user, bus in buses.items():
+                try:
+                    await stack.enter_async_context(bus)
+                except NatsError as error:
+                    raise RebutError(f"Cannot use NATS ({error}).", what_to_check(self._access(user))) from error
             if service == "gateway":
-                await stack.enter_async_context(import_module("rebut_gateway.app").serve(bus, settings))
-            self._started[service] = bus
+                await stack.enter_async_context(import_module("rebut_gateway.app").serve(buses[service], settings))
+            self._started[service] = list(buses.values())
             log.info("ready")
             await self._stopping.wait()
+            if service == "specialist":  # together, or one role would go on taking turns while another drains
+                await asyncio.gather(*(bus.drain() for bus in buses.values()))
 
-    def _bus(self, service: Service) -> ClusterBus:
-        nats, serve = self._settings.nats, self._settings.serve
-        password = nats.passwords[service].get_secret_value() if service in nats.passwords else None
-        patience = GATEWAY_PATIENCE if service == "gateway" else math.inf
+    def _access(self, user: str) -> Access:
+        return self._settings.nats.access(self._settings.url("nats"), user)
+
+    def _bus(self, user: str, observer: Instruments) -> ClusterBus:
+        serve = self._settings.serve
+        patience = GATEWAY_PATIENCE if user == "gateway" else math.inf
         timing = Timing(heartbeat=serve.heartbeat_seconds, drain=serve.drain_seconds, patience=patience)
-        url = self._settings.url("nats")
-        return ClusterBus(url, service, password, timing, Instruments(service), nats.replicas, ROLES)
+        return ClusterBus(self._access(user), timing, observer, self._settings.nats.replicas, ROLES)
 
-    async def _attach(self, service: Service, bus: ClusterBus, settings: Any, stack: AsyncExitStack) -> None:
+    async def _attach(
+        self, service: Service, buses: dict[str, ClusterBus], settings: Any, stack: AsyncExitStack
+    ) -> None:
+        bus = next(iter(buses.values()))
         stores: dict[str, Store] = {}
         if name := wiring.STORES.get(service):
             from rebut_shared.store.mongo import MongoStore
@@ -108,8 +116,11 @@ class Node:
             from rebut_specialist.engines.choice import check_models
 
             check_models(settings, self._roles)  # so that a bad rollout stops here, and not in the middle of a run
-            options["roles"] = self._roles
+            options["roles"] = buses
         wiring.attach(service, bus, stores.__getitem__, settings, **options)
         if service == "orchestrator":
             keep = timedelta(days=self._settings.serve.keep_days)
             bus.every(EXPIRY_SECONDS, lambda: expire(bus.jetstream, stores["runs"], keep))
+            size = self._settings.nats.subscriber_mib * 2**20
+            for access in self._settings.nats.relays():
+                bus.every(RELAY_RETRY_SECONDS, partial(relay, bus, access, round(keep.total_seconds()), size))

@@ -1,21 +1,76 @@
 """Where a cluster's NATS and MongoDB are, and how `rebut serve` behaves."""
 
-from typing import Literal
+import ssl
+from functools import cached_property
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, SecretStr
+from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
-from rebut_schemas.base import Service
+from rebut_schemas import subjects
+from rebut_schemas.base import Name, Service
+from rebut_shared.bus.access import Access, tls_context
 from rebut_shared.errors import RebutError
-from rebut_shared.settings import Section, Settings
+from rebut_shared.settings import OwnPath, Section, Settings
+from rebut_specialist.roles import role_names
+
+ROLES = [*role_names(), subjects.TEAM]
+USERS = [*(service for service in get_args(Service) if service != "specialist"), *ROLES]
+ENCRYPTED = ("tls://", "wss://")
+
+User = Annotated[Name, BeforeValidator(lambda name: name.replace("_", "-"))]
+"""A variable's name cannot hold a dash."""
 
 
 class Nats(Section):
     url: SecretStr | None = None
-    """One address, or several with commas between them. With `tls://`, the connection is encrypted."""
-    passwords: dict[Service, SecretStr] = {}
-    """By service, which signs in under its own name (a role as `specialist`). Without one, it uses the address's."""
+    """One address, or several with commas between them. With `tls://`, a server without TLS is refused."""
+    passwords: dict[User, SecretStr] = {}
+    """By service or role, which signs in under its own name. In a variable, write `test-engineer` as `TEST_ENGINEER`.
+
+    One that has neither this nor a credentials file signs in as the address says.
+    """
+    credentials: dict[User, OwnPath] = {}
+    """By service or role, a NATS credentials file, with a user's JWT and seed. It is read at the start."""
+    ca_file: OwnPath | None = None
+    """The certificates to trust for `tls://`, in PEM, in place of the system's."""
+    cert_file: OwnPath | None = None
+    """A client certificate in PEM, for a server that asks for one."""
+    key_file: OwnPath | None = None
+    """Its key, unless that file holds it."""
+    subscribers: dict[User, SecretStr] = {}
+    """By subscriber, an address that signs in to its NATS account, where the orchestrator keeps a copy of the events.
+
+    In `passwords` and `credentials`, that user is `relay-NAME`.
+    """
+    subscriber_mib: int = Field(1024, ge=1)
+    """The size of each copy. Its oldest events give way, as do those older than `serve.keep_days`."""
     replicas: int = Field(1, ge=1, le=5)
     """The copies of each stream, which the orchestrator creates."""
+
+    @model_validator(mode="after")
+    def refuse_what_would_not_apply(self) -> Self:
+        known = [*USERS, *(f"relay-{name}" for name in self.subscribers)]
+        if unknown := sorted({*self.passwords, *self.credentials}.difference(known)):
+            raise ValueError(f"there is no user {unknown[0]}, only {', '.join(known)}")
+        if both := sorted(self.passwords.keys() & self.credentials):
+            raise ValueError(f"{both[0]} has both a password and a credentials file")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        urls = [url.get_secret_value() for url in (self.url, *self.subscribers.values()) if url]
+        if (self.ca_file or self.cert_file) and not any(url.startswith(ENCRYPTED) for url in urls):
+            raise ValueError("ca_file and cert_file need an address that starts with tls://")
+        return self
+
+    @cached_property
+    def tls(self) -> ssl.SSLContext:
+        return tls_context(self.ca_file, self.cert_file, self.key_file)
+
+    def access(self, url: str, user: str) -> Access:
+        password = self.passwords[user].get_secret_value() if user in self.passwords else None
+        return Access(url, user, password, self.credentials.get(user), self.tls if url.startswith(ENCRYPTED) else None)
+
+    def relays(self) -> list[Access]:
+        return [self.access(url.get_secret_value(), f"relay-{name}") for name, url in self.subscribers.items()]
 
 
 class Mongodb(Section):
@@ -50,3 +105,10 @@ class ClusterSettings(Settings):
                 f"Set REBUT_{server.upper()}__URL, or use `rebut up` to run everything in one process.",
             )
         return url.get_secret_value()
+
+
+def what_to_check(access: Access) -> str:
+    """The next step for a user that NATS does not let in."""
+    if access.credentials:
+        return f"Check REBUT_NATS__URL and {access.credentials}."
+    return f"Check REBUT_NATS__URL and REBUT_NATS__PASSWORDS__{access.user.upper().replace('-', '_')}."
