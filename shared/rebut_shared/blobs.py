@@ -18,6 +18,9 @@ class Bucket(Protocol):
 
     async def write(self, name: str, data: bytes) -> None: ...
 
+    async def write_once(self, name: str, data: bytes) -> bytes:
+        """Leaves what another has written first, and returns whatever stands."""
+
     async def rewrite(self, name: str, data: bytes) -> None:
         """Writes a small JSON document that changes often. It may be read back with spaces after it."""
 
@@ -33,6 +36,12 @@ class FolderBucket:
 
     async def write(self, name: str, data: bytes) -> None:
         await asyncio.to_thread(write_atomically, self.folder / name, data)
+
+    async def write_once(self, name: str, data: bytes) -> bytes:
+        if (stored := await self.read(name)) is not None:  # one process drives a run, so nobody writes meanwhile
+            return stored
+        await self.write(name, data)
+        return data
 
     async def rewrite(self, name: str, data: bytes) -> None:
         """Overwrites one page in place, which a kill cannot tear, and which is much quicker than replacing a file."""

@@ -161,13 +161,15 @@ async def test_a_turn_that_the_first_release_began_is_lost_with_its_spending_unk
     assert (outcome.kind, outcome.in_flight) == ("lost", None)
 
 
-async def test_a_turn_that_was_given_up_for_lost_makes_no_further_call(connect, tmp_path):
-    spending = connect().spending_of(TURN)
-    await FolderBucket(tmp_path / "results-specialist").write(TURN.id, b"its result")
-    await asyncio.sleep(0.3)  # more than a heartbeat
+async def test_a_turn_that_was_given_up_for_lost_makes_no_further_call(connect):
+    spending, successor = connect().spending_of(TURN), connect().spending_of(TURN)
+    assert await spending.begin() is None
+    await spending.write("openai:m", Usage(), Budget(tokens=500))
+    assert (await successor.begin()).in_flight.tokens == 500
 
-    with pytest.raises(RebutError, match="given up"):
-        await spending.write("openai:m", Usage(), Budget(tokens=900))
+    with pytest.raises(RebutError, match="given up") as refusal:
+        await spending.write("openai:m", Usage(calls=1), Budget(tokens=900))
+    assert refusal.value.as_outcome().kind == "lost"
 
 
 async def test_a_bug_in_a_paid_attempt_is_a_failure_and_not_a_loss(connect, orchestrator):

@@ -134,7 +134,7 @@ class Bus:
         self._queue(service, subjects.work(service, role), requests, handle, concurrency, report)
 
     def spending_of(self, turn: TakeTurn) -> Spending:
-        return Spending(self._buckets("results-specialist"), turn, self._timing)
+        return Spending(self._buckets("results-specialist"), turn)
 
     def inbox(self, handler: Callable[[str, Input], Awaitable[None]], concurrency: int = 32) -> None:
         """Serves the orchestrator's inbox. The handler is also told which service or role wrote."""

@@ -14,7 +14,7 @@ from functools import partial
 from uuid import uuid4
 
 from nats.js import JetStreamContext
-from nats.js.api import RawStreamMsg
+from nats.js.api import Header, RawStreamMsg
 
 from rebut_shared.bus.retry import retry_outages
 from rebut_shared.bus.topology import found
@@ -48,6 +48,9 @@ class ObjectBucket:
 
     rewrite = write
 
+    async def write_once(self, name: str, data: bytes) -> bytes:
+        return await retry_outages(partial(self._write_once, name, data), self._patience)
+
     async def read(self, name: str) -> bytes | None:
         data = await retry_outages(partial(self._read, name), self._patience)
         if data is None and self._owner:  # what the first release stored has none
@@ -55,10 +58,21 @@ class ObjectBucket:
         return data
 
     async def _write(self, name: str, data: bytes) -> None:
-        digest, now = _digest(data), datetime.now(UTC)
         old = await self._meta(name)
-        if old and old.time and now - old.time < REUSE and json.loads(old.data or "{}").get("digest") == digest:
-            return
+        is_recent = old and old.time and datetime.now(UTC) - old.time < REUSE
+        if not (old and is_recent and json.loads(old.data or "{}").get("digest") == _digest(data)):
+            await self._put(name, data, {})
+
+    async def _write_once(self, name: str, data: bytes) -> bytes:
+        """If another writer wins, NATS refuses this one, whose next try finds the winner's."""
+        old = await self._meta(name)
+        if old and (stored := await self._read(name)) is not None:
+            return stored
+        await self._put(name, data, {Header.EXPECTED_LAST_SUBJECT_SEQUENCE.value: str(old.seq if old else 0)})
+        return data
+
+    async def _put(self, name: str, data: bytes, conditions: dict[str, str]) -> None:
+        digest, now = _digest(data), datetime.now(UTC)
         nuid, starts = uuid4().hex, range(0, len(data), CHUNK_BYTES)
         for start in starts:
             chunk = data[start : start + CHUNK_BYTES]
@@ -67,7 +81,7 @@ class ObjectBucket:
         await self._jetstream().publish(
             self._subject("M", _base64(name.encode())),
             json.dumps(meta | {"size": len(data), "chunks": len(starts), "digest": digest}).encode(),
-            headers={NAME_HEADER: name},
+            headers={NAME_HEADER: name} | conditions,
         )
 
     async def _read(self, name: str) -> bytes | None:

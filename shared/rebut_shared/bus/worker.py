@@ -13,6 +13,7 @@ from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
 from nats.js.kv import KeyValue
+from pydantic_core import to_json
 
 from rebut_schemas.budget import Budget, Usage
 from rebut_schemas.results import Failed, Outcome, Result
@@ -114,12 +115,15 @@ class Leases:
         return True
 
 
+class GivenUp(RebutError):
+    kind = "lost"
+
+
 class Spending:
     """What a turn has spent so far, stored as the outcome to report if its process dies."""
 
-    def __init__(self, results: Bucket, request: Request, timing: Timing) -> None:
-        self._results, self._id, self._timing = results, request.id, timing
-        self._checked = time.monotonic()
+    def __init__(self, results: Bucket, request: Request) -> None:
+        self._results, self._id = results, request.id
 
     async def read(self) -> Failed | None:
         """Returns what was noted last, or None if the turn has not begun."""
@@ -136,10 +140,19 @@ class Spending:
             await store()
             return
         await retry_outages(store, OUTAGE_SECONDS)
-        if time.monotonic() - self._checked > self._timing.heartbeat:
-            self._checked = time.monotonic()
-            if await retry_outages(partial(self._results.read, self._id), OUTAGE_SECONDS):
-                raise RebutError("This worker was cut off, and its turn was given up for lost.")
+        if await retry_outages(partial(self._results.read, f"{self._id}.lost"), OUTAGE_SECONDS):
+            raise GivenUp("This worker was cut off, and its turn was given up for lost.")
+
+    async def begin(self) -> Failed | None:
+        """Claims the turn. If another worker has, it gives the turn up, and returns what that one noted last.
+
+        That worker may live. It notes each call and then looks for the mark made here, so no call goes unseen.
+        """
+        claim = to_json(LOST.model_copy(update={"in_flight": Budget()}).model_dump() | {"claim": uuid4()})
+        if not await self.read() and await self._results.write_once(f"{self._id}.begun", claim) == claim:
+            return None
+        await self._results.write(f"{self._id}.lost", b"lost")
+        return await self.read()
 
     async def added_to(self, failure: Failed) -> Failed:
         """A failure that knows nothing of the turn's calls, with what they cost."""
@@ -158,10 +171,8 @@ async def result_of(
         return Result.model_validate_json(stored)
 
     async def attempt() -> Outcome:
-        if spending:
-            if lost := await spending.read():
-                return lost
-            await spending.write("", Usage(), Budget())
+        if spending and (lost := await spending.begin()):
+            return lost
         try:
             return await handler(request)
         except RebutError as error:
@@ -177,8 +188,8 @@ async def result_of(
     if spending and isinstance(outcome, Failed) and not outcome.model:
         outcome = await spending.added_to(outcome)
     result = Result(id=request.id, run=request.run, outcome=outcome, seconds=round(time.monotonic() - start, 3))
-    if spending and (stored := await results.read(request.id)):  # this worker was cut off, and was given up for lost
+    own = result.model_dump_json().encode()
+    if (stored := await results.write_once(request.id, own)) != own:  # it was cut off, and another took over
         return Result.model_validate_json(stored)
     observer.finished(request, result)
-    await results.write(request.id, result.model_dump_json().encode())
     return result
