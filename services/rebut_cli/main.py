@@ -15,13 +15,15 @@ from rebut_cli.commands import COMMANDS
 def main() -> None:
     gc.set_threshold(50_000)  # imports make many objects and no garbage, and the default slows them by a fifth
     from rebut_cli.terminal.output import fail
+    from rebut_shared.disk import outage_if_full
     from rebut_shared.errors import RebutError
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a terminal that lacks a character must not end a run
     try:
-        application([word for word in sys.argv[1:2] if word in COMMANDS] or COMMANDS)()
+        with outage_if_full():
+            application([word for word in sys.argv[1:2] if word in COMMANDS] or COMMANDS)()
     except RebutError as error:
         fail(error, as_json="--json" in sys.argv)
     finally:

@@ -11,6 +11,7 @@ from rebut_shared.bus import Bus
 
 
 def attach(bus: Bus, settings: DeliverySettings) -> None:
+    bus.reserve.folders.append(settings.cache)
     workspaces = Workspaces(settings.cache, bus.blobs)
 
     # Jinja and httpx load on first use, so that a run starts without waiting for them.

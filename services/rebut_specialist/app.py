@@ -19,6 +19,9 @@ from rebut_specialist.turn.attempt import take_turn
 
 def attach(bus: Bus, settings: SpecialistSettings, roles: Mapping[str, Bus] | None = None) -> None:
     """Serves every role on `bus`, or else those in `roles`, each on its own connection."""
+    bus.reserve.folders.append(settings.cache)
+    for own in (roles or {}).values():
+        own.reserve = bus.reserve
     workspaces = Workspaces(settings.cache, bus.blobs)
     guides, engines = RepoGuides(workspaces, settings), Engines(settings)
 

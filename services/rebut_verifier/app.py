@@ -7,5 +7,6 @@ from rebut_verifier.settings import VerifierSettings
 
 
 def attach(bus: Bus, settings: VerifierSettings) -> None:
+    bus.reserve.folders.append(settings.cache)
     verifier = Verifier(settings, bus.blobs)
     bus.work("verifier", VerifierRequest, verifier.handle, concurrency=settings.verifier.concurrency)

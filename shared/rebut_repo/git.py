@@ -6,6 +6,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+from rebut_shared.disk import SYMPTOMS, no_space
 from rebut_shared.errors import RebutError
 
 CONFIG = {
@@ -14,6 +15,7 @@ CONFIG = {
     "core.attributesFile": os.devnull,
     "core.excludesFile": os.devnull,
     "core.autocrlf": "false",
+    "core.fsync": "objects,reference",
     "core.quotePath": "false",
     "credential.helper": "",
     "protocol.ext.allow": "never",
@@ -40,6 +42,7 @@ INHERITED = {
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"),
 }
 PRINTS_DIFFS = {"diff", "diff-tree", "diff-index", "log", "show"}
+NO_SPACE = (*SYMPTOMS, "Out of diskspace")
 
 Environment = Mapping[str, str] | None
 
@@ -102,7 +105,10 @@ async def git_stream(
         yield process.stdout
         await feeding
         if exit_code := await process.wait():
-            raise GitError(repo, args[0], exit_code, await errors)
+            error = GitError(repo, args[0], exit_code, await errors)
+            # A forge's full disk is not ours.
+            own = [line for line in error.stderr.splitlines() if not line.startswith("remote:")]
+            raise no_space(repo) if any(symptom in line for line in own for symptom in NO_SPACE) else error
     finally:
         feeding.cancel()
         errors.cancel()

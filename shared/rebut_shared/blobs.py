@@ -2,15 +2,17 @@
 
 import asyncio
 import hashlib
-import os
 from pathlib import Path
 from typing import Protocol
 
 from rebut_schemas.base import Blob
 from rebut_schemas.issue import ISSUE_CHARS, Issue
 from rebut_schemas.results import Failed
+from rebut_shared.disk import outage_if_full
 from rebut_shared.errors import RebutError
-from rebut_shared.files import write_atomically
+from rebut_shared.files import flush, write_atomically
+
+PAGE_BYTES = 4096
 
 
 class Bucket(Protocol):
@@ -28,14 +30,15 @@ class Bucket(Protocol):
 
 
 class FolderBucket:
-    """A bucket for local mode."""
+    """A bucket for local mode. A write is on the disk before it returns."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
 
     async def write(self, name: str, data: bytes) -> None:
-        await asyncio.to_thread(write_atomically, self.folder / name, data)
+        with outage_if_full():
+            await asyncio.to_thread(write_atomically, self.folder / name, data, sync=True)
 
     async def write_once(self, name: str, data: bytes) -> bytes:
         if (stored := await self.read(name)) is not None:  # one process drives a run, so nobody writes meanwhile
@@ -45,8 +48,12 @@ class FolderBucket:
 
     async def rewrite(self, name: str, data: bytes) -> None:
         """Overwrites one page in place, which a kill cannot tear, and which is much quicker than replacing a file."""
-        with os.fdopen(os.open(self.folder / name, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
-            file.write(data.ljust(4096))
+        if not (path := self.folder / name).exists():
+            return await self.write(name, data.ljust(PAGE_BYTES))
+        with outage_if_full():
+            with path.open("r+b") as file:
+                file.write(data.ljust(PAGE_BYTES))
+            return await asyncio.to_thread(flush, path)
 
     async def read(self, name: str) -> bytes | None:
         try:

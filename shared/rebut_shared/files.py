@@ -27,10 +27,30 @@ def make_private(folder: Path) -> bool:
     return True
 
 
-def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """Replaces the file in one step, so that nobody reads half of it. Makes its folder if need be."""
+def write_atomically(path: Path, data: bytes, mode: int = 0o666, *, sync: bool = False) -> None:
+    """Replaces the file in one step, so that nobody reads half of it. Makes its folder if need be.
+
+    With `sync`, it outlasts a power cut.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid4().hex}")
-    draft.touch(mode)
-    draft.write_bytes(data)
-    draft.replace(path)
+    try:
+        draft.touch(mode)
+        draft.write_bytes(data)
+        if sync:
+            flush(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    if sync:
+        flush(path.parent)
+
+
+def flush(*paths: Path) -> None:
+    """Returns once the files, or the folders' lists of names, are on the disk."""
+    for path in paths:
+        handle = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)

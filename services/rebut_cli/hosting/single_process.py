@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import tempfile
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -12,6 +13,7 @@ from rebut_cli.settings import Flags, settings_class
 from rebut_schemas.base import Service
 from rebut_shared.bus import Bus
 from rebut_shared.bus.server import local_server
+from rebut_shared.disk import require_room
 from rebut_shared.errors import RebutError
 from rebut_shared.settings import Settings
 from rebut_specialist.engines.choice import check_models
@@ -27,12 +29,16 @@ async def host(
     home: Home, flags: Flags, owns: Callable[[str], bool], services: tuple[Service, ...] = ALL, needs_model: bool = True
 ) -> tuple[Bus, str]:
     """Gives a bus with the services attached, not yet started, and its address. Refuses settings that cannot work."""
+    folders = [home.path, Path(tempfile.gettempdir())]
+    if services == ALL:
+        require_room(*folders)
     server = asyncio.create_task(home.enter_async_context(local_server()))
     try:
         settings = await asyncio.to_thread(lambda: {service: _load(service, flags) for service in services})
     finally:
         url = await server
     bus = Bus(url, home.bucket)
+    bus.reserve.folders += folders
     for service, own in settings.items():
         options = {"owns": owns} if service == "orchestrator" else {}
         wiring.attach(service, bus, home.store, own, **options)

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from rebut_repo.project import SetupFailed
 from rebut_repo.project.environment import is_lock_file
 from rebut_repo.sandbox import ServiceFailed
+from rebut_shared.disk import is_no_space
 from rebut_shared.settings import explain
 from rebut_specialist.conversation import Call, ToolSpec
 from rebut_specialist.documents import Documents
@@ -64,5 +65,7 @@ class Toolbox:
             except ServiceFailed as failure:  # it started on the base, so this role's edits may be the cause
                 output = f"Error: nothing was run. {failure.cause}"
             except OSError as error:  # its own text would name a folder of this machine
+                if is_no_space(error):
+                    raise
                 output = f"Error: {error.strerror}."
         return output.encode(errors="replace").decode().replace("\0", "\\0") or "(empty)"

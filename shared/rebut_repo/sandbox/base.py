@@ -15,9 +15,10 @@ from pydantic import Field, field_validator
 from rebut_repo.languages.registry import LANGUAGES
 from rebut_repo.languages.toolchains import Toolchain
 from rebut_repo.sandbox.addresses import Address, number_of
+from rebut_repo.sandbox.disk_limit import DiskLimit
 from rebut_repo.sandbox.indexes import CREDENTIAL_FILES, index_variables, local_paths
 from rebut_repo.sandbox.launch import LAUNCHER, Daemon, Forward, Launcher, LaunchFailed
-from rebut_repo.sandbox.process import SHELL_LOOP, Execution, Shell, execute
+from rebut_repo.sandbox.process import SHELL_LOOP, Execution, Limits, Shell, execute
 from rebut_repo.sandbox.toolchains import Toolchains, find_toolchains, folders_of
 from rebut_repo.workspaces import Checkout
 from rebut_shared.errors import RebutError
@@ -26,6 +27,7 @@ from rebut_shared.settings import Section
 
 COMMAND_BYTES = 100_000
 """Linux refuses a longer argument than 128 KiB."""
+DISK_MB = 10_240
 LOWEST_PORT = 1024
 """A lower one takes a capability, and a command has none."""
 SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
@@ -105,6 +107,7 @@ class Sandbox(ABC):
     cache: Path
     memory_mb: int
     grants: Grants
+    disk_mb: int = DISK_MB
 
     @abstractmethod
     async def check(self) -> None:
@@ -192,19 +195,20 @@ class Sandbox(ABC):
         forwards, script = [*forwards, *map(Forward.to, ports)], Mount(LAUNCHER, Path("/run", LAUNCHER.name))
         lent += [script, *hosts_file(ports, checkout)] if forwards or daemons else []
         argv = self.confine(checkout, [*lent, *mounts], is_shared, read_only, unprivileged or bool(daemons))
-        limits = f'ulimit -c 0; ulimit -d {self.memory_mb * 1024} 2>/dev/null; cd "$0" && exec "$@"'
-        argv += ["/bin/sh", "-c", limits, str(self.inside(checkout, checkout.path / directory))]
+        prelude = f'ulimit -c 0; ulimit -d {self.memory_mb * 1024} 2>/dev/null; cd "$0" && exec "$@"'
+        argv += ["/bin/sh", "-c", prelude, str(self.inside(checkout, checkout.path / directory))]
+        limits = Limits(self.memory_mb, DiskLimit(checkout.folder, self.disk_mb))
         if forwards or daemons:
             launcher = Launcher(forwards, daemons, self.inside(checkout, LAUNCHER, [script]))
             try:
-                return await launcher.execute(argv, words, variables, stdin, timeout, self.memory_mb)
+                return await launcher.execute(argv, words, variables, stdin, timeout, limits)
             except LaunchFailed:
                 await self.check()
                 raise
         if shell and self.isolates and SHELL == "/bin/bash" and isinstance(command, str) and stdin is None:
-            done = await shell.execute([*argv, SHELL, "-c", SHELL_LOOP], variables, command, timeout, self.memory_mb)
+            done = await shell.execute([*argv, SHELL, "-c", SHELL_LOOP], variables, command, timeout, limits)
         else:
-            done = await execute([*argv, *words], variables, stdin, timeout, self.memory_mb)
+            done = await execute([*argv, *words], variables, stdin, timeout, limits)
         if done.exit_code == 1 and done.output.startswith(self.error_prefixes):
             await self.check()
         return done

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rebut_repo.folders import is_direct
 from rebut_repo.sandbox.base import Mount, Sandbox
-from rebut_repo.sandbox.process import execute
+from rebut_repo.sandbox.process import Limits, execute
 from rebut_repo.sandbox.toolchains import SYSTEM
 from rebut_repo.workspaces import Checkout
 from rebut_shared.binaries import find_program
@@ -26,7 +26,9 @@ class Bubblewrap(Sandbox):
     error_prefixes = (b"bwrap: ",)
 
     async def check(self) -> None:
-        probe = await execute([*self._program, "--proc", "/proc", "/bin/sh", "-c", ":"], {}, None, 60, self.memory_mb)
+        probe = await execute(
+            [*self._program, "--proc", "/proc", "/bin/sh", "-c", ":"], {}, None, 60, Limits(self.memory_mb)
+        )
         if not probe.ok:
             raise RebutError(f"The sandbox cannot start: {probe.tail(300)}.", f"{remedy(self._program[0])} {WITHOUT}")
         for mount in self.grants.mounts:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from rebut_repo.sandbox.addresses import Address
-from rebut_repo.sandbox.process import Execution, Process, Variables
+from rebut_repo.sandbox.process import Execution, Limits, Process, Variables
 from rebut_shared.errors import RebutError
 
 LAUNCHER = Path(__file__).with_name("launcher.py")
@@ -65,7 +65,7 @@ class Launcher(NamedTuple):
     """LAUNCHER, as the sandbox shows it."""
 
     async def execute(
-        self, before: list[str], words: list[str], env: Variables, stdin: bytes | None, timeout: float, memory_mb: int
+        self, before: list[str], words: list[str], env: Variables, stdin: bytes | None, timeout: float, limits: Limits
     ) -> Execution:
         """`before` makes the sandbox. The time of the command's `words` counts from when the services are ready."""
         plan = json.dumps([[each.inside for each in self.forwards], [each._asdict() for each in self.daemons]])
@@ -84,7 +84,7 @@ class Launcher(NamedTuple):
             if stdin is not None and process.is_alive:
                 process.tell(stdin)
             process.restart_clock()
-            done = await process.finish(timeout if line == b"\n" else 1, memory_mb)
+            done = await process.finish(timeout if line == b"\n" else 1, limits)
         if line.strip():
             raise ServiceFailed(*json.loads(line))
         if not line:

@@ -1,4 +1,4 @@
-"""Runs one process tree within limits on time, memory and output, and leaves nothing of it."""
+"""Runs one process tree within limits on time, memory, disk and output, and leaves nothing of it."""
 
 import asyncio
 import os
@@ -10,7 +10,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
+
+from rebut_repo.sandbox.disk_limit import DiskLimit
 
 Variables = Mapping[str, str]
 KEPT_BYTES = 512 * 1024
@@ -28,6 +30,11 @@ while IFS= read -r -d '' mark && IFS= read -r -d '' command; do
   printf '%s%03d' "$mark" "$status"
 done 2>/dev/null
 """
+
+
+class Limits(NamedTuple):
+    memory_mb: int
+    disk: DiskLimit | None = None
 
 
 @dataclass(frozen=True)
@@ -96,16 +103,17 @@ class Process(asyncio.SubprocessProtocol):
         if not mark:
             pipe.close()
 
-    async def finish(self, timeout: float, memory_mb: int) -> Execution:
+    async def finish(self, timeout: float, limits: Limits) -> Execution:
         """Waits for the job. Unless that ends in the mark, nothing of the process is left."""
         excess, timed_out = "", False
         try:
             while not (excess or timed_out):
                 left = self._started + timeout - time.monotonic()
                 if await happens(self._done, min(left, WATCH_SECONDS)):
+                    excess = await limits.disk.excess() if limits.disk else ""
                     break
                 timed_out = left <= WATCH_SECONDS
-                excess = find_excess(self.transport.get_pid(), memory_mb)
+                excess = await find_excess(self.transport.get_pid(), limits)
         finally:
             if self._marked_code is None:
                 await self.kill()
@@ -113,7 +121,10 @@ class Process(asyncio.SubprocessProtocol):
         if self._left_out:
             self._output[KEPT_BYTES:KEPT_BYTES] = f"\n[{self._left_out} bytes left out]\n".encode()
         if excess:
+            code = -signal.SIGKILL  # even if it got to its end first
             self._output += f"\n[Stopped: {excess}]\n".encode()
+        elif code and limits.disk:
+            limits.disk.excuse(bytes(self._output))
         seconds = time.monotonic() - self._started
         return Execution(128 - code if code < 0 else code, bytes(self._output), timed_out, seconds)
 
@@ -160,25 +171,25 @@ class Shell:
     _process: Process | None = None
     _made_from: object = None
 
-    async def execute(self, argv: list[str], env: Variables, command: str, timeout: float, memory_mb: int) -> Execution:
+    async def execute(self, argv: list[str], env: Variables, command: str, timeout: float, limits: Limits) -> Execution:
         """`argv` starts bash with SHELL_LOOP in a sandbox."""
         if not (self._process and self._process.is_alive and self._made_from == (argv, env)):
             await self.close()
             self._process, self._made_from = await Process.start(argv, Path("/"), env, listens=True), (argv, env)
         mark = secrets.token_hex(16)
         self._process.tell(f"{mark}\0{command}\0".encode(errors="replace"), mark.encode())
-        return await self._process.finish(timeout, memory_mb)
+        return await self._process.finish(timeout, limits)
 
     async def close(self) -> None:
         if self._process:
             await self._process.kill()
 
 
-async def execute(argv: list[str], env: Variables, stdin: bytes | None, timeout: float, memory_mb: int) -> Execution:
+async def execute(argv: list[str], env: Variables, stdin: bytes | None, timeout: float, limits: Limits) -> Execution:
     process = await Process.start(argv, Path("/"), env, listens=stdin is not None)
     if stdin is not None:
         process.tell(stdin)
-    return await process.finish(timeout, memory_mb)
+    return await process.finish(timeout, limits)
 
 
 async def happens(event: asyncio.Event, seconds: float) -> bool:
@@ -188,7 +199,7 @@ async def happens(event: asyncio.Event, seconds: float) -> bool:
     return event.is_set()
 
 
-def find_excess(pid: int, memory_mb: int) -> str:
+async def find_excess(pid: int, limits: Limits) -> str:
     """The kernel's own limits bind each process alone, and do not count shared memory."""
     pids, kilobytes = [str(pid)], 0
     for each in pids:
@@ -198,4 +209,6 @@ def find_excess(pid: int, memory_mb: int) -> str:
                 pids += (task / "children").read_text().split()
         if len(pids) > MOST_PROCESSES:
             return f"more than {MOST_PROCESSES} processes"
-    return f"more than {memory_mb} MB of memory (sandbox_memory_mb)" if kilobytes > memory_mb * 1024 else ""
+    if kilobytes > limits.memory_mb * 1024:
+        return f"more than {limits.memory_mb} MB of memory (sandbox_memory_mb)"
+    return await limits.disk.excess(pids) if limits.disk else ""

@@ -18,7 +18,7 @@ from rebut_schemas import subjects
 from rebut_schemas.base import Service
 from rebut_schemas.commands import Command, Input
 from rebut_schemas.events import CloudEvent
-from rebut_schemas.results import Failed, Result
+from rebut_schemas.results import Failed, Outcome, Result
 from rebut_schemas.work import Request, TakeTurn
 from rebut_shared.blobs import BlobLost, Blobs, Bucket
 from rebut_shared.bus import topology
@@ -27,6 +27,7 @@ from rebut_shared.bus.retry import log_trouble, retry_outages
 from rebut_shared.bus.topology import Timing
 from rebut_shared.bus.wire import pack, unpack
 from rebut_shared.bus.worker import Flags, Handler, Leases, Spending, result_of
+from rebut_shared.disk import WATCH_SECONDS, Reserve, outage_if_full
 from rebut_shared.errors import Outage
 from rebut_shared.telemetry.observer import Observer
 
@@ -68,6 +69,8 @@ class Bus:
             **connection,
         )
         self._client, self._reply_prefix = Client(), reply_prefix
+        self.reserve = Reserve()
+        """A service adds the folders that it writes to."""
         self._queues: list[Queue] = []
         self._periodic: list[Callable[[], Coroutine[Any, Any, None]]] = []
         self._tasks: list[asyncio.Task[None]] = []
@@ -86,6 +89,8 @@ class Bus:
         await self._starting(self._broker.start)
         await self._starting(self._client.flush)
         self.every(self._timing.silence, self._flags.check)
+        if self.reserve.folders:
+            self.every(WATCH_SECONDS, self.reserve.watch)
         self._tasks = [asyncio.create_task(job()) for job in self._periodic]
         return self
 
@@ -98,6 +103,7 @@ class Bus:
         await self.drain()
         while running := [task for task in self._tasks if task.cancel()]:  # nats-py can swallow a cancellation
             await asyncio.wait(running, timeout=1)
+        self.reserve.close()
         with suppress(OSError):  # the server may be gone already
             await self._client.close()
         with suppress(Exception):  # it would drain the connection, which waits for pulls that are still open
@@ -117,6 +123,12 @@ class Bus:
         """Serves a queue of requests from the orchestrator, and sends it their results."""
         results, sender = self._buckets(f"results-{service}"), self.user or service
 
+        async def work(request: Request) -> Outcome:
+            if not request.outlives_cancel:  # a report of the stop must still go out
+                self.reserve.take()
+            with outage_if_full():
+                return await handler(request)
+
         async def handle(message: Msg, request: Request) -> None:
             # A fresh copy of a request that is being worked on can be dropped: the first is still in the queue.
             is_again = message.metadata.num_delivered > 1
@@ -125,7 +137,7 @@ class Bus:
             async with self._leases.hold(f"{sender}.{request.id}", wait=is_again) as held:
                 if held:
                     spending = self.spending_of(request) if paid and isinstance(request, TakeTurn) else None
-                    result = await result_of(request, handler, results, self._flags, spending, self._observer)
+                    result = await result_of(request, work, results, self._flags, spending, self._observer)
                     await report(message, result)
 
         async def report(_: Msg, result: Result) -> None:
@@ -134,7 +146,7 @@ class Bus:
         self._queue(service, subjects.work(service, role), requests, handle, concurrency, report)
 
     def spending_of(self, turn: TakeTurn) -> Spending:
-        return Spending(self._buckets("results-specialist"), turn)
+        return Spending(self._buckets("results-specialist"), turn, self.reserve)
 
     def inbox(self, handler: Callable[[str, Input], Awaitable[None]], concurrency: int = 32) -> None:
         """Serves the orchestrator's inbox. The handler is also told which service or role wrote."""

@@ -25,7 +25,7 @@ async def local_server() -> AsyncIterator[str]:
     config = {
         "listen": "127.0.0.1:-1",
         "authorization": {"token": token},
-        "jetstream": {"store_dir": str(folder)},
+        "jetstream": {"store_dir": str(folder)} | await _syncing(program),
         "ports_file_dir": str(folder),
         "log_file": str(folder / "nats.log"),
     }
@@ -42,6 +42,13 @@ async def local_server() -> AsyncIterator[str]:
     finally:
         await process.communicate(b"\n")
         shutil.rmtree(folder, ignore_errors=True)
+
+
+async def _syncing(program: Path) -> dict[str, str]:
+    """Version 2.9 refuses the setting. There too no run rests on the bus, which starts empty each time."""
+    process = await asyncio.create_subprocess_exec(program, "--version", stdout=asyncio.subprocess.PIPE)
+    version, _ = await process.communicate()
+    return {} if b"v2.9." in version else {"sync_interval": "always"}
 
 
 async def _address(folder: Path) -> str:

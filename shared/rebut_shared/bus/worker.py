@@ -22,6 +22,7 @@ from rebut_shared.blobs import Bucket
 from rebut_shared.bus.queue import OUTAGE_SECONDS, beating
 from rebut_shared.bus.retry import retry_outages
 from rebut_shared.bus.topology import Timing
+from rebut_shared.disk import Reserve
 from rebut_shared.errors import RebutError
 from rebut_shared.telemetry.observer import Observer
 
@@ -122,8 +123,8 @@ class GivenUp(RebutError):
 class Spending:
     """What a turn has spent so far, stored as the outcome to report if its process dies."""
 
-    def __init__(self, results: Bucket, request: Request) -> None:
-        self._results, self._id = results, request.id
+    def __init__(self, results: Bucket, request: Request, reserve: Reserve) -> None:
+        self._results, self._id, self._reserve = results, request.id, reserve
 
     async def read(self) -> Failed | None:
         """Returns what was noted last, or None if the turn has not begun."""
@@ -134,6 +135,7 @@ class Spending:
 
     async def write(self, model: str, usage: Usage, in_flight: Budget) -> None:
         """Before a call, waits out an outage, and raises if the turn has been given up for lost meanwhile."""
+        self._reserve.give_up_if_needed()  # an answer may have come, whose files are about to be written
         lost = LOST.model_copy(update={"model": model, "usage": usage, "in_flight": in_flight})
         store = partial(self._results.rewrite, f"{self._id}.begun", lost.model_dump_json().encode())
         if in_flight.tokens is None:
@@ -189,7 +191,9 @@ async def result_of(
         outcome = await spending.added_to(outcome)
     result = Result(id=request.id, run=request.run, outcome=outcome, seconds=round(time.monotonic() - start, 3))
     own = result.model_dump_json().encode()
-    if (stored := await results.write_once(request.id, own)) != own:  # it was cut off, and another took over
+    # Only this process has the result, so it holds on to it until there is room.
+    stored = await retry_outages(partial(results.write_once, request.id, own), OUTAGE_SECONDS)
+    if stored != own:  # it was cut off, and another took over
         return Result.model_validate_json(stored)
     observer.finished(request, result)
     return result

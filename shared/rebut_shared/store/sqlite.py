@@ -3,18 +3,22 @@
 import asyncio
 import json
 import sqlite3
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from rebut_shared.disk import DiskFull, require_room
 from rebut_shared.store.base import Card
 
 TABLES = """
 PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
+PRAGMA synchronous = FULL;
+PRAGMA fullfsync = ON;
 CREATE TABLE IF NOT EXISTS entries (log TEXT, sequence INTEGER, entry TEXT, PRIMARY KEY (log, sequence));
 CREATE TABLE IF NOT EXISTS cards (log TEXT PRIMARY KEY, sequence INTEGER, created REAL, tags TEXT, body TEXT);
 """
@@ -24,8 +28,10 @@ class SqliteStore:
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._thread = ThreadPoolExecutor(max_workers=1)
-        self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-        with FileLock(path.with_suffix(".lock")):  # switching to WAL does not wait for other processes by itself
+        self._path = path
+        # Switching to WAL does not wait for other processes by itself.
+        with self._outage_if_full(), FileLock(path.with_suffix(".lock")):
+            self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
             self._db.executescript(TABLES)
 
     async def append(self, log: str, sequence: int, entry: str) -> bool:
@@ -62,4 +68,17 @@ class SqliteStore:
         self._thread.shutdown()
 
     async def _execute(self, statement: str, *values: object) -> list[Any]:
-        return await asyncio.wrap_future(self._thread.submit(lambda: self._db.execute(statement, values).fetchall()))
+        with self._outage_if_full():
+            return await asyncio.wrap_future(
+                self._thread.submit(lambda: self._db.execute(statement, values).fetchall())
+            )
+
+    @contextmanager
+    def _outage_if_full(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+                raise DiskFull(self._path) from error
+            require_room(self._path)  # where it cannot grow its index, SQLite reports only an I/O error
+            raise
