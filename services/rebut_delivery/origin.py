@@ -90,6 +90,7 @@ class Mirror(Origin):
     async def fetch(self, *refs: str) -> None:
         async with locked(self.path):
             await git(self.path.parent, "init", "--quiet", "--bare", "--template=", str(self.path))
+            self.path.touch()
             for stale in [*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")]:
                 stale.unlink()  # left by a fetch that was killed
             await self._remote("fetch", "--quiet", "--prune", f"{self.forge.url}.git", *(f"+{r}:{r}" for r in refs))

@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import os
 import shutil
+import stat
 import subprocess
 import tempfile
 import time
@@ -38,14 +39,27 @@ def held(folder: Path, how: int) -> Iterator[None]:
         os.close(handle)
 
 
-def prune(parent: Path, seconds: float = UNUSED_SECONDS) -> None:
-    """Removes the folders that nobody holds, and that nobody has touched for so long."""
-    for folder in list(parent.iterdir()):
+def prune(parent: Path, seconds: float = UNUSED_SECONDS) -> int:
+    """Removes what nobody holds, and nobody has touched for so long. Returns the bytes freed."""
+    freed = 0
+    for path in list(parent.glob("*")):
         with suppress(OSError):
-            if folder.is_dir() and time.time() - folder.stat().st_mtime > seconds:
-                with held(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            if time.time() - path.stat().st_mtime > seconds:
+                with held(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
                     # Renamed first, so that nobody finds half of it.
-                    remove(folder.rename(folder.with_name(f"{folder.name}.old")))
+                    old = path.rename(path.with_name(f"{path.name}.old"))
+                    freed += _own_bytes(old)
+                    remove(old)
+    return freed
+
+
+def _own_bytes(path: Path) -> int:
+    """Of the files that no other name keeps on the disk."""
+    size = 0
+    with suppress(OSError, RecursionError):
+        for file in path.rglob("*") if path.is_dir() else [path]:
+            size += about.st_size if stat.S_ISREG((about := file.lstat()).st_mode) and about.st_nlink == 1 else 0
+    return size
 
 
 def remove(path: Path) -> None:

@@ -117,6 +117,14 @@ async def test_unsound_contents_write_nothing(homes, tmp_path, edit):
     assert [*second.folder("blobs").iterdir(), *tmp_path.rglob("escape")] == []
 
 
+async def test_a_lost_blob_does_not_keep_its_run_out(homes):
+    first, second = homes
+    await record(first, "parked", PARKED)
+    next(first.folder("blobs").iterdir()).unlink()
+    await unpack(second, (await pack(first))[0])
+    assert await names(second) == {"parked"}
+
+
 async def test_two_histories_of_one_run_are_never_mixed(homes):
     first, second = homes
     await record(first, "same", PARKED)

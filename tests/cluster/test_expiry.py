@@ -34,7 +34,7 @@ async def test_only_what_is_old_and_belongs_to_no_live_run_expires(nats_url, tmp
             await results.write(f"{run}-1.begun", b"begun")
             await bus.send(subjects.event(run, "spec", "routed"), summary)
 
-        await expire(bus.jetstream, store, keep)
+        await expire(bus, store, keep)
 
         events = (await bus.jetstream.stream_info("rebut-events", subjects_filter=">")).state.subjects
         assert sorted(subject.split(".")[2] for subject in events) == sorted(kept)

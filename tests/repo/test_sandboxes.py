@@ -7,7 +7,7 @@ from uuid import uuid4
 
 import pytest
 
-from rebut_repo.sandbox import Grants, Mount, SandboxSettings, Shell
+from rebut_repo.sandbox import Grants, Mount, SandboxSettings, Shell, disk_limit
 from rebut_repo.sandbox.process import KEPT_BYTES
 from rebut_repo.sandbox.settings import SANDBOXES
 from rebut_shared.errors import RebutError
@@ -84,3 +84,19 @@ async def test_output_is_exact_and_bounded_and_input_is_not(run):
     assert (await run("true", stdin=b"x" * 300_000)).ok
     with pytest.raises(RebutError, match="Put the text in a file"):
         await run("echo " + "x" * 300_000)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "head -c 40000000 /dev/zero > ~/big",
+        "for n in 1 2 3 4; do head -c 10000000 /dev/zero > $TMPDIR/$n; done; sleep 60",
+        "exec 3> big; rm big; head -c 40000000 /dev/zero >&3; sleep 60",
+    ],
+)
+async def test_a_command_is_stopped_at_its_share_of_the_disk(sandbox, run, command, monkeypatch):
+    monkeypatch.setattr(disk_limit, "RECOUNT_SECONDS", 0)  # other tests free room meanwhile
+    sandbox.disk_mb = 20
+    done = await run(command)
+    assert (done.exit_code, done.timed_out) == (137, False)
+    assert done.tail().endswith("[Stopped: more than 20 MB on disk (sandbox_disk_mb)]")

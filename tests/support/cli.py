@@ -25,6 +25,9 @@ def _heed_ctrl_c():
 class Rebut:
     """Keyword arguments are variables. The cache is the test session's, so that set-up is paid once."""
 
+    before = ()
+    """The words of a program that starts it."""
+
     def __init__(self, folder, **env):
         self.folder, self.home, self.config = folder, folder / "home", folder / "config.toml"
         folder.mkdir(parents=True, exist_ok=True)
@@ -37,7 +40,7 @@ class Rebut:
         """The caller ends the process."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         defaults = {"cwd": self.folder, "env": self.env, "encoding": "utf-8", "preexec_fn": _heed_ctrl_c, **pipes}
-        return subprocess.Popen([PROGRAM, *map(str, args)], **defaults | options)
+        return subprocess.Popen([*self.before, PROGRAM, *map(str, args)], **defaults | options)
 
     def run(self, *args, stdin="", timeout=240, **options):
         with self.start(*args, stdin=subprocess.PIPE, **options) as process:

@@ -17,6 +17,7 @@ from rebut_priors.memory import ENTRY, Memory
 from rebut_schemas.base import Blob, Document, Model
 from rebut_schemas.events import Step
 from rebut_schemas.run import RunSummary
+from rebut_shared.blobs import BlobLost
 from rebut_shared.errors import RebutError
 from rebut_shared.store import Card
 
@@ -39,6 +40,8 @@ class ArchiveIndex(Document):
     runs: list[PackedRun] = []
     priors: dict[str, list[str]] = {}
     """Each repository's log."""
+    lost: list[str] = []
+    """The blobs that were gone already. A run that needs one says so, and makes it again."""
 
 
 async def pack(home: Home, *, priors_only: bool = False) -> tuple[bytes, ArchiveIndex]:
@@ -60,9 +63,12 @@ async def pack(home: Home, *, priors_only: bool = False) -> tuple[bytes, Archive
             structlog.get_logger().warning("left out a run that has ended: the archive is full", run=card.log)
     contents = io.BytesIO()
     with ZipFile(contents, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(INDEX, state.model_dump_json())
         for name, blob in blobs.items():
-            archive.writestr(name, await home.blobs.get(blob))
+            try:
+                archive.writestr(name, await home.blobs.get(blob))
+            except BlobLost:
+                state.lost.append(name)
+        archive.writestr(INDEX, state.model_dump_json())
     return contents.getvalue(), state
 
 
@@ -93,7 +99,8 @@ def _read(contents: bytes) -> tuple[ArchiveIndex, list[bytes]]:
         if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
             raise RebutError("It holds more than 1 GiB.", "Give a file that `rebut export` wrote.")
         state = ArchiveIndex.model_validate_json(archive.read(INDEX))
-        blobs = {name: archive.read(name) for log in state.runs for name in _blobs_of(log)}
+        named = {name for log in state.runs for name in _blobs_of(log)}
+        blobs = {name: archive.read(name) for name in named.difference(state.lost)}
     if any(hashlib.sha256(data).hexdigest() != name for name, data in blobs.items()):
         raise ValueError("a blob differs from its hash")
     for log in state.runs:

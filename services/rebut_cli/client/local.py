@@ -16,6 +16,7 @@ from rebut_schemas.events import CloudEvent
 from rebut_schemas.prior import Prior
 from rebut_schemas.queries import ForgetPriors, ListPriors, ListRuns, RunPage
 from rebut_schemas.run import Run, RunSummary
+from rebut_shared.blobs import BlobLost
 from rebut_shared.errors import Outage, RebutError
 from rebut_shared.steering import refusal
 
@@ -48,7 +49,11 @@ class LocalClient(Client):
         return (await self._log.events(name, after)).events
 
     async def diff(self, run: Run) -> bytes:
-        return await self._home.blobs.get(run.diff) if run.diff else b""
+        try:
+            return await self._home.blobs.get(run.diff) if run.diff else b""
+        except BlobLost:
+            next_step = f"The branch {run.branch} has the change." if run.branch else ""
+            raise RebutError(f"The diff of run {run.run} has expired.", next_step) from None
 
     async def priors(self, query: ListPriors | ForgetPriors) -> list[Prior]:
         from rebut_priors.memory import Memory

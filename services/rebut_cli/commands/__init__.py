@@ -11,6 +11,7 @@ MODULES = {
     "ci": ["ci", "export", "import"],
     "eval": ["eval"],
     "doctor": ["doctor"],
+    "clean": ["clean"],
     "up": ["up"],
     "serve": ["serve"],
 }

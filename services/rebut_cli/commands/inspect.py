@@ -1,6 +1,7 @@
 """Looking at runs: `rebut list`, `show` and `watch`."""
 
 import sys
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -74,7 +75,10 @@ def show(
 
     async def use(client: Client) -> tuple[Run, bytes]:
         run = await client.get(name)
-        return run, await client.diff(run) if diff or html else b""
+        if html:
+            with suppress(RebutError):  # the page says that the diff has expired
+                return run, await client.diff(run)
+        return run, await client.diff(run) if diff else b""
 
     run, patch = run_with(connect(server), use)
     if as_json:

@@ -48,6 +48,9 @@ class RunLocks:
         except Timeout:
             return True
 
+    def driven(self) -> list[str]:
+        return [lock.parent.name for lock in self._folder.glob("*/lock") if self.is_driven(lock.parent.name)]
+
     def last_driver(self, run: str) -> Driver | None:
         path = self._folder / run / "address.json"
         return Driver.model_validate_json(path.read_bytes()) if path.exists() else None

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
-from rebut_cli.hosting import wiring
+from rebut_cli.hosting import cleaning, wiring
 from rebut_cli.hosting.home import Home
 from rebut_cli.settings import Flags, settings_class
 from rebut_schemas.base import Service
@@ -39,6 +39,7 @@ async def host(
         url = await server
     bus = Bus(url, home.bucket)
     bus.reserve.folders += folders
+    bus.every(cleaning.CHECK_SECONDS, lambda: cleaning.clean_when_due(home))
     for service, own in settings.items():
         options = {"owns": owns} if service == "orchestrator" else {}
         wiring.attach(service, bus, home.store, own, **options)

@@ -42,6 +42,10 @@ class SuiteResult:
         done = report.execution
         if done.timed_out:
             return cls.stopped(report.command, done.seconds, done.output)
+        if done.overflow:
+            return cls(
+                {}, report.command, done.seconds, done.output, None, f"The tests were stopped at {done.overflow}."
+            )
         results = {result.id: result for result in map(storable, report.results.values())}
         fault = f"The test command ended with status {done.exit_code}. {report.problem}" if report.problem else ""
         return cls(results, report.command, done.seconds, done.output, done.exit_code, fault)

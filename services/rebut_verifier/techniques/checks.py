@@ -71,6 +71,8 @@ async def run(executor: Executor, command: str, suite: Suite | None, tree: Tree)
             return CheckRun("not-run", error.cause.encode(errors="replace"), "could not be set up")
         if done.timed_out:
             return CheckRun("not-run", done.output, f"was stopped after {done.seconds:.0f} s")
+        if done.overflow:
+            return CheckRun("not-run", done.output, f"was stopped at {done.overflow}")
         if done.exit_code in CRASHES:
             return CheckRun("not-run", done.output, f"crashed with status {done.exit_code}")
         if done.exit_code == NOT_FOUND:

@@ -24,6 +24,7 @@ class DiskLimit:
         self._folder, self._limit = folder, min(megabytes * MIB, total // 2)
         self._reason = "sandbox_disk_mb" if self._limit == megabytes * MIB else "half of the disk"
         self._used, self._free_then, self._counted, self._lowest = 0, free, time.monotonic(), free
+        self.overflow = ""
 
     async def excess(self, pids: Iterable[str] = ()) -> str:
         """Why the command must stop, if it must. Raises OSError if the disk fills while it is within its limit."""
@@ -34,10 +35,10 @@ class DiskLimit:
             self._used = _unnamed_bytes(pids) + await _folder_bytes(self._folder)
             self._free_then, self._counted = free, time.monotonic()
             if self._used > self._limit:
-                return f"more than {self._limit // MIB} MB on disk ({self._reason})"
-            if free < FULL_BYTES:
+                self.overflow = f"more than {self._limit // MIB} MB on disk ({self._reason})"
+            elif free < FULL_BYTES:
                 raise self._full()
-        return ""
+        return self.overflow
 
     def excuse(self, output: bytes) -> None:
         """Raises OSError for a command that failed on a full disk, and tidied up before that was seen."""

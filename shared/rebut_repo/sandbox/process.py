@@ -44,6 +44,8 @@ class Execution:
     """Standard output and error as they came. Of a long one, the start and the end."""
     timed_out: bool
     seconds: float
+    overflow: str = ""
+    """The limit on disk at which it was stopped, if it was."""
 
     @property
     def ok(self) -> bool:
@@ -125,8 +127,8 @@ class Process(asyncio.SubprocessProtocol):
             self._output += f"\n[Stopped: {excess}]\n".encode()
         elif code and limits.disk:
             limits.disk.excuse(bytes(self._output))
-        seconds = time.monotonic() - self._started
-        return Execution(128 - code if code < 0 else code, bytes(self._output), timed_out, seconds)
+        seconds, overflow = time.monotonic() - self._started, limits.disk.overflow if limits.disk else ""
+        return Execution(128 - code if code < 0 else code, bytes(self._output), timed_out, seconds, overflow)
 
     async def kill(self) -> None:
         if self.transport.is_closing():

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from datetime import timedelta
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import structlog
@@ -18,6 +19,7 @@ from rebut_cli.hosting.cluster.expiry import expire
 from rebut_cli.hosting.cluster.probes import probes
 from rebut_cli.hosting.cluster.settings import ROLES, ClusterSettings, what_to_check
 from rebut_cli.settings import settings_class
+from rebut_repo.cache import clean_cache
 from rebut_schemas.base import Service
 from rebut_shared.bus.access import Access
 from rebut_shared.bus.cluster import ClusterBus
@@ -120,7 +122,13 @@ class Node:
         wiring.attach(service, bus, stores.__getitem__, settings, **options)
         if service == "orchestrator":
             keep = timedelta(days=self._settings.serve.keep_days)
-            bus.every(EXPIRY_SECONDS, lambda: expire(bus.jetstream, stores["runs"], keep))
+            bus.every(EXPIRY_SECONDS, lambda: expire(bus, stores["runs"], keep))
             size = self._settings.nats.subscriber_mib * 2**20
             for access in self._settings.nats.relays():
                 bus.every(RELAY_RETRY_SECONDS, partial(relay, bus, access, round(keep.total_seconds()), size))
+        if service in ("specialist", "verifier", "delivery"):
+            bus.every(EXPIRY_SECONDS, lambda: _clean_cache(settings.cache))
+
+
+async def _clean_cache(cache: Path) -> None:
+    await asyncio.to_thread(clean_cache, cache)

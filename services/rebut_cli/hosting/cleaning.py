@@ -1,0 +1,49 @@
+"""Removes what is expired from the home and the cache of local mode."""
+
+import asyncio
+import time
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from rebut_cli.hosting.home import Home
+from rebut_cli.hosting.retention import Retained, retained
+from rebut_cli.settings import CliSettings
+from rebut_repo.cache import clean_cache
+
+EVERY = timedelta(days=1)
+CHECK_SECONDS = 3600
+
+
+async def clean_when_due(home: Home) -> None:
+    stamp = home.path / "cleaned"
+    if not stamp.exists() or time.time() - stamp.stat().st_mtime > EVERY.total_seconds():
+        settings = CliSettings.load()
+        keep = timedelta(days=settings.keep_days)
+        await asyncio.to_thread(clean_cache, settings.cache, keep.total_seconds())
+        await clean_home(home, keep)
+        stamp.touch()
+
+
+async def clean_home(home: Home, keep: timedelta) -> int:
+    """Removes the blobs and stored results of runs that ended longer ago, and old logs. Returns the bytes freed."""
+    before, blobs, driven = datetime.now(UTC) - keep, home.bucket("blobs"), home.locks.driven()
+    kept = await retained(home.store("runs"), blobs, before, driven)
+    results = list(home.path.glob("results-*/*"))
+    for result in results:
+        if result.name in kept:  # its process may have died before the run heard of it
+            await kept.add_references(result.read_text(errors="replace"), blobs)
+    # Work in flight has stored blobs that nothing names yet.
+    before = min([before, *(kept.runs[run].started for run in driven if run in kept.runs)])
+    files = [*blobs.folder.iterdir(), *results, *home.path.glob("evidence/logs/*")]
+    return await asyncio.to_thread(_remove, files, kept, before)
+
+
+def _remove(files: list[Path], kept: Retained, before: datetime) -> int:
+    freed = 0
+    for file in files:
+        with suppress(FileNotFoundError):
+            if file.name not in kept and (about := file.stat()).st_mtime < before.timestamp():
+                file.unlink()
+                freed += about.st_size
+    return freed
