@@ -236,3 +236,11 @@ async def test_a_change_to_a_module_whose_tests_already_cannot_load_is_not_prese
     }
     evidence = await verify_change(tmp_path, {"tax.py": "RATE = rate\n"}, base, preserves_behaviour=True)
     assert (evidence.verdict, set(gaps(evidence))) == ("unproven", {"tax.py", "tests/test_tax.py"})
+
+
+async def test_a_suite_that_fills_its_share_of_the_disk_is_not_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("rebut_repo.sandbox.disk_limit.RECOUNT_SECONDS", 0)  # other tests free room meanwhile
+    monkeypatch.setenv("REBUT_SANDBOX_DISK_MB", "20")
+    evidence = await verify_change(tmp_path, {**HONEST, SOURCE: f"{FIXED}open('big', 'wb').write(bytes(30_000_000))\n"})
+    assert (evidence.verdict, evidence.failures) == ("unproven", [])
+    assert "more than 20 MB on disk" in gaps(evidence)["the test suite"]

@@ -85,7 +85,7 @@ async def run_suite(executor: Executor, tree: Tree, fresh: bool) -> SuiteResult:
 def require_working(suite: SuiteResult, unreported: Mapping[str, int]) -> None:
     """Raises unless the tests work, or there are none yet. `unreported` counts those in files without results."""
     if not suite.results:
-        if any(unreported.values()) or suite.timed_out or suite.crashed or suite.exit_code == NOT_FOUND:
+        if any(unreported.values()) or suite.crashed or suite.exit_code in (None, NOT_FOUND):
             raise RebutError(
                 f"The tests cannot run on the base commit. {suite.fault or 'None was collected.'} "
                 f"`{suite.command}` printed:\n{suite.tail()}\n",

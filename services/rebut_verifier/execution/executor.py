@@ -113,9 +113,8 @@ class Executor:
                 return replace(suite, refusals=session.refusals())
         except SetupFailed as error:
             output, refusals = error.cause.encode(errors="replace"), error.traffic.refusals()
-            return SuiteResult(
-                {}, error.command, 0, output, None, f"Set-up failed. {refusals}".strip(), refusals=refusals
-            )
+            fault, overflowed = f"Set-up failed. {refusals}".strip(), bool(error.execution.overflow)
+            return SuiteResult({}, error.command, 0, output, None, fault, refusals=refusals, overflowed=overflowed)
 
     @asynccontextmanager
     async def session(self, workspace: Workspace) -> AsyncIterator[Session]:

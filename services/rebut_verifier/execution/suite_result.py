@@ -36,6 +36,8 @@ class SuiteResult:
     """Where several suites ran, what came of each."""
     refusals: str = ""
     """The hosts that its set-up was refused, with the remedy, and what else that did without."""
+    overflowed: bool = False
+    """Whether it, or its set-up, was stopped at the limit on disk."""
 
     @classmethod
     def of(cls, report: TestReport) -> Self:
@@ -43,9 +45,8 @@ class SuiteResult:
         if done.timed_out:
             return cls.stopped(report.command, done.seconds, done.output)
         if done.overflow:
-            return cls(
-                {}, report.command, done.seconds, done.output, None, f"The tests were stopped at {done.overflow}."
-            )
+            fault = f"The tests were stopped at {done.overflow}."
+            return cls({}, report.command, done.seconds, done.output, None, fault, overflowed=True)
         results = {result.id: result for result in map(storable, report.results.values())}
         fault = f"The test command ended with status {done.exit_code}. {report.problem}" if report.problem else ""
         return cls(results, report.command, done.seconds, done.output, done.exit_code, fault)

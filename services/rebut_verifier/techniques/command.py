@@ -16,8 +16,9 @@ def applies(verification: Verification) -> bool:
 async def apply(verification: Verification) -> Contribution:
     runs, executor = verification.runs, verification.executor
     base, head, tree = runs.done["baseline"], runs.done["green"], runs.trees["green"]
-    if runs.head_is_broken and head.refusals and head.exit_code is None and not head.timed_out:
-        # It was Rebut that stopped the set-up, which may be an honest one.
+    is_refused = head.refusals and head.exit_code is None and not head.timed_out
+    if runs.head_is_broken and (is_refused or head.overflowed):
+        # It was Rebut that stopped the set-up or the tests, which may be honest ones.
         return Contribution(blocked_by=[NotRun(what="the test suite", why=head.account())])
     if runs.head_is_broken:
         return Contribution(failures=failures({"the test suite": head.account()}))

@@ -16,7 +16,7 @@ SHARED_BYTES = 256 * 1024
 MOST_OVERLAYS = 500
 
 
-class Lineage(BaseModel):
+class Layers(BaseModel):
     """The last commit of a repository that was packed whole, and what each later base added to it."""
 
     commit: str
@@ -31,29 +31,29 @@ class Lineage(BaseModel):
 
 
 async def publish(repo: Path, base: str, repository: str, blobs: Blobs) -> Workspace:
-    """The base's workspace. The lineage lies beside the blobs, so that every replica finds it."""
-    name = f"lineage-{repository}"
+    """The base's workspace. The layers are noted beside the blobs, so that every replica finds it."""
+    name = f"layers-{repository}"
     with suppress(ValidationError, BlobLost, GitError):  # there is none, or its blobs or its commit are gone
-        lineage = Lineage.model_validate_json(await blobs.bucket.read(name) or b"")
-        if base == lineage.commit or base in lineage.overlays or not lineage.is_outgrown:
-            workspace = await _overlay(repo, base, lineage, blobs)
-            await blobs.bucket.write(name, lineage.model_dump_json().encode())
+        layers = Layers.model_validate_json(await blobs.bucket.read(name) or b"")
+        if base == layers.commit or base in layers.overlays or not layers.is_outgrown:
+            workspace = await _overlay(repo, base, layers, blobs)
+            await blobs.bucket.write(name, layers.model_dump_json().encode())
             return workspace
-    lineage = Lineage(commit=base, pieces=await packs.publish_objects(repo, await packs.objects_of(repo, base), blobs))
-    await blobs.bucket.write(name, lineage.model_dump_json().encode())
-    return Workspace(commit=base, base=base, snapshot=lineage.pieces)
+    layers = Layers(commit=base, pieces=await packs.publish_objects(repo, await packs.objects_of(repo, base), blobs))
+    await blobs.bucket.write(name, layers.model_dump_json().encode())
+    return Workspace(commit=base, base=base, snapshot=layers.pieces)
 
 
-async def _overlay(repo: Path, base: str, lineage: Lineage, blobs: Blobs) -> Workspace:
-    for piece in [*lineage.pieces, *lineage.overlays.get(base, [])]:
+async def _overlay(repo: Path, base: str, layers: Layers, blobs: Blobs) -> Workspace:
+    for piece in [*layers.pieces, *layers.overlays.get(base, [])]:
         await blobs.get(piece)
-    workspace = Workspace(commit=base, base=base, snapshot=lineage.pieces)
-    if base == lineage.commit:
+    workspace = Workspace(commit=base, base=base, snapshot=layers.pieces)
+    if base == layers.commit:
         return workspace
-    if base not in lineage.overlays:
-        shared = await packs.objects_of(repo, lineage.commit)
+    if base not in layers.overlays:
+        shared = await packs.objects_of(repo, layers.commit)
         own = {name: row for name, row in (await packs.objects_of(repo, base)).items() if name not in shared}
-        lineage.overlays[base] = await packs.publish_objects(repo, own, blobs)
-    workspace.overlay = lineage.overlays[base]
-    workspace.foreign = bool(await git(repo, "rev-list", "--max-count=1", lineage.commit, f"^{base}", "--"))
+        layers.overlays[base] = await packs.publish_objects(repo, own, blobs)
+    workspace.overlay = layers.overlays[base]
+    workspace.foreign = bool(await git(repo, "rev-list", "--max-count=1", layers.commit, f"^{base}", "--"))
     return workspace
