@@ -47,13 +47,16 @@ class FolderBucket:
         return data
 
     async def rewrite(self, name: str, data: bytes) -> None:
-        """Overwrites one page in place, which a kill cannot tear, and which is much quicker than replacing a file."""
+        """Overwrites one page in place, which a kill cannot tear, and which is much quicker than replacing a file.
+
+        It goes to the disk at once, while the caller goes on.
+        """
         if not (path := self.folder / name).exists():
-            return await self.write(name, data.ljust(PAGE_BYTES))
-        with outage_if_full():
-            with path.open("r+b") as file:
-                file.write(data.ljust(PAGE_BYTES))
-            return await asyncio.to_thread(flush, path)
+            await self.write(name, data.ljust(PAGE_BYTES))
+            return
+        with outage_if_full(), path.open("r+b") as file:
+            file.write(data.ljust(PAGE_BYTES))
+        asyncio.get_running_loop().run_in_executor(None, flush, path)
 
     async def read(self, name: str) -> bytes | None:
         try:

@@ -46,11 +46,10 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o666, *, sync: bool =
         flush(path.parent)
 
 
-def flush(*paths: Path) -> None:
-    """Returns once the files, or the folders' lists of names, are on the disk."""
-    for path in paths:
-        handle = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
+def flush(path: Path) -> None:
+    """Returns once the file, or the folder's list of names, is on the disk."""
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)

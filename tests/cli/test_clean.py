@@ -9,7 +9,7 @@ import pytest
 
 from rebut_cli.hosting.cleaning import clean_home, clean_when_due
 from rebut_cli.hosting.home import Home
-from rebut_cli.hosting.run_locks import Driver
+from rebut_cli.hosting.run_locks import Driver, RunLocks
 from rebut_repo.cache import clean_cache
 from rebut_repo.folders import scratch_folder
 from rebut_schemas.run import RunSummary
@@ -43,7 +43,8 @@ async def test_only_what_no_unfinished_or_recent_run_needs_goes_by_itself(tmp_pa
         await store_run(home, "recent", "failed", refer["recent"], 29)
         await store_run(home, "parked", "waiting", f'{refer["parked"]} "linked":{index} "id":"parked-1"', 400)
         await store_run(home, "resumed", "failed", refer["resumed"], 400)
-        home.locks.claim("resumed", Driver(url=""), {})
+        (locks := RunLocks(home.folder("runs"))).claim("resumed", Driver(url=""), {})
+        home.callback(locks.release, "resumed")
         results = home.bucket("results-specialist")
         await results.write("old-1", b"{}")
         await results.write("parked-1", refer["unheard"].encode())

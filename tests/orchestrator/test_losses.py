@@ -8,6 +8,8 @@ from rebut_schemas.base import Blob
 from rebut_schemas.commands import AnswerRun, ResumeRun
 from rebut_schemas.issue import Reference
 from rebut_shared.blobs import BlobLost
+from rebut_shared.disk import DiskFull
+from rebut_shared.errors import Outage
 from tests.orchestrator.world import World, run
 
 
@@ -87,6 +89,15 @@ def test_a_lost_document_is_read_again_and_then_done_without():
 
     assert [event.remedy for event in world.events("loss-noticed")] == ["resolve-references", "drop"]
     assert (world.state.status, world.asked("implement")[-1].brief.references[0].content) == ("delivered", None)
+
+
+def test_an_expired_token_or_a_full_disk_at_delivery_costs_no_turn():
+    outages = [Outage("The forge wants a valid token.").as_outcome(), DiskFull().as_outcome()]
+    world = run(deliver=lambda _: outages and outages.pop())
+    for _ in range(2):
+        assert (world.state.status, world.state.stop.kind) == ("waiting", "outage")
+        world.settle(ResumeRun(run="r"))
+    assert (world.state.status, tasks(world)) == ("delivered", tasks(run()))
 
 
 def test_a_store_that_keeps_nothing_parks_the_run():

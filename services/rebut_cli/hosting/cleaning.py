@@ -12,17 +12,21 @@ from rebut_cli.settings import CliSettings
 from rebut_repo.cache import clean_cache
 
 EVERY = timedelta(days=1)
-CHECK_SECONDS = 3600
+CHECK_SECONDS = 1
 
 
 async def clean_when_due(home: Home) -> None:
     stamp = home.path / "cleaned"
-    if not stamp.exists() or time.time() - stamp.stat().st_mtime > EVERY.total_seconds():
-        settings = CliSettings.load()
-        keep = timedelta(days=settings.keep_days)
-        await asyncio.to_thread(clean_cache, settings.cache, keep.total_seconds())
-        await clean_home(home, keep)
-        stamp.touch()
+    if stamp.exists() and time.time() - stamp.stat().st_mtime < EVERY.total_seconds():
+        return
+    for name in list(home.locks.held):
+        if not (run := await home.log.get(name)) or (run.status == "running" and not run.base):
+            return  # it may be about to share an old snapshot
+    stamp.touch()
+    settings = CliSettings.load()
+    keep = timedelta(days=settings.keep_days)
+    await clean_home(home, keep)
+    await asyncio.to_thread(clean_cache, settings.cache, keep.total_seconds())
 
 
 async def clean_home(home: Home, keep: timedelta) -> int:
