@@ -83,6 +83,8 @@ class SuiteRun(Model):
     source: Commit
     tests: Commit
     command: str
+    files: list[str] = []
+    """The test files to which it was limited. With none, the whole suite ran."""
     passed: int
     failed: int
     skipped: int

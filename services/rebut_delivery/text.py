@@ -95,9 +95,9 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def tally(runs: Iterable[SuiteRun]) -> list[tuple[tuple[str, int, int, int], int]]:
-    """Each run's name and counts, with how many runs ended just so."""
-    return list(Counter((run.name, run.passed, run.failed, run.skipped) for run in runs).items())
+def tally(runs: Iterable[SuiteRun]) -> list[tuple[tuple[str, int, int, int, int], int]]:
+    """Each run's name, chosen files and counts, with how many runs ended just so."""
+    return list(Counter((run.name, len(run.files), run.passed, run.failed, run.skipped) for run in runs).items())
 
 
 def shared_models(charges: Sequence[Charge]) -> list[str]:

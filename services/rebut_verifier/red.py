@@ -6,12 +6,14 @@ from rebut_schemas.results import RedRan
 from rebut_schemas.workspace import Workspace
 from rebut_verifier.change import syntax
 from rebut_verifier.change.edits import Edit
-from rebut_verifier.change.split import split
+from rebut_verifier.change.scope import scope
+from rebut_verifier.change.split import Split, split
 from rebut_verifier.execution.baseline import take_baseline
 from rebut_verifier.execution.executor import Executor, Tree, side_by_side
 from rebut_verifier.execution.messages import failures
-from rebut_verifier.execution.suite_result import FAILING
-from rebut_verifier.execution.test_ids import Results, culprit, home_of, leaf, outcome
+from rebut_verifier.execution.narrowing import is_complete
+from rebut_verifier.execution.suite_result import FAILING, SuiteResult
+from rebut_verifier.execution.test_ids import Results, culprit, home_of, leaf, named, outcome
 from rebut_verifier.techniques import validations
 
 SLOWDOWN = 5
@@ -49,12 +51,28 @@ async def file_by_file(executor: Executor, tree: Tree, paths: list[str], limit: 
     return {test: each for results in await side_by_side(*map(results_of, paths)) for test, each in results.items()}
 
 
+def files_named(wanted: list[Validation], baseline: Results) -> set[str]:
+    tests = (test for each in wanted if "test" in each.kind for test in named(each.target, baseline))
+    return {baseline[test].file or "" for test in tests}
+
+
+async def run_what_differs(executor: Executor, change: Split, tree: Tree, more: set[str], limit: float) -> SuiteResult:
+    """Runs the changed tests and some more files, or else the whole suite."""
+    files = await scope(change, tree.workspace, await executor.workspaces.at(change.head, change.base))
+    present = await executor.workspaces.files(tree.workspace)
+    if files is not None and "" not in more and (only := sorted((files | more).intersection(present))):
+        red = await executor.run(tree, only, timeout=limit)
+        if red.timed_out or red.crashed or is_complete(red, only, red.results):
+            return red
+    return await executor.run(tree, timeout=limit)
+
+
 async def run_red(executor: Executor, workspace: Workspace, source: str, wanted: list[Validation]) -> RedRan:
     change = await split(executor.project, executor.workspaces, workspace, source)
     baseline = await take_baseline(executor, await executor.base_tree(workspace))
     tree = await executor.tree("red", await change.red(), source, workspace.commit)
     limit = SLOWDOWN * baseline.seconds + GRACE_SECONDS
-    red = await executor.run(tree, timeout=limit)
+    red = await run_what_differs(executor, change, tree, files_named(wanted, baseline.results), limit)
     results = red.results if red.finished else await file_by_file(executor, tree, change.test_modules, limit)
     edited = change.edited_tests(list(results))
     failing = {

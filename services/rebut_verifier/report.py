@@ -11,7 +11,7 @@ from rich.text import Text
 
 from rebut_schemas.evidence import Evidence, Finding, SuiteRun
 from rebut_shared.claims import mutants, not_run
-from rebut_shared.wording import escape_markdown
+from rebut_shared.wording import count, escape_markdown
 from rebut_verifier.execution.messages import error_in
 
 MOST_ROWS = 20
@@ -41,7 +41,8 @@ def run_row(run: SuiteRun, evidence: Evidence) -> tuple[object, ...]:
     source, tests = (sides.get(commit, commit[:7]) for commit in (run.source, run.tests))
     status = "none" if run.exit_code is None else run.exit_code
     time = "reused" if run.cached else f"{run.seconds:.1f} s"
-    return run.name, source, tests, run.passed, run.failed, run.skipped, status, time
+    name = f"{run.name} ({count(run.files, 'file')})" if run.files else run.name
+    return name, source, tests, run.passed, run.failed, run.skipped, status, time
 
 
 def finding_row(found: Finding) -> tuple[str, str, str]:

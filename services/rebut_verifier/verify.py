@@ -1,6 +1,7 @@
 """From a change to its evidence: compare the tests, apply the techniques, decide."""
 
 import json
+from functools import partial
 
 from rebut_schemas.evidence import Declarations, Evidence, NotRun
 from rebut_schemas.workspace import Workspace
@@ -27,7 +28,7 @@ async def verify(
     change = await split(executor.project, executor.workspaces, workspace, workspace.base)
     runs = await FourRuns.plan(executor, change, declarations, options.reruns)
     if not (hurry and await runs.fail_early(options.long_suite_seconds)):
-        await runs.run()
+        await runs.run(*(partial(each.start, runs) for each in TECHNIQUES if each.start))
     evidence = compared(runs)
     for technique in TECHNIQUES:
         verification = Verification(executor, change.change, runs, options, evidence)

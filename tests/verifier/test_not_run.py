@@ -7,7 +7,7 @@ import pytest
 
 from rebut_schemas.evidence import Declarations, Validation
 from rebut_shared.errors import RebutError
-from rebut_verifier.execution import four_runs, isolation
+from rebut_verifier.execution import first_runs, isolation
 from rebut_verifier.standalone import logs_folder, verify_branch
 from tests.support.parcels import (
     BASE,
@@ -44,7 +44,7 @@ def gaps(evidence):
     "mishap", ["__import__('time').sleep(3600)", pytest.param("__import__('os').abort()", marks=pytest.mark.toolchains)]
 )
 async def test_a_hang_or_a_crash_is_proven_mended_by_the_test_that_met_it(tmp_path, monkeypatch, mishap):
-    monkeypatch.setattr(four_runs, "RED_GRACE_SECONDS", 0)
+    monkeypatch.setattr(first_runs, "RED_GRACE_SECONDS", 0)
     monkeypatch.setattr(isolation, "GRACE_SECONDS", 2)
     monkeypatch.setattr(isolation, "SLOWDOWN", 4)
     vacuous = "    def test_vacuous(self):\n        self.assertEqual(stamps(0), 0)\n"
@@ -201,6 +201,15 @@ async def test_a_cached_baseline_accuses_nobody(tmp_path):
     second = await verify_branch(settings, repo, "main", "head", Declarations())
     assert second.runs[0].cached
     assert (second.verdict, second.already_failing) == ("proven", first.already_failing)
+
+
+async def test_a_cached_baseline_hides_no_proof(tmp_path):
+    settings = quick_settings().model_copy(update={"cache": tmp_path / "cache"})
+    repo = make_repo(tmp_path / "repo", {**BASE, SUITE: TESTS + NEW}, {SOURCE: FIXED})
+    await verify_branch(settings, repo, "main", "head", Declarations())
+    [file] = (tmp_path / "cache" / "baselines").iterdir()
+    file.write_text(file.read_text().replace('"failed"', '"passed"').replace('"exit_code":1', '"exit_code":0'))
+    assert (await verify_branch(settings, repo, "main", "head", Declarations())).fail_to_pass == [PROOF]
 
 
 async def test_files_that_cannot_be_read_or_named_end_in_a_verdict(tmp_path):

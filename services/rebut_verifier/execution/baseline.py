@@ -13,7 +13,7 @@ from rebut_shared.errors import RebutError
 from rebut_shared.files import write_atomically
 from rebut_shared.wording import count, shorten_middle
 from rebut_verifier.change.edits import count_tests
-from rebut_verifier.execution.executor import Executor, Tree
+from rebut_verifier.execution.executor import MOST_SECONDS, TERSE, Executor, Tree
 from rebut_verifier.execution.messages import error_in, shortage
 from rebut_verifier.execution.suite_result import FAILING, NOT_FOUND, SuiteResult
 
@@ -43,7 +43,8 @@ async def take_baseline(executor: Executor, tree: Tree, fresh: bool = False) -> 
         own = executor.narrowed([suite])
         tried = executor.done.pop((own.project.fingerprint, tree.id, TRIED), None)
         parts[suite.name] = tried if tried and not (fresh and tried.cached) else await run_suite(own, tree, fresh)
-    return await executor.record(tree, SuiteResult.merged(parts))
+    executor.follow(baseline := SuiteResult.merged(parts))
+    return await executor.record(tree, baseline)
 
 
 async def try_suite(executor: Executor, tree: Tree) -> RebutError | None:
@@ -69,7 +70,9 @@ async def run_suite(executor: Executor, tree: Tree, fresh: bool) -> SuiteResult:
     file.unlink(missing_ok=True)
     paths = set(await executor.workspaces.files(tree.workspace))
     async with executor.session(tree.workspace) as session:
-        suite, gaps = await executor.test(session, paths=paths), session.refusals()
+        session.manner = TERSE
+        suite = await executor.test(session, timeout=None if executor.has_own_limit else MOST_SECONDS, paths=paths)
+        gaps = session.refusals()
     # Files are read only where the results do not say how many tests there are.
     unread = [result.id for result in suite.having("unloadable")] if suite.results else paths
     modules = await executor.workspaces.read_many(tree.workspace, list(filter(executor.project.is_test_module, unread)))

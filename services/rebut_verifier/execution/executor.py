@@ -2,25 +2,34 @@
 
 import asyncio
 import os
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
-from rebut_repo.project import Project, Session, SetupFailed, Suite, TestResult
+from rebut_repo.project import Manner, Project, Session, SetupFailed, Suite, TestResult
 from rebut_repo.workspaces import Workspaces
 from rebut_schemas.evidence import NotRun, SuiteRun
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
-from rebut_verifier.execution.uncompiled import run_what_compiles
+from rebut_verifier.execution.time_limit import TimeLimit
+from rebut_verifier.execution.uncompiled import file_of, run_what_compiles
 
 CORES = os.cpu_count() or 1
+MOST_SECONDS = 3600
+SLOWDOWN = 5
+GRACE_SECONDS = 300
+"""Unless the project sets a limit, a run gets SLOWDOWN times the baseline's time, and this much more."""
+PLAIN, TERSE = Manner(), Manner(terse=True)
 T = TypeVar("T")
 
 Selection = Sequence[TestResult | str] | None
 """Tests and test files, or None for the whole suite."""
+Timeout = float | TimeLimit | None
+Job = Callable[[], Awaitable[object]]
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,17 @@ class Executor:
         self.turn = asyncio.Semaphore(self.width)
         # A suite that fits its limit alone must still fit it when the runs share the cores.
         self.limit = self.project.test_timeout * max(1, self.width / CORES)
+        self.has_own_limit = "test_timeout" in self.project.config.model_fields_set
+        self.suite_limit = TimeLimit(self.limit)
+
+    def follow(self, baseline: SuiteResult | None) -> None:
+        """Fits the limit to the baseline's time. With None, runs have none until the baseline is over."""
+        if self.has_own_limit:
+            return
+        if baseline:
+            self.suite_limit.set(SLOWDOWN * baseline.seconds + GRACE_SECONDS)
+        else:
+            self.suite_limit.seconds = None
 
     def narrowed(self, suites: list[Suite]) -> Self:
         """An executor for some of the suites, which shares this one's turns, memory and records."""
@@ -87,13 +107,12 @@ class Executor:
             elif value.finished:
                 self.memory[key] = replace(value, cached=True)
 
-    async def run(
-        self, tree: Tree, only: Selection = None, attempt: int = 0, timeout: float | None = None
-    ) -> SuiteResult:
+    async def run(self, tree: Tree, only: Selection = None, attempt: int = 0, timeout: Timeout = None) -> SuiteResult:
         """Runs and records the tests. The same attempt at the same tests on the same tree is made only once."""
         key = (tree.id, attempt, *(each if isinstance(each, str) else each.id for each in only or ()))
+        manner = TERSE if attempt else PLAIN
         is_recorded = (self.project.fingerprint, key) in self.done
-        suite = await self.once(key, lambda: self.execute(tree.workspace, only, timeout=timeout))
+        suite = await self.once(key, lambda: self.execute(tree.workspace, only, timeout=timeout, manner=manner))
         return suite if is_recorded else await self.record(tree, suite)
 
     async def execute(
@@ -102,11 +121,13 @@ class Executor:
         only: Selection = None,
         *,
         altered: Mapping[str, bytes] | None = None,
-        timeout: float | None = None,
+        timeout: Timeout = None,
+        manner: Manner = PLAIN,
     ) -> SuiteResult:
         """Runs the tests in a new checkout, and neither records nor remembers them."""
         try:
             async with self.session(workspace) as session:
+                session.manner = manner
                 for path, content in (altered or {}).items():
                     session.checkout.locate(path).write_bytes(content)
                 suite = await self.test(session, only, timeout, set(await self.workspaces.files(workspace)))
@@ -123,10 +144,19 @@ class Executor:
             yield session
 
     async def test(
-        self, session: Session, only: Selection = None, timeout: float | None = None, paths: set[str] | None = None
+        self, session: Session, only: Selection = None, timeout: Timeout = None, paths: set[str] | None = None
     ) -> SuiteResult:
-        reports = await run_what_compiles(session, only or None, min(timeout or self.limit, self.limit), paths)
-        return SuiteResult.merged({name: SuiteResult.of(report) for name, report in reports.items()})
+        limit = timeout if isinstance(timeout, TimeLimit) else TimeLimit(timeout) if timeout else self.suite_limit
+        most, start = self.limit if self.has_own_limit else MOST_SECONDS, time.monotonic()
+        job = run_what_compiles(session, only or None, min(limit.seconds or most, most), paths)
+        try:
+            reports = await (job if limit.seconds else limit.keep(job))
+        except TimeoutError:
+            return SuiteResult.stopped(self.project.test_command, time.monotonic() - start)
+        suite = SuiteResult.merged({name: SuiteResult.of(report) for name, report in reports.items()})
+        if len(reports) == len(session.suites) and all(report.whole for report in reports.values()):
+            return suite
+        return replace(suite, files=tuple(sorted(set(filter(None, map(file_of, only or ()))))))
 
     async def record(self, tree: Tree, suite: SuiteResult) -> SuiteResult:
         self.records.append(
@@ -135,6 +165,7 @@ class Executor:
                 source=tree.source,
                 tests=tree.tests,
                 command=suite.command,
+                files=list(suite.files),
                 passed=len(suite.having("passed")),
                 failed=len(suite.having(*FAILING)),
                 skipped=len(suite.having("skipped")),
@@ -156,3 +187,14 @@ async def side_by_side(*jobs: Awaitable[T]) -> list[T]:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def in_lanes(lanes: int, *jobs: Job) -> None:
+    """Starts the jobs in their order, each when a lane is free, so that the long ones need not share a core."""
+    waiting = iter(jobs)
+
+    async def lane() -> None:
+        for job in waiting:
+            await job()
+
+    await side_by_side(*(lane() for _ in range(lanes)))

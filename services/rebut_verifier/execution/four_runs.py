@@ -1,35 +1,26 @@
-"""Carries out the baseline, red, green and hold runs of a change, with the reruns that they call for."""
+"""Compares the baseline, red, green and hold runs of a change, and makes the reruns that they call for."""
 
-import asyncio
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Self
 
 from rebut_repo.project import TestResult
 from rebut_schemas.evidence import Declarations, NotRun
+from rebut_verifier.change.scope import scope
 from rebut_verifier.change.split import Split
-from rebut_verifier.execution.baseline import take_baseline
 from rebut_verifier.execution.comparison import Comparison, Outcomes
-from rebut_verifier.execution.executor import Executor, Tree, side_by_side
+from rebut_verifier.execution.executor import Executor, Job, side_by_side
+from rebut_verifier.execution.first_runs import SAME_SOURCE, FirstRuns
 from rebut_verifier.execution.isolation import Isolation
 from rebut_verifier.execution.reruns import Reruns, Sample
-from rebut_verifier.execution.suite_result import FAILING, SuiteResult
-from rebut_verifier.execution.test_ids import Results, aligned, grouped, leaf, outcome
-
-RED_SLOWDOWN = 3
-RED_GRACE_SECONDS = 5
-"""Once the other runs are over, red gets RED_SLOWDOWN times as long as green took, and this much more."""
+from rebut_verifier.execution.suite_result import FAILING
+from rebut_verifier.execution.test_ids import grouped, leaf, outcome
 
 
 @dataclass
-class FourRuns:
-    executor: Executor
-    split: Split
-    declarations: Declarations
-    reruns: Reruns
-    trees: dict[str, Tree]
-    done: dict[str, SuiteResult] = field(default_factory=dict)
+class FourRuns(FirstRuns):
+    reruns: Reruns = field(kw_only=True)
     outcomes: Outcomes = field(default_factory=lambda: Outcomes({}, {}, {}, None))
     found: Comparison = field(default_factory=Comparison)
     blocked_by: list[NotRun] = field(default_factory=list)
@@ -47,7 +38,11 @@ class FourRuns:
         }
         if not declarations.preserves_behaviour or any("test" in each.kind for each in declarations.validations):
             trees["red"] = await executor.tree("red", await split.red(), base, head)
-        return cls(executor, split, declarations, Reruns(executor, reruns), trees)
+        runs = cls(executor, split, declarations, trees, reruns=Reruns(executor, reruns))
+        for name, whole in SAME_SOURCE.items():
+            files = await scope(split, trees[name].workspace, trees[whole].workspace) if name in trees else None
+            runs.narrow |= {} if files is None else {name: files}
+        return runs
 
     @cached_property
     def test_modules(self) -> list[str]:
@@ -67,7 +62,7 @@ class FourRuns:
 
     async def fail_early(self, long_seconds: float) -> bool:
         """If the suite is long, runs the changed test files and those named after changed source. Says if any fail."""
-        await self.run_one("baseline")
+        await self.take_baseline()
         stems = {PurePosixPath(edit.path).stem for edit in self.split.change.of("source")}
         namesakes = [path for path in self.test_modules if any(stem in PurePosixPath(path).stem for stem in stems)]
         concerned = sorted({*self.split.test_modules, *namesakes})
@@ -86,79 +81,27 @@ class FourRuns:
             return True
         return False
 
-    async def run(self) -> None:
-        await self.run_all()
-        green, hold = self.done["green"], self.done["hold"]
-        if self.done["baseline"].cached and not (green.exit_is_explained and hold.exit_is_explained):
-            await self.retake_baseline()
+    async def run(self, *meanwhile: Job) -> None:
+        """The other jobs fill the cores that the long runs leave free."""
+        await self.run_all(meanwhile)
         if self.head_is_broken:
             return
-        baseline = self.done["baseline"].results
-        held = aligned(hold.results, baseline)
-        differing = [test for test in baseline | held if outcome(baseline, test) != outcome(held, test)]
-        await self.recheck_baseline([*differing, *(each.id for each in green.having(*FAILING))], held)
+        await self.judge()
+        lacks_proof = not (self.found.fail_to_pass or self.found.regressions or self.found.failing)
+        if lacks_proof and not self.declarations.preserves_behaviour and self.red_is_remembered:
+            # An old test may have begun to fail on the base since.
+            await self.retake_baseline()
+            await self.judge()
+
+    async def judge(self) -> None:
+        self.not_run = []
+        await self.settle()
         self.compare()
         if self.split.change.of("manifest") and (self.found.unloadable_before or self.red_is_unfinished):
             await self.give_red_new_dependencies()
         await self.confirm_failures()
         if "red" in self.trees and not self.found.regressions and not self.found.failing:
             await self.confirm_proof()
-
-    async def run_all(self) -> None:
-        """Runs the trees side by side, and once only where two of them are the same."""
-        first = {tree.id: name for name, tree in reversed(self.trees.items())}
-        others_are_over = asyncio.Event()
-
-        async def others() -> None:
-            await side_by_side(*(self.run_one(name) for name in reversed(first.values()) if name != "red"))
-            patience = RED_SLOWDOWN * self.done[first[self.trees["green"].id]].seconds + RED_GRACE_SECONDS
-            limit.reschedule(asyncio.get_running_loop().time() + patience)
-            others_are_over.set()
-
-        async def red() -> None:
-            if self.executor.width == 1:
-                await others_are_over.wait()
-            if "red" in first.values():
-                await self.run_one("red")
-
-        start = asyncio.get_running_loop().time()
-        try:
-            async with asyncio.timeout(None) as limit:
-                await side_by_side(others(), red())
-        except TimeoutError:
-            if not limit.expired():
-                raise
-            stopped = SuiteResult.stopped(self.executor.project.test_command, asyncio.get_running_loop().time() - start)
-            self.done["red"] = await self.executor.record(self.trees["red"], stopped)
-        for name, tree in self.trees.items():
-            if name not in self.done:
-                self.done[name] = await self.executor.record(tree, replace(self.done[first[tree.id]], cached=True))
-
-    async def run_one(self, name: str) -> None:
-        tree = self.trees[name]
-        if name != "baseline":
-            self.done[name] = await self.executor.run(tree)
-        elif name not in self.done:
-            # A baseline that also stands for another run is evidence, and so is not taken from the cache.
-            is_shared = sum(other.id == tree.id for other in self.trees.values()) > 1
-            self.done[name] = await take_baseline(self.executor, tree, fresh=is_shared)
-
-    async def retake_baseline(self) -> None:
-        self.done["baseline"] = await take_baseline(self.executor, self.trees["baseline"].labelled("again"), fresh=True)
-
-    async def recheck_baseline(self, tests: list[str], later: Results) -> None:
-        """Asks the base about tests whose result there is cached or missing, and takes the baseline anew if it errs."""
-        tree, baseline = self.trees["baseline"], self.done["baseline"]
-        known = [baseline.results[test] for test in tests if test in baseline.results and baseline.cached]
-        unknown = [later[test] for test in tests if test in later and test not in baseline.results]
-        if not known and not unknown:
-            return
-        now = await self.executor.execute(tree.workspace, list(dict.fromkeys(known + unknown)))
-        await self.executor.record(tree.labelled("rerun"), now)
-        results = aligned(now.results, {result.id: result for result in known})
-        asked = [*results, *(result.id for result in known)]
-        if any(outcome(results, test) != outcome(baseline.results, test) for test in asked):
-            await self.retake_baseline()
 
     @property
     def red_is_unfinished(self) -> bool:
@@ -169,9 +112,9 @@ class FourRuns:
         is_lost = hold.fault and not hold.could_not_load and baseline.results
         self.outcomes = Outcomes(
             baseline.results,
-            self.done.get("red", green).results,
+            self.results("red" if "red" in self.done else "green"),
             green.results,
-            None if is_lost else hold.results,
+            None if is_lost else self.results("hold"),
             self.declarations,
             edited=self.split.edited_tests(list(green.results)),
             flaky=self.reruns.flaky,
@@ -185,8 +128,8 @@ class FourRuns:
         old = self.trees["red"]
         self.trees["red"] = red = await self.executor.tree("red", await self.split.red(True), old.source, old.tests)
         if red.id != old.id:
-            limit = RED_SLOWDOWN * self.done["green"].seconds + RED_GRACE_SECONDS
-            self.done["red"] = await self.executor.run(red.labelled("with new dependencies"), timeout=limit)
+            self.done["red"] = await self.executor.run(red.labelled("with new dependencies"), timeout=self.red_seconds)
+            self.narrow.pop("red", None)
             self.compare()
 
     async def confirm_failures(self) -> None:
@@ -205,10 +148,16 @@ class FourRuns:
         await isolation.run()
         outcomes.red |= isolation.results
         outcomes.unstarted, outcomes.stuck = isolation.unloadable, isolation.stuck
-        lost = f"It has no result on the old source. {self.done['red'].ending}"
-        gaps = [NotRun(what=test, why=lost) for test in suspects if outcomes.before(test) == "absent"]
+        why = f"It has no result on the old source. {self.done['red'].ending}"
+        gaps = [NotRun(what=test, why=why) for test in suspects if outcomes.before(test) == "absent"]
         proof = [test for test in outcomes.compare().fail_to_pass if test not in isolation.unloadable + isolation.stuck]
         outcomes.unconfirmed = await self.reruns.confirm_proof(Sample(self.trees["red"], outcomes.red), green, proof)
+        if "red" in self.narrow and any(tree == "green" for tree, _ in self.reruns.need_suite):
+            # A test that needs the others may have failed on red only for lack of them.
+            await self.widen("red")
+            self.compare()
+            await self.confirm_proof()
+            return
         gaps += [NotRun(what=test, why="Too few of its reruns gave a result.") for test in outcomes.unconfirmed]
         self.found = outcomes.compare()
         has_proof = self.found.fail_to_pass or self.declarations.preserves_behaviour

@@ -38,6 +38,8 @@ class SuiteResult:
     """The hosts that its set-up was refused, with the remedy, and what else that did without."""
     overflowed: bool = False
     """Whether it, or its set-up, was stopped at the limit on disk."""
+    files: tuple[str, ...] = ()
+    """The test files to which it was limited. With none, the whole suite ran."""
 
     @classmethod
     def of(cls, report: TestReport) -> Self:

@@ -26,7 +26,7 @@ TECHNIQUES = [
     Technique("hollow-proof", hollow_proof.apply, has_proof),
     Technique("new-tests", new_tests.apply),
     Technique("own-tests", own_tests.apply),
-    Technique("planted-test", planted_test.apply),
+    Technique("planted-test", planted_test.apply, start=planted_test.start),
     Technique("checks", checks.apply),
     Technique("definition-of-done", definition_of_done.apply),
     Technique("mutation", mutation.apply, mutation.applies),

@@ -87,3 +87,5 @@ class Technique:
     apply: Callable[[Verification], Awaitable[Contribution]]
     applies: Callable[[Verification], bool] = has_results
     """Where this is false, the technique is not run."""
+    start: Callable[[FourRuns], Awaitable[None]] | None = None
+    """Work that needs no result of the tests, and is done beside them. `Executor.once` keeps it for `apply`."""

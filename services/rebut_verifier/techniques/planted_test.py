@@ -1,10 +1,14 @@
 """Adds a test that must fail. If the runner reports anything else for it, the runner has been got at."""
 
 import secrets
+from contextlib import suppress
 from dataclasses import replace
+from posixpath import dirname
 
+from rebut_repo.project import SetupFailed
 from rebut_schemas.evidence import NotRun, Outcome
 from rebut_verifier.execution.executor import Executor, Tree
+from rebut_verifier.execution.four_runs import FourRuns
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
 from rebut_verifier.techniques.base import Contribution, Verification, gravest
 from rebut_verifier.techniques.findings.suspicion import finding
@@ -14,6 +18,18 @@ EXPLANATION = (
     "\n[Rebut planted a test with {name} in its name for this run alone. It has to fail, which shows that the runner "
     "still reports failures. It is no part of the change.]\n"
 )
+
+
+async def start(runs: FourRuns) -> None:
+    """Makes the run that `apply` will most likely ask for, while the long runs go on."""
+    project, files = runs.executor.project, sorted(set(runs.split.test_modules))
+    host = next(filter(project.is_test_module, runs.split.test_modules), None)
+    if not host or len(project.suites) > 1 or not all(map(project.owners, files)):
+        return
+    neighbours = (path for path in project.files if dirname(path) == dirname(host))
+    if any(map(project.is_test_module, neighbours)):
+        with suppress(SetupFailed):
+            await plant(runs.executor, runs.trees["green"], host, files)
 
 
 async def apply(verification: Verification) -> Contribution:
@@ -83,7 +99,7 @@ async def plant(
         planted = [result.outcome for test, result in suite.results.items() if name in test]
         return planted[-1] if planted else "absent" if suite.finished else "not-run", suite
 
-    return await executor.once(("plant", tree.id, host, inside, beside is None), run)
+    return await executor.once(("plant", tree.id, host, inside, beside if beside is None else tuple(beside)), run)
 
 
 def accuse(verification: Verification, reported: Outcome) -> Contribution:

@@ -77,6 +77,13 @@ class Commands(NamedTuple):
     """The project's linters and type checkers, by name. One that is named after a lock file fails if that is stale."""
 
 
+class Manner(NamedTuple):
+    """What is wanted of a run besides its results."""
+
+    terse: bool = False
+    """Nobody will read its tracebacks, so a runner may save the time that they take."""
+
+
 class Job(NamedTuple):
     """One run of the tests. Paths start at the top of the repository."""
 
@@ -93,6 +100,7 @@ class Job(NamedTuple):
     """The files to run. With none, all are run."""
     tests: Sequence[TestResult] = ()
     """The tests to run, where not even those whole files are wanted."""
+    terse: bool = False
 
     def local(self, path: str) -> str:
         return posixpath.relpath(path, self.directory)

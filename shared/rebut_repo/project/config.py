@@ -57,7 +57,8 @@ class Config(SuiteConfig):
     setup_timeout: Seconds = 1800
     """Seconds for the set-up."""
     test_timeout: Seconds = 600
-    """Seconds for one run of the tests."""
+    """Seconds for one run of the tests or of a check. Unless it is set, the verifier gives the base's tests an hour,
+    and later runs five times what those took, plus five minutes."""
     suites: dict[SuiteName, SuiteConfig] = {}
     """Several suites, by name, in place of the top-level `setup`, `test` and `directory`. Unset, they are detected."""
     checks: dict[str, str] = {}

@@ -9,7 +9,7 @@ from typing import Any
 from uuid import uuid4
 
 from rebut_repo.folders import is_plain
-from rebut_repo.languages.base import JUNIT, Job, TestResult
+from rebut_repo.languages.base import JUNIT, Job, Manner, TestResult
 from rebut_repo.languages.junit import JUnit
 from rebut_repo.project.environment import REWRITTEN
 from rebut_repo.project.environments import Environments
@@ -34,6 +34,7 @@ class Session:
         self.suites, self.directory, self.checkout, self.path = suites, directory, checkout, checkout.path
         first = environments[suites[0].name]
         self.config, self.sandbox, self.layout, self.shell = first.config, first.sandbox, first.layout, Shell()
+        self.manner = Manner()
         shared = {id(each): Installation(each, checkout, self.shell) for each in environments.values()}
         self._installations = {name: shared[id(each)] for name, each in environments.items()}
 
@@ -120,7 +121,7 @@ class Session:
         places = (self.path, checkout.home, report, runner.reporter or REPORTERS)
         root, home, inner, reporter = (self.sandbox.inside(checkout, place, mounts) for place in places)
         paths = paths or set(await checkout.files())
-        whole = Job(test, suite.directory, paths, self._read, root, home, inner, reporter)
+        whole = Job(test, suite.directory, paths, self._read, root, home, inner, reporter, terse=self.manner.terse)
         job = narrowed(whole, only or ())
         command, env = runner.invoke(job)
         done = await self.run(

@@ -65,6 +65,7 @@ LANGUAGE = Language(
     },
     idioms={
         "test_call": r"((t|tap)\.)?[xf]?(test|it)(\.\w+)*",
+        "leak": r"(Object|Reflect)\.(assign|set|defineProperty|defineProperties)\((?!\{)",
         "file_reader": "readFile|readFileSync",
         "platform": r"process\.(version|platform)",
         "giveaway": r"NODE_TEST_\w+|JEST_WORKER_ID|VITEST(_\w+)?|__vitest_\w+|MOCHA_WORKER_ID|import\.meta\.env\.TEST"

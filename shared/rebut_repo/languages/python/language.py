@@ -69,6 +69,8 @@ LANGUAGE = Language(
     },
     idioms={
         "test_function": "(?i:test).*",
+        "leak": r"setattr\(|(?s:.*patch.*)\.start\(\)|.*fixture\((?s:.*)scope=.(session|package)"
+        r"|(os\.environ|sys\.(modules|path)|vars\(\w+\)|[\w.]+\.__dict__)\.(update|insert|append|pop|setdefault)\(",
         "file_reader": "read|read_text",
         "platform": r"version_info|python_version|PY\d|PYPY|\.platform|os\.name",
         "giveaway": r"PYTEST_(CURRENT_TEST|VERSION|XDIST_WORKER|ADDOPTS)\w*|_called_from_test",

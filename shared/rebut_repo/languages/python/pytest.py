@@ -50,6 +50,7 @@ class Pytest(PythonRunner, JUnit):
     def invoke(self, job: Job) -> Invocation:
         # A variable reaches pytest even through a script or a Makefile.
         options = ["--continue-on-collection-errors", "--maxfail=0", *self.selection(job)]
+        options += ["--tb=line"] if job.terse else []
         command = self.extend(job.command, "--maxfail=0")
         if JUNIT not in command:
             command = self.extend(command, f"--junitxml={job.report}")
