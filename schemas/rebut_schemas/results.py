@@ -99,6 +99,8 @@ class HistoryPacked(Model):
     type: Literal["history-packed"] = "history-packed"
     pack: Blob | None = None
     """None where the base has no ancestor that could be had."""
+    older: Blob | None = None
+    """The rest of them, in a pack that an earlier run made."""
 
 
 class Delivered(Model):

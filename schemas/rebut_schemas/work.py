@@ -65,6 +65,8 @@ class TakeTurn(Request):
     allowance: Allowance
     history: Blob | None = None
     """A git pack of the base's latest ancestors, once it is ready."""
+    older_history: Blob | None = None
+    """The rest of them, where they are in a second pack."""
 
 
 class ListSeats(Request):
@@ -161,6 +163,7 @@ class Deliver(Request):
     state: Run
     history: Blob | None = None
     """A git pack of the base's latest ancestors, for a repository that has lost them."""
+    older_history: Blob | None = None
 
 
 class ReportStatus(Request):

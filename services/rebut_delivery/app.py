@@ -5,7 +5,7 @@ from rebut_delivery.snapshot import pack_history, restore_snapshot, take_snapsho
 from rebut_repo.workspaces import Workspaces
 from rebut_schemas import subjects
 from rebut_schemas.commands import Webhook
-from rebut_schemas.results import Done, Outcome
+from rebut_schemas.results import Done, HistoryPacked, Outcome
 from rebut_schemas.work import Deliver, DeliveryRequest, PackHistory, ReportStatus, RestoreSnapshot, TakeSnapshot
 from rebut_shared.bus import Bus
 
@@ -26,7 +26,8 @@ def attach(bus: Bus, settings: DeliverySettings) -> None:
             case Deliver():
                 from rebut_delivery.deliver import Deliverer
 
-                return await Deliverer(settings, workspaces, bus.is_cancelled).deliver(request.state, request.history)
+                ancestors = HistoryPacked(pack=request.history, older=request.older_history)
+                return await Deliverer(settings, workspaces, bus.is_cancelled).deliver(request.state, ancestors)
             case ReportStatus():
                 from rebut_delivery.status import report_status
 

@@ -16,9 +16,8 @@ from rebut_delivery.text import pull_request_text
 from rebut_repo.git import git, git_text
 from rebut_repo.project import read_config
 from rebut_repo.workspaces import Workspaces
-from rebut_schemas.base import Blob
 from rebut_schemas.evidence import Evidence
-from rebut_schemas.results import BranchMoved, Delivered, DeliveryHeld
+from rebut_schemas.results import BranchMoved, Delivered, DeliveryHeld, HistoryPacked
 from rebut_schemas.run import Hazard, PullRequest, Run
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import Outage, RebutError
@@ -34,7 +33,7 @@ class Deliverer:
     workspaces: Workspaces
     is_cancelled: Callable[[str], Awaitable[bool]]
 
-    async def deliver(self, run: Run, history: Blob | None = None) -> Delivered | DeliveryHeld | BranchMoved:
+    async def deliver(self, run: Run, history: HistoryPacked | None = None) -> Delivered | DeliveryHeld | BranchMoved:
         evidence = await self._checked_evidence(run)
         async with open_origin(self.settings, run.source) as origin:
             for _ in range(TRIES):
@@ -58,7 +57,7 @@ class Deliverer:
         raise RebutError(f"Nothing was delivered, because {problem}.", f"See `rebut show {run.run}`.")
 
     async def _try(
-        self, origin: Origin, run: Run, evidence: Evidence, history: Blob | None
+        self, origin: Origin, run: Run, evidence: Evidence, history: HistoryPacked | None
     ) -> Delivered | DeliveryHeld | BranchMoved:
         await origin.refresh()
         await rewritten.bring_back(origin, self.workspaces, run, history)

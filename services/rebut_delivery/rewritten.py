@@ -6,22 +6,22 @@ from contextlib import suppress
 from rebut_delivery.origin import Origin
 from rebut_repo.git import GitError, git
 from rebut_repo.workspaces import Workspaces, history
-from rebut_schemas.base import Blob
+from rebut_schemas.results import HistoryPacked
 from rebut_schemas.run import Hazard, Run
 from rebut_shared.blobs import BlobLost
 from rebut_shared.errors import Outage
 
 
-async def bring_back(origin: Origin, workspaces: Workspaces, run: Run, ancestors: Blob | None) -> None:
+async def bring_back(origin: Origin, workspaces: Workspaces, run: Run, ancestors: HistoryPacked | None) -> None:
     """Gives a repository the base that git has collected, if the run's copy reaches back to history that it has."""
     workspace = run.milestones[-1].workspace
     if await origin.has(workspace.base):
         return
     repo = await workspaces.open(workspace)
     stores = [str(repo / "objects")]
-    if ancestors:
+    if ancestors and ancestors.pack:
         with suppress(BlobLost):
-            seen = await history.unpack(repo, workspace.base, ancestors, workspaces.blobs)
+            seen = await history.unpack(repo, workspace.base, ancestors.pack, ancestors.older, workspaces.blobs)
             stores.append(seen["GIT_ALTERNATE_OBJECT_DIRECTORIES"])
     lent = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": ":".join(json.dumps(store, ensure_ascii=False) for store in stores)}
     try:

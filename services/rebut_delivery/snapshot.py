@@ -61,8 +61,7 @@ async def restore_snapshot(settings: DeliverySettings, workspaces: Workspaces, r
 async def pack_history(settings: DeliverySettings, workspaces: Workspaces, request: PackHistory) -> HistoryPacked:
     async with open_origin(settings, request.source) as origin:
         try:
-            pack = await history.pack(origin.path, request.base)
+            return await history.publish(origin.path, request.base, workspaces.blobs)
         except GitError:  # another replica took the snapshot
             await origin.refresh()
-            pack = await history.pack(origin.path, request.base)
-    return HistoryPacked(pack=await workspaces.blobs.put(pack) if pack else None)
+            return await history.publish(origin.path, request.base, workspaces.blobs)

@@ -28,6 +28,7 @@ def request(state: State, job: Work) -> work.Request:
 
 def _fields(state: State, job: Work) -> dict[str, Any]:
     workspace = {"workspace": state.workspace}
+    history = {"history": state.history_pack, "older_history": state.older_history}
     match job.kind:
         case "take-turn":
             number = state.turns_taken.get(job.role or "", 0) + 1
@@ -35,7 +36,7 @@ def _fields(state: State, job: Work) -> dict[str, Any]:
             given: dict[str, Any] = workspace | {"brief": brief(state, job)}
             if job.task == "repair-recipe" and state.workspace:
                 given = repair.assignment(state.workspace, state.recipe_failures)
-            return turn | given | {"allowance": job.allowance, "history": state.history_pack}
+            return turn | given | history | {"allowance": job.allowance}
         case "run-red":
             ancestors = {"source": state.base, "frozen": state.frozen_at, "delivered": state.delivered}
             return workspace | ancestors | {"validations": state.declared, "adopt": _to_adopt(state)}
@@ -56,7 +57,7 @@ def _fields(state: State, job: Work) -> dict[str, Any]:
             return {"repo": state.repo}
         case "list-seats" | "run-baseline" | "restore-change" | "restore-snapshot":
             return workspace | {"source": state.source}
-    return {"state": state.public(), "history": state.history_pack}
+    return {"state": state.public()} | history
 
 
 def brief(state: State, job: Work) -> work.Brief:

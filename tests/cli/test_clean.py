@@ -112,6 +112,7 @@ def test_a_full_disk_parks_a_run_at_no_cost_and_its_record_outlives_its_blobs(tm
         run = rebut.json("resume", run["run"])
     assert (run["status"], run["warnings"], len(asked)) == ("delivered", [], len(set(asked)))
 
+    assert (seen / "home" / "cleaned").exists()
     assert rebut.json("clean", "--keep-days", 0)["freedBytes"]["home"] > 0
     assert list((seen / "home" / "blobs").iterdir()) == []
     assert "because it has expired" in rebut.run("show", run["run"], "--html").stdout

@@ -168,7 +168,7 @@ def squash_and_collect(repo, commits):
 async def test_a_base_that_git_has_collected_comes_back_with_its_history_or_the_run_waits(depot, repo):
     commit_files(repo, {"notes.txt": "One."})
     base = commit_files(repo, {"notes.txt": "Two."})
-    run, ancestors = await depot.built(), await depot.workspaces.blobs.put(await history.pack(repo, base))
+    run, ancestors = await depot.built(), await history.publish(repo, base, depot.workspaces.blobs)
     squash_and_collect(repo, 2)
     with pytest.raises(Outage, match="is gone from"):
         await depot.deliver(run)

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from rebut_repo.workspaces import FileChange, Workspaces, packs
+from rebut_repo.git import git_text
+from rebut_repo.workspaces import FileChange, Workspaces, history, packs
 from rebut_shared.blobs import BlobLost
 from rebut_shared.errors import RebutError
 from tests.support.repos import commit_files, make_repo, make_workspaces, run_git, write_files
@@ -229,3 +230,22 @@ async def test_a_lost_change_is_published_again_by_whoever_has_it(tmp_path, work
     assert raised.value.as_outcome().missing == second.change
     assert await elsewhere.read(await workspaces.republish(second), "a") == b"3"
     assert await elsewhere.read(first, "a") == b"2"
+
+
+async def test_a_later_base_shares_the_history_of_an_earlier_one_but_never_the_reverse(tmp_path, workspaces):
+    repo = make_repo(tmp_path / "repo", {"data": os.urandom(100_000), "a": "1"})
+    earlier = commit_files(repo, {"data": None, "b": "1"})
+    first = await history.publish(repo, earlier, workspaces.blobs)
+    base = commit_files(repo, {"a": "2", "b": None})
+
+    second = await history.publish(repo, base, workspaces.blobs)
+
+    assert (second.older, second.pack.size < 1000) == (first.pack, True)
+    cached = await workspaces.open(await workspaces.snapshot(repo, base))
+    env = await history.unpack(cached, base, second.pack, second.older, workspaces.blobs)
+    assert await git_text(cached, "rev-list", "--objects", base, env=env) == run_git(
+        repo, "rev-list", "--objects", base
+    )
+    await history.publish(repo, commit_files(repo, {"data": os.urandom(100_000)}), workspaces.blobs)
+    await history.publish(repo, commit_files(repo, {"data": None}), workspaces.blobs)
+    assert (await history.publish(repo, base, workspaces.blobs)).older is None

@@ -27,7 +27,7 @@ Entry = TypeVar("Entry", ObjectionEntry, QuestionEntry)
 IRREVERSIBLE = (
     *("sequence", "updated", "asked", "pending", "requested", "charges", "usage", "seconds", "extra", "options"),
     *("issue", "references", "guidance", "feedback_waits", "approved_hazards", "priors", "history_pack"),
-    *("warnings", "losses"),
+    *("older_history", "warnings", "losses"),
 )
 """What stays when a run goes back: what it has spent, and what people and services have told it."""
 
@@ -39,6 +39,7 @@ class State(Run):
     attachments: list[Attachment] = []
     seats: list[Seat] = []
     history_pack: Blob | None = None
+    older_history: Blob | None = None
     test_command: str = ""
     recipe_failures: list[results.RecipeFailed] = []
     """Why each recipe so far did not work, the detected one first."""
@@ -415,7 +416,7 @@ def _fact(state: State, outcome: Outcome) -> None:
         case results.Delivered():
             _warn(state, outcome.warnings)
         case results.HistoryPacked():
-            state.history_pack = outcome.pack
+            state.history_pack, state.older_history = outcome.pack, outcome.older
         case results.ReferencesResolved():
             state.references, state.issue = outcome.references, outcome.issue or state.issue
         case results.PriorsRecalled():

@@ -31,6 +31,7 @@ class WorkingCopy:
         """Whether a command or the tests ran to their end. Rebut sees this only of its own tools."""
         self._seen_ignored: set[str] = set()
         self._stack, self._history = stack, request.history
+        self._older_history = request.older_history
         self._files: dict[str, Entry] = {}
         self._checkout: Checkout | None = None
         self._session: Session | SetupFailed | None = None
@@ -69,7 +70,8 @@ class WorkingCopy:
         if self._history:
             with suppress(RebutError):  # its blob may have expired
                 repo = await self.workspaces.open(self.workspace)
-                return await history.unpack(repo, self.workspace.base, self._history, self.workspaces.blobs)
+                base, blobs = self.workspace.base, self.workspaces.blobs
+                return await history.unpack(repo, base, self._history, self._older_history, blobs)
         return {}
 
     async def current(self) -> Workspace:
