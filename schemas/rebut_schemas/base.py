@@ -2,12 +2,13 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from rebut_schemas.docstrings import describe_fields
 
 SCHEMA_VERSION = 1
+"""To be raised when a replica that ignores a new field would act wrongly. It then leaves such documents alone."""
 
 Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]{0,63}$")]
 """Names a run or a role. It is safe as a subject token, a key and a file name."""
@@ -38,6 +39,11 @@ class Document(Model):
     """A model that is sent or stored on its own."""
 
     schema_version: int = SCHEMA_VERSION
+
+
+def has_unknown_value(error: ValidationError) -> bool:
+    """Whether a document names a type or value that a later release may have added."""
+    return any(fault["type"] in ("union_tag_invalid", "literal_error", "enum") for fault in error.errors())
 
 
 class Blob(Model):

@@ -1,11 +1,11 @@
 """What happened in a run. Events are stored as its steps, and published as CloudEvents."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self
 
-from pydantic import AwareDatetime, ConfigDict, Field, field_validator
+from pydantic import AwareDatetime, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from rebut_schemas.base import Blob, Complexity, Document, Model, Name, Phase
+from rebut_schemas.base import Blob, Complexity, Document, Model, Name, Phase, has_unknown_value
 from rebut_schemas.budget import Budget
 from rebut_schemas.evidence import Evidence, Validation
 from rebut_schemas.issue import Attachment, Issue, Reference
@@ -219,18 +219,20 @@ Event = Annotated[
 
 
 class UnknownEvent(Model):
-    """An event of a type that a later release added. Readers pass over it; a stored step never holds one."""
+    """An event with a type or value that a later release added. Readers pass over it; a stored step never holds one."""
 
     model_config = ConfigDict(extra="allow")
 
     type: str
 
-    @field_validator("type")
-    @classmethod
-    def refuse_known_types(cls, name: str) -> str:
-        if any(event.model_fields["type"].default == name for event in get_args(get_args(Event)[0])):
-            raise ValueError(f"a {name} event must have that type's fields")
-        return name
+    @model_validator(mode="after")
+    def refuse_what_is_only_invalid(self) -> Self:
+        try:
+            TypeAdapter(Event).validate_python(self.model_dump())
+        except ValidationError as error:
+            if has_unknown_value(error):
+                return self
+        raise ValueError(f"a {self.type} event must have that type's fields")
 
 
 class Step(Document):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from weakref import WeakValueDictionary
 
@@ -9,9 +10,9 @@ import structlog
 from pydantic import BaseModel
 
 from rebut_orchestrator import requests
-from rebut_orchestrator.debate.machine import Arrival, decide
+from rebut_orchestrator.debate.machine import Arrival, decide, has_rules_for
 from rebut_orchestrator.debate.state import State
-from rebut_orchestrator.log import RunLog
+from rebut_orchestrator.log import History, RunLog
 from rebut_orchestrator.settings import OrchestratorSettings
 from rebut_schemas import subjects
 from rebut_schemas.commands import Input
@@ -19,6 +20,7 @@ from rebut_schemas.events import CloudEvent, Step, WorkRequested
 from rebut_schemas.queries import GetRun, ListEvents, ListRuns, RunFound, RunsQuery
 from rebut_schemas.run import Work
 from rebut_shared.bus import Bus
+from rebut_shared.releases import LaterRelease
 
 log = structlog.get_logger()
 
@@ -35,7 +37,7 @@ class Dispatcher:
     async def receive(self, sender: str, message: Input) -> None:
         # The store settles races between replicas. The lock only spares this one from racing itself.
         async with self._locks.setdefault(message.run, asyncio.Lock()):
-            while message.id not in (history := await self._runs.load(message.run)).inputs:
+            while message.id not in (history := await self._load(message.run)).inputs:
                 now = datetime.now(UTC)
                 events = decide(history.state, Arrival(message, sender, now, self._settings.run))
                 if not events:
@@ -65,9 +67,17 @@ class Dispatcher:
             is_given_up = run.status != "running" and now - run.updated > ERRAND_PATIENCE and self._swept is not None
             swept[run.run] = now if is_overdue else last
             is_due = is_overdue and not is_given_up and self._owns(run.run)
-            if is_due and (state := (await self._runs.load(run.run)).state):
-                await asyncio.gather(self._runs.file(state), self._send(state, state.pending))
+            with suppress(LaterRelease):
+                if is_due and (state := (await self._load(run.run)).state):
+                    await asyncio.gather(self._runs.file(state), self._send(state, state.pending))
         self._swept = swept
+
+    async def _load(self, run: str) -> History:
+        """A run to act on. Raises LaterRelease if that takes a newer replica."""
+        history = await self._runs.load(run)
+        if history.state and not has_rules_for(history.state):
+            raise LaterRelease(f"Run {run}")
+        return history
 
     async def _publish(self, state: State, events: Sequence[CloudEvent]) -> None:
         """Files the run's card, so that a sweep finds it whatever happens next, and then sends work and events."""

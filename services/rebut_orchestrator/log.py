@@ -1,5 +1,6 @@
 """Runs as they are stored: a log of steps for each, and a card by which to list it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from cachetools import LRUCache
@@ -8,6 +9,7 @@ from rebut_orchestrator.debate.state import State, apply, start
 from rebut_schemas.events import CloudEvent, RunEscalated, RunStarted, Step
 from rebut_schemas.queries import EventPage, ListRuns, RunPage
 from rebut_schemas.run import Run, RunSummary
+from rebut_shared.releases import LaterRelease, parse
 from rebut_shared.store import Card, Store
 
 BUSY = "busy"
@@ -55,6 +57,11 @@ class History:
         return History(state, step.sequence, (*self.events, *published), self.inputs | {step.input: caused})
 
 
+def _summary(card: Card) -> RunSummary:
+    summary: RunSummary = parse(RunSummary, card.body, f"Run {card.log}")
+    return summary
+
+
 class RunLog:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -64,7 +71,7 @@ class RunLog:
         """A run's history. Only the steps that this process has not seen are read from the store."""
         history = self._recent.get(run, History())
         for entry in await self._store.read(run, after=history.steps):
-            self._recent[run] = history = history.then(Step.model_validate_json(entry))
+            self._recent[run] = history = history.then(parse(Step, entry, f"Run {run}"))
         return history
 
     async def append(self, history: History, step: Step) -> History | None:
@@ -82,7 +89,12 @@ class RunLog:
         await self._store.file(Card(state.run, state.sequence, state.started, tags, summary))
 
     async def busy(self) -> list[RunSummary]:
-        return [RunSummary.model_validate_json(card.body) for card in await self._store.cards(BUSY)]
+        """Those that this release can read."""
+        runs = []
+        for card in await self._store.cards(BUSY):
+            with suppress(LaterRelease):
+                runs.append(_summary(card))
+        return runs
 
     async def has_taken(self, run: str, input_id: str) -> bool:
         return input_id in (await self.load(run)).inputs
@@ -93,7 +105,7 @@ class RunLog:
 
     async def page(self, query: ListRuns) -> RunPage:
         cards = await self._store.cards(query.url or query.status, query.offset, query.limit + 1)
-        runs = [RunSummary.model_validate_json(card.body) for card in cards[: query.limit]]
+        runs = [_summary(card) for card in cards[: query.limit]]
         return RunPage(runs=runs, next_offset=query.offset + query.limit if len(cards) > query.limit else None)
 
     async def events(self, run: str, after: int = 0) -> EventPage:

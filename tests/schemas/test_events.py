@@ -12,11 +12,12 @@ def published(data):
     return CloudEvent.model_validate(names | {"time": TIME, "schemaversion": 1, "sequence": 1, "data": data})
 
 
-def test_a_reader_takes_an_event_of_a_later_release_and_can_pass_it_on_whole():
-    event = published(LATER)
+@pytest.mark.parametrize("data", [LATER, {"type": "routed", "complexity": "epic", "reason": ""}])
+def test_a_reader_takes_an_event_of_a_later_release_and_can_pass_it_on_whole(data):
+    event = published(data)
 
     assert isinstance(event.data, UnknownEvent)
-    assert event.model_dump()["data"] == LATER
+    assert event.model_dump()["data"] == data
 
 
 def test_an_event_of_a_known_type_is_still_checked():

@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 from datetime import UTC, datetime
+from functools import partial
 
 import nats
 import pytest
@@ -16,6 +17,7 @@ from rebut_schemas.queries import GetRun, RunFound
 from rebut_schemas.results import Done, Failed
 from rebut_schemas.work import Brief, PriorsRequest, RecallPriors, SpecialistRequest, TakeTurn
 from rebut_schemas.workspace import Workspace
+from rebut_shared import releases
 from rebut_shared.blobs import FolderBucket
 from rebut_shared.bus import Bus
 from rebut_shared.bus.queue import TRIES
@@ -100,7 +102,7 @@ async def test_a_clear_failure_is_not_retried(connect, orchestrator):
         assert (await orchestrator.result()).outcome == Failed(cause="No such branch.", next_step="Name another.")
 
 
-@pytest.mark.parametrize("body", [RECALL.model_dump_json(), '{"id": "r-1", "run": "r", "type": "nonsense"}'])
+@pytest.mark.parametrize("body", [RECALL.model_dump_json(), '{"id": "r-1", "run": "r", "type": "recall-priors"}'])
 async def test_poison_becomes_a_dead_letter_and_fails_its_request(connect, orchestrator, nats_url, body):
     async def handler(request):
         raise KeyError("a bug")
@@ -112,6 +114,44 @@ async def test_poison_becomes_a_dead_letter_and_fails_its_request(connect, orche
     assert (result.id, result.outcome.type) == ("r-1", "failed")
     assert (await client.jetstream().get_last_msg("rebut-dead", "rebut.dead.priors")).data == body.encode()
     await client.close()
+
+
+@pytest.mark.parametrize("later", [{"type": "rank-priors"}, {"schemaVersion": 2}])
+async def test_a_request_of_a_later_release_is_left_to_a_newer_replica(connect, orchestrator, monkeypatch, later):
+    class Later(RecallPriors):
+        type: str
+
+    async def handler(request):
+        return Done()
+
+    newer = connect()
+    newer.work("priors", Later, handler)
+    async with serving(connect(), None), asyncio.timeout(60):
+        await orchestrator.jetstream.publish(PRIORS, json.dumps(RECALL.model_dump() | later).encode())
+        queue = partial(orchestrator.jetstream.consumer_info, "rebut-work", "rebut-work-priors")
+        while (await queue()).delivered.consumer_seq <= TRIES:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+    monkeypatch.setattr(releases, "SCHEMA_VERSION", 2)
+    async with newer:
+        assert (await orchestrator.result()).outcome == Done()
+
+
+async def test_a_query_about_a_run_of_a_later_release_finds_the_newer_replica(connect, orchestrator):
+    async def too_old(query):
+        raise releases.LaterRelease("Run r")
+
+    async def found(query):
+        return RunFound(run=None)
+
+    older, newer = connect(), connect()
+    older.answer("orchestrator", GetRun, too_old)
+    newer.answer("orchestrator", GetRun, found)
+    ask = partial(orchestrator.ask, "orchestrator", GetRun(run="r"), RunFound)
+    async with older:
+        with pytest.raises(Outage, match=r"Run r was written by a later release.*Upgrade the orchestrator"):
+            await ask()
+        async with newer:
+            assert [await ask() for _ in range(10)] == [RunFound(run=None)] * 10
 
 
 async def test_a_paid_attempt_that_was_cut_short_comes_back_as_lost(connect, orchestrator):

@@ -51,6 +51,11 @@ def decide(state: State | None, arrival: Arrival) -> list[events.Event]:
     return step.events
 
 
+def has_rules_for(state: State) -> bool:
+    """False for a run that a later release has led to a stage, or to work, that this one lacks."""
+    return state.stage in {stage.value for stage in Stage} and all(job.kind in KINDS for job in state.pending)
+
+
 def _take(state: State | None, arrival: Arrival) -> PendingStep | None:
     message = arrival.input
     if isinstance(message, Result):

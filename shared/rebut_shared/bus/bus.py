@@ -29,6 +29,7 @@ from rebut_shared.bus.wire import pack, unpack
 from rebut_shared.bus.worker import Flags, Handler, Leases, Spending, result_of
 from rebut_shared.disk import WATCH_SECONDS, Reserve, outage_if_full
 from rebut_shared.errors import Outage
+from rebut_shared.releases import LaterRelease
 from rebut_shared.telemetry.observer import Observer
 
 log = structlog.get_logger()
@@ -37,6 +38,9 @@ Reply = TypeVar("Reply", bound=BaseModel)
 
 STORE_SECONDS = 5
 QUERY_SECONDS = 10
+QUERY_TRIES = 20
+"""NATS picks a replica at random, and during an upgrade only some can read what the newer ones wrote."""
+TOO_NEW_HEADER = "Rebut-Too-New"
 
 
 class Bus:
@@ -165,6 +169,8 @@ class Bus:
         async def reply(message: NatsMessage) -> NatsResponse:
             try:
                 answer = await handler(await unpack(message.raw_message, queries, self.blobs))
+            except LaterRelease as error:
+                return NatsResponse(b"", headers={TOO_NEW_HEADER: error.cause})
             except Exception:
                 log.exception("could not answer a query")
                 raise
@@ -189,7 +195,8 @@ class Bus:
         subscription = await self._client.subscribe(f"rebut.events.{run}.>")
         try:
             async for message in subscription.messages:
-                yield await unpack(message, CloudEvent, self.blobs)
+                with suppress(LaterRelease):
+                    yield await unpack(message, CloudEvent, self.blobs)
         finally:
             if not self._client.is_closed:
                 await subscription.unsubscribe()
@@ -208,12 +215,17 @@ class Bus:
     async def ask(self, service: Service, query: BaseModel, kind: type[Reply]) -> Reply:
         body, headers = await pack(query, self.blobs)
         try:
-            reply = await self._broker.request(body, subjects.query(service), headers, timeout=QUERY_SECONDS)
+            for _ in range(QUERY_TRIES):
+                reply = await self._broker.request(body, subjects.query(service), headers, timeout=QUERY_SECONDS)
+                if TOO_NEW_HEADER not in reply.headers:
+                    parsed: Reply = await unpack(reply.raw_message, kind, self.blobs)
+                    return parsed
         except (NatsError, TimeoutError) as error:
             next_step = "Check that it is running, and that NATS and its store are up."
             raise Outage(f"The {service} service does not answer.", next_step) from error
-        parsed: Reply = await unpack(reply.raw_message, kind, self.blobs)
-        return parsed
+        except LaterRelease as error:
+            raise Outage(error.cause, error.next_step) from error
+        raise Outage(reply.headers[TOO_NEW_HEADER], f"Upgrade the {service} service.")
 
     async def cancel(self, run: str) -> None:
         await self._flags.cancel(run)

@@ -13,6 +13,7 @@ from nats.errors import Error as NatsError
 from rebut_shared.bus.retry import retry_outages
 from rebut_shared.bus.topology import Timing, consumer, consumer_of, stream_of
 from rebut_shared.errors import Outage
+from rebut_shared.releases import LaterRelease
 
 log = structlog.get_logger()
 
@@ -105,6 +106,10 @@ class Queue:
             await message.nak(delay=self._timing.retry)
             return
         except Exception as error:
+            if isinstance(error, LaterRelease) and delivery < DELIVERIES:  # some eighty minutes in all
+                log.warning("left to a newer replica", subject=message.subject, why=error.cause)
+                await message.nak(delay=self._timing.retry * delivery**2)
+                return
             log.exception("a handler failed", subject=message.subject, delivery=delivery)
             if delivery < TRIES and not isinstance(error, Poison):
                 await message.nak(delay=self._timing.retry * 2 ** (delivery - 1))

@@ -1,24 +1,21 @@
 """Models as message bodies, and back."""
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 from nats.aio.msg import Msg
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from rebut_schemas.base import Blob
 from rebut_schemas.events import CloudEvent
 from rebut_shared.blobs import Blobs
 from rebut_shared.bus.queue import Poison
+from rebut_shared.releases import parse
 from rebut_shared.settings import explain
 
 MESSAGE_BYTES = 255 * 1024
 """With its headers, a message stays under 256 KiB. A larger body travels as a blob."""
 BLOB_HEADER = "Rebut-Blob"
-
-adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 async def pack(message: BaseModel, blobs: Blobs) -> tuple[bytes, dict[str, str]]:
@@ -35,6 +32,6 @@ async def unpack(message: Msg, kind: Any, blobs: Blobs) -> Any:
     try:
         is_blob = BLOB_HEADER in (message.headers or {})
         body = await blobs.get(Blob.model_validate_json(message.data)) if is_blob else message.data
-        return adapter(kind).validate_json(body)
+        return parse(kind, body, "A message")
     except ValidationError as error:
         raise Poison(f"the message is not valid ({explain(error):.300})") from None

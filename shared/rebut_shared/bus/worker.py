@@ -24,6 +24,7 @@ from rebut_shared.bus.retry import retry_outages
 from rebut_shared.bus.topology import Timing
 from rebut_shared.disk import Reserve
 from rebut_shared.errors import RebutError
+from rebut_shared.releases import parse
 from rebut_shared.telemetry.observer import Observer
 
 log = structlog.get_logger()
@@ -162,6 +163,11 @@ class Spending:
         return failure.model_copy(update={"model": noted.model, "usage": noted.usage, "in_flight": noted.in_flight})
 
 
+def _stored_result(stored: bytes) -> Result:
+    result: Result = parse(Result, stored, "A stored result")
+    return result
+
+
 async def result_of(
     request: Request, handler: Handler, results: Bucket, flags: Flags, spending: Spending | None, observer: Observer
 ) -> Result:
@@ -170,7 +176,7 @@ async def result_of(
     An attempt that has `spending` is paid for, and never made twice: its allowance covers only one.
     """
     if stored := await results.read(request.id):
-        return Result.model_validate_json(stored)
+        return _stored_result(stored)
 
     async def attempt() -> Outcome:
         if spending and (lost := await spending.begin()):
@@ -194,6 +200,6 @@ async def result_of(
     # Only this process has the result, so it holds on to it until there is room.
     stored = await retry_outages(partial(results.write_once, request.id, own), OUTAGE_SECONDS)
     if stored != own:  # it was cut off, and another took over
-        return Result.model_validate_json(stored)
+        return _stored_result(stored)
     observer.finished(request, result)
     return result
