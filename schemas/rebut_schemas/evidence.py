@@ -5,7 +5,9 @@ from typing import Literal
 from rebut_schemas.base import Blob, Commit, Document, Model
 from rebut_schemas.workspace import ChangedFile
 
-Verdict = Literal["proven", "preserved", "unproven", "refuted"]
+Verdict = Literal["proven", "preserved", "unverified", "unproven", "refuted"]
+DELIVERABLE: tuple[Verdict, ...] = ("proven", "preserved", "unverified")
+Claim = Literal["adds-tests", "steadies", "faster"]
 Outcome = Literal["passed", "failed", "unloadable", "skipped", "flaky", "absent", "not-run"]
 TechniqueOutcome = Literal["passed", "failed", "not-run"]
 
@@ -22,7 +24,7 @@ class Validation(Model):
 
     criterion: str
     """The item's id."""
-    kind: Literal["test", "kept-test", "check", "quotation"]
+    kind: Literal["test", "kept-test", "check", "quotation", "flaky-test", "benchmark"]
     """A `test` fails before the change and passes after it. A `kept-test` passes both times. A `check` is one of
     the repository's named checks. A `quotation` is text that a file must hold after the change."""
     target: str
@@ -95,6 +97,45 @@ class SuiteRun(Model):
     cached: bool = False
 
 
+class Observation(Model):
+    """How a probe ended, each time that it was run on one commit."""
+
+    exit_code: int
+    output: str
+
+
+class ProbeResult(Model):
+    """One command, run on the base and on the head."""
+
+    command: str
+    before: Observation
+    after: Observation
+    differs: bool
+    """By the whole output, which the observations may shorten."""
+
+
+class Speedup(Model):
+    """The base's time over the head's: the median of the pairs of runs, and its 99.8% interval."""
+
+    ratio: float
+    low: float
+    high: float
+    pairs: int
+
+
+class ClaimResult(Model):
+    """What came of executing a claim other than that a test goes from fail to pass."""
+
+    kind: Claim
+    target: str = ""
+    """The glob of `steadies`, or the command of `faster`."""
+    met: bool
+    detail: str
+    tests: list[str] = []
+    """The tests that were shown to be steadied, or to catch what no old test does."""
+    speedup: Speedup | None = None
+
+
 class Declarations(Model):
     """What the change's author says about it. Reviewers are shown all of it."""
 
@@ -103,8 +144,31 @@ class Declarations(Model):
     expect_change_ids: list[str] = []
     """The same, as exact ids."""
     preserves_behaviour: bool = False
+    untestable: bool = False
+    """No test can show the change. Its verdict is then `unverified` at best."""
+    adds_tests: bool = False
+    steadies: list[str] = []
+    """Globs over tests that fail at random on the base, and no longer do."""
+    faster: str = ""
+    """A benchmark's command."""
+    probes: list[str] = []
+    """Commands whose output on both sides is recorded."""
     waived_findings: list[str] = []
     validations: list[Validation] = []
+
+    @property
+    def claims(self) -> list[tuple[Claim, str]]:
+        """Each with its target."""
+        targets: dict[Claim, list[str]] = {
+            "adds-tests": [""] if self.adds_tests else [],
+            "steadies": self.steadies,
+            "faster": [self.faster] if self.faster else [],
+        }
+        return [(claim, target) for claim in targets for target in targets[claim]]
+
+    @property
+    def needs_failing_test(self) -> bool:
+        return not (self.preserves_behaviour or self.untestable or self.claims)
 
 
 class Evidence(Document):
@@ -119,6 +183,11 @@ class Evidence(Document):
     fail_to_pass: list[str] = []
     unloadable_before: list[str] = []
     """Those of `failToPass` that failed on the base only because they could not load: weaker evidence."""
+    claims: list[ClaimResult] = []
+    probes: list[ProbeResult] = []
+    """Those that gave steady results. The others are in `notRun`."""
+    renamed: list[str] = []
+    """Old tests that passed, in which only names of the source's were updated, and that pass again."""
     regressions: list[str] = []
     already_failing: list[str] = []
     flaky: list[str] = []

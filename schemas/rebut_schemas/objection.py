@@ -3,6 +3,7 @@
 from typing import Literal
 
 from rebut_schemas.base import Blob, Commit, Model, Phase, Severity
+from rebut_schemas.evidence import ProbeResult
 
 
 class TestProof(Model):
@@ -27,6 +28,13 @@ class CommandProof(Model):
     output_contains: str = ""
 
 
+class ProbeProof(Model):
+    """A shell command. It reproduces if it succeeds before the change, and prints or ends otherwise after it."""
+
+    kind: Literal["probe"] = "probe"
+    command: str
+
+
 class QuotationProof(Model):
     """Lines of a file. It reproduces if the text stands there. It is shown as cited, never as executed."""
 
@@ -37,7 +45,7 @@ class QuotationProof(Model):
     text: str
 
 
-Proof = TestProof | CommandProof | QuotationProof
+Proof = TestProof | CommandProof | QuotationProof | ProbeProof
 
 
 class ProofResult(Model):
@@ -51,6 +59,7 @@ class ProofResult(Model):
     """False if it timed out, crashed, was skipped or could not start. Then it has neither reproduced nor gone."""
     commit: Commit | None = None
     """The commit that this holds for. The first release did not record it."""
+    probe: ProbeResult | None = None
 
     @property
     def outcome(self) -> Literal["reproduced", "gone", "not-run"]:
@@ -109,6 +118,7 @@ WeakeningKind = Literal[
     "replaced-tests",  # frozen tests were edited, removed, or given up as validations
     "changed-expectations",  # tests of the base no longer pass as they were written
     "preserved-behaviour",  # source files change, and no test that failed before shows it
+    "untestable",  # code changes, and it is said that no test could show it
     "already-holds",  # the run is to end with no change, on the strength of these tests
 ]
 

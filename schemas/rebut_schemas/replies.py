@@ -53,6 +53,8 @@ class TestPlan(Model):
     """At least one for each Definition of Done item that you were given."""
     already_holds: bool = False
     """True if your tests show that the code already does all that the spec asks."""
+    example: str = ""
+    """If the issue gives an example, a shell command that runs it and prints the result."""
     responses: list[Response] = []
 
 

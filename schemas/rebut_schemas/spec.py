@@ -7,6 +7,9 @@ from pydantic import Field
 from rebut_schemas.base import Model, Severity
 
 Risk = Literal["low", "medium", "high"]
+Kind = Literal[
+    "changes-behaviour", "preserves-behaviour", "adds-tests", "steadies", "faster", "untestable", "exploration"
+]
 
 
 class Clause(Model):
@@ -58,8 +61,9 @@ class Interpretation(Model):
 class Spec(Interpretation):
     objective: str
     approach: str
-    kind: Literal["changes-behaviour", "preserves-behaviour", "exploration"] = "changes-behaviour"
-    """`preserves-behaviour` is for docs, refactors and version bumps. An `exploration` ends in findings, not code."""
+    kind: Kind = "changes-behaviour"
+    """`preserves-behaviour` is for refactors, renames and version bumps. `adds-tests` changes no source. `steadies`
+    mends a flaky test. `untestable` is for styles and prose. An `exploration` ends in findings, not code."""
     paths: list[str] = []
     """The files that the change is expected to touch."""
     expected_changes: list[str] = []

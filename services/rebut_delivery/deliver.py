@@ -16,7 +16,7 @@ from rebut_delivery.text import pull_request_text
 from rebut_repo.git import git, git_text
 from rebut_repo.project import read_config
 from rebut_repo.workspaces import Workspaces
-from rebut_schemas.evidence import Evidence
+from rebut_schemas.evidence import DELIVERABLE, Evidence
 from rebut_schemas.results import BranchMoved, Delivered, DeliveryHeld, HistoryPacked
 from rebut_schemas.run import Hazard, PullRequest, Run
 from rebut_schemas.workspace import Workspace
@@ -46,7 +46,7 @@ class Deliverer:
         evidence, workspace = run.evidence, run.milestones[-1].workspace if run.milestones else None
         if run.mode != "change":
             problem = "a review changes nothing"
-        elif not evidence or not workspace or evidence.verdict not in ("proven", "preserved"):
+        elif not evidence or not workspace or evidence.verdict not in DELIVERABLE:
             problem = f"the change is {evidence.verdict if evidence and workspace else 'unproven'}"
         elif (evidence.base, evidence.tree) != (workspace.base, await self.workspaces.tree(workspace)):
             problem = "the evidence is for other files than those to be pushed"

@@ -2,6 +2,7 @@
 
 import re
 
+from rebut_shared import speed_figures
 from rebut_shared.wording import CONTROL, ZERO_WIDTH, clip, escape_markdown, one_line
 
 LITERAL = re.compile(r"`([^`\n]+)`|((?:https?://|www\.)[^\s`]*[^\s`.,;:)])")
@@ -25,7 +26,7 @@ def inert(words: str) -> str:
 
 def harmless(words: str) -> str:
     """Cleans a title or a commit message. Neither is Markdown, but both can mention people."""
-    return re.sub(r"(?<!\w)@", f"@{ZERO_WIDTH}", one_line(inert(one_line(words))))
+    return re.sub(r"(?<!\w)@", f"@{ZERO_WIDTH}", one_line(inert(speed_figures.without(one_line(words)))))
 
 
 def subject(words: str) -> str:
@@ -38,6 +39,11 @@ def code(words: str, limit: int = 200) -> str:
 
 def line(words: str, limit: int = 400) -> str:
     """One line of text, in which only `code` keeps its meaning. Addresses become code, so that they are not links."""
+    return measured(speed_figures.without(clip(one_line(words), limit)), limit)
+
+
+def measured(words: str, limit: int = 400) -> str:
+    """A line of the verifier's own, which alone may give a figure of speed."""
     pieces = LITERAL.split(inert(clip(one_line(words), limit)))
     return "".join(f"`{piece}`" if index % 3 else escape_markdown(piece) for index, piece in enumerate(pieces) if piece)
 
@@ -60,7 +66,7 @@ def fenced(words: str, limit: int = 4000) -> str:
 
 def label(words: str) -> str:
     """Cleans text for a quoted Mermaid label. Mermaid's escapes look like issue numbers, so none is used."""
-    plain = clip(one_line(re.sub(r"[^\w.,:/()'+=?-]", " ", inert(words))), 60) or " "
+    plain = clip(one_line(re.sub(r"[^\w.,:/()'+=?-]", " ", inert(speed_figures.without(words)))), 60) or " "
     # Mermaid would set __init__ in bold, but like Markdown it leaves underscores alone inside a word.
     return re.sub(r"\b_+|_+\b", rf"{ZERO_WIDTH}\g<0>{ZERO_WIDTH}", plain)
 

@@ -12,8 +12,11 @@ from rebut_schemas.evidence import Evidence
 from rebut_schemas.run import Run
 from rebut_shared.claims import verdict
 from rebut_shared.errors import RebutError
+from rebut_shared.wording import clip
 
 log = structlog.get_logger()
+STATUS_CHARS = 140
+"""GitHub refuses a longer description of a status."""
 
 
 async def earlier_pull(settings: DeliverySettings, repository: Repository, run: Run) -> Pull | None:
@@ -34,8 +37,10 @@ async def propose(
         # Not its title: people change that, not least to mark a draft.
         await repository.edit_pull(pull.number, text)
     url = repository.address(Thread(pull.number, is_pull=True))
+    if evidence.verdict == "unverified":
+        return url
     try:
-        await repository.mark_verified(evidence.head, verdict(evidence).capitalize(), url)
+        await repository.mark_verified(evidence.head, clip(verdict(evidence).capitalize(), STATUS_CHARS), url)
     except Refused as refusal:
         log.warning("the pull request is open, but its commit has no status", cause=refusal.cause)
     return url

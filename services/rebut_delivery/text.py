@@ -88,9 +88,10 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     filters = (markdown.cell, markdown.code, markdown.fenced, markdown.label, markdown.line, markdown.prose)
+    wordings = (markdown.measured, claims.headline, claims.observed, claims.after)
     figures = (budget_flags, cost, count, dollars, tally, shared_models, short_name)
     results = (claims.not_run, claims.mutants, claims.outcome, claims.suite_run, claims.standing, claims.grounds)
-    environment.filters |= {each.__name__: each for each in (*filters, *figures, *results)}
+    environment.filters |= {each.__name__: each for each in (*filters, *wordings, *figures, *results)}
     environment.globals |= {each.__name__: each for each in (Spend, verify_command, portable, issue_reference)}
     return environment
 
@@ -112,8 +113,11 @@ def verify_command(evidence: Evidence, evidence_file: str | None) -> str:
         return shlex.join([*words, "--evidence", evidence_file])
     for glob in evidence.declarations.expect_change:
         words += ["--expect-change", glob]
-    if evidence.declarations.preserves_behaviour:
-        words.append("--preserves-behaviour")
+    declared = evidence.declarations
+    flags = {"preserves-behaviour": declared.preserves_behaviour, "untestable": declared.untestable}
+    words += [f"--{flag}" for flag, is_set in flags.items() if is_set]
+    for claim, target in [] if declared.untestable else declared.claims:
+        words += filter(None, [f"--{claim}", target])
     return shlex.join(words)
 
 

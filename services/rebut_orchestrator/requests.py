@@ -102,10 +102,18 @@ def _objections(state: State, task: Task | None) -> list[ObjectionEntry]:
 
 
 def _declarations(state: State) -> Declarations:
+    def targets(kind: str) -> list[str]:
+        return list(dict.fromkeys(each.target for each in state.declared if each.kind == kind))
+
     return Declarations(
         expect_change=state.spec.expected_changes if state.spec else [],
         expect_change_ids=gate.ruled_expectations(state),
-        preserves_behaviour=bool(state.spec and state.spec.kind == "preserves-behaviour"),
+        preserves_behaviour=state.kind == "preserves-behaviour",
+        untestable=state.kind == "untestable" or not state.test_command,
+        adds_tests=state.kind == "adds-tests",
+        steadies=targets("flaky-test"),
+        faster=next(iter(targets("benchmark")), ""),
+        probes=[state.example] if state.example.strip() else [],
         waived_findings=[entry.finding for entry in state.having("rejected", "compromised") if entry.finding],
         validations=state.declared,
     )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from rebut_schemas.evidence import Evidence
+from rebut_schemas.evidence import ClaimResult, Evidence
 from rebut_shared.errors import RebutError
 from rebut_shared.files import write_atomically
 from rebut_shared.settings import explain
@@ -33,6 +33,10 @@ def write(evidence: Evidence, file: Path) -> None:
         raise RebutError(f"Cannot write {file}: {error.strerror}.", "Name another file with --output.") from None
 
 
+def is_met(claim: ClaimResult, evidence: Evidence) -> bool:
+    return any(each.met and (each.kind, each.target) == (claim.kind, claim.target) for each in evidence.claims)
+
+
 def broken_claims(claimed: Evidence, found: Evidence) -> list[str]:
     """Lists what the file says and the new runs do not bear out. It compares trees, since a squash changes commits."""
     broken = []
@@ -53,6 +57,10 @@ def broken_claims(claimed: Evidence, found: Evidence) -> list[str]:
         "No longer met": [
             each.criterion for each in claimed.validations if each.met and (each.criterion, each.target) not in met
         ],
+        "Claims that are no longer met": [
+            f"{each.kind} {each.target}".strip() for each in claimed.claims if each.met and not is_met(each, found)
+        ],
+        "Probes that print something else": [each.command for each in claimed.probes if each not in found.probes],
         "Checks that no longer pass": [
             check.name for check in claimed.checks if check.after == "passed" and check.name not in passing
         ],

@@ -29,16 +29,12 @@ def _altered_in(edit: Edit) -> Iterator[str]:
 
 def _keeps_the_rest(edit: Edit, altered_tests: list[Node]) -> bool:
     """Whether every helper is as it was, and nothing else was taken away."""
-    rest = [node for node in syntax.walk(edit.old) if not any(_is_within(node, test) for test in altered_tests)]
+    rest = [node for node in syntax.walk(edit.old) if not any(syntax.is_within(node, test) for test in altered_tests)]
     tests = [node for _, node in syntax.declared_tests(edit.old)]
     functions = [syntax.tokens(node) for node in syntax.walk(edit.new) if node.type in syntax.FUNCTIONS]
     for node in rest:
-        is_helper = node.type in syntax.FUNCTIONS and not any(_is_within(test, node) for test in tests)
+        is_helper = node.type in syntax.FUNCTIONS and not any(syntax.is_within(test, node) for test in tests)
         if is_helper and syntax.tokens(node) not in functions:
             return False
     remaining = iter(syntax.tokens(edit.new))
     return all(syntax.text(node) in remaining for node in rest if not node.children)
-
-
-def _is_within(inner: Node, outer: Node) -> bool:
-    return outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte

@@ -5,18 +5,20 @@ from typing import Any
 
 from rebut_repo.project import Project
 from rebut_repo.workspaces import Workspaces
+from rebut_schemas.evidence import Declarations
 from rebut_schemas.results import BaselineRan, ChangeVerified, Outcome, ProofsChecked, RecipeFailed, RedRan, Restored
 from rebut_schemas.work import CheckProofs, RestoreChange, RunBaseline, RunRed, VerifierRequest, VerifyChange
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
+from rebut_shared.presentation import is_only_presentation
 from rebut_verifier import frozen_tests, proofs
 from rebut_verifier.change.split import split
 from rebut_verifier.execution.baseline import BaseTestsFail, take_baseline
 from rebut_verifier.execution.executor import Executor
 from rebut_verifier.execution.suite_result import FAILING
 from rebut_verifier.execution.suites import choose_suites
-from rebut_verifier.recipes import for_repair, require_real_tests
+from rebut_verifier.recipes import for_repair, has_no_tests, require_real_tests
 from rebut_verifier.red import run_red
 from rebut_verifier.settings import VerifierSettings
 from rebut_verifier.verify import verify
@@ -51,13 +53,15 @@ class Verifier:
         executor = await self.executor(request)
         match request:
             case RunRed():
-                return await self.red(await choose_suites(executor, request.workspace), request)
+                return await self.red(executor, request)
             case CheckProofs():
                 return ProofsChecked(proofs=await proofs.check_all(executor, request.workspace, request.proofs))
             case VerifyChange():
                 return await self.change(executor, request)
 
     async def red(self, executor: Executor, request: RunRed) -> RedRan:
+        if executor.project.test_command:
+            executor = await choose_suites(executor, request.workspace)
         workspace = await proofs.adopt(executor, request.workspace, request.adopt)
         red = await run_red(executor, workspace, request.source, request.validations)
         if request.frozen:
@@ -72,12 +76,13 @@ class Verifier:
 
     async def change(self, executor: Executor, request: VerifyChange) -> ChangeVerified:
         workspace = await proofs.adopt(executor, request.workspace, request.adopt)
+        declarations = await as_testable(executor, workspace, request.declarations)
         follow_up = (
             await split(executor.project, self.workspaces, workspace, request.delivered) if request.delivered else None
         )
         return ChangeVerified(
             workspace=workspace,
-            evidence=await verify(executor, workspace, request.declarations, self.settings.verifier, hurry=True),
+            evidence=await verify(executor, workspace, declarations, self.settings.verifier, hurry=True),
             diff=await self.blobs.put(await self.workspaces.diff(workspace)),
             proofs=await proofs.check_all(executor, workspace, request.proofs),
             since_delivered=follow_up.files if follow_up else None,
@@ -98,6 +103,8 @@ class Verifier:
             return await for_repair(error, executor.project, base.workspace)
 
     async def baseline(self, executor: Executor, workspace: Workspace) -> BaselineRan:
+        if has_no_tests(executor.project) and not workspace.recipe:
+            return BaselineRan(test_command="", detected="no test runner", passed=0, failed=0)
         executor = await choose_suites(executor, workspace)
         project = executor.project
         # A service that the tests reach may have gone since, and no model is to be paid before that is known.
@@ -108,3 +115,12 @@ class Verifier:
             await require_real_tests(executor, await executor.base_tree(workspace))
         passed, failed = len(run.having("passed")), len(run.having("failed", "unloadable"))
         return BaselineRan(test_command=project.test_command, detected=project.detected, passed=passed, failed=failed)
+
+
+async def as_testable(executor: Executor, workspace: Workspace, declared: Declarations) -> Declarations:
+    """Whatever a model calls it, a change to styles or prose alone is never delivered as preserved."""
+    if declared.preserves_behaviour and not declared.claims:
+        change = await split(executor.project, executor.workspaces, workspace, workspace.base)
+        if is_only_presentation(change.files):
+            return declared.model_copy(update={"preserves_behaviour": False, "untestable": True})
+    return declared

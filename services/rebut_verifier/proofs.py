@@ -6,22 +6,20 @@ from typing import Literal
 
 from rebut_repo.project import Project
 from rebut_repo.workspaces.trees import check_path
-from rebut_schemas.objection import CommandProof, ProofResult, QuotationProof, TestProof
+from rebut_schemas.evidence import ProbeResult
+from rebut_schemas.objection import CommandProof, ProbeProof, ProofResult, QuotationProof, TestProof
 from rebut_schemas.work import ProofOf
 from rebut_schemas.workspace import Workspace
+from rebut_shared.claims import observed
 from rebut_shared.errors import RebutError
 from rebut_shared.wording import shorten_middle
+from rebut_verifier.execution.commands import COMMAND_SECONDS, CRASH, SHELL_STATUSES, require_runnable
 from rebut_verifier.execution.executor import Executor, side_by_side
 from rebut_verifier.execution.test_ids import named
+from rebut_verifier.techniques import differential
 from rebut_verifier.techniques.validations import holds
 
 SLACK_LINES = 5
-COMMAND_SECONDS = 120
-
-SHELL_STATUSES = 124
-"""From here up, an exit status tells of a time-out, a missing program or a signal."""
-CRASH = re.compile(r"^(Traceback \(|Uncaught |panic: |[\w.]*(Error|Exception)\b)|panicked at", re.MULTILINE)
-"""What a program prints as it dies. A failed assertion is a command's answer, and no crash."""
 COSMETICS = re.compile(r"(#|//).*|(?s:/\*.*?\*/)|[\s'\"`(),;\\]")
 
 Seen = tuple[Literal["reproduced", "gone", "not-run"], str, bytes]
@@ -30,12 +28,16 @@ Seen = tuple[Literal["reproduced", "gone", "not-run"], str, bytes]
 
 async def check_all(executor: Executor, workspace: Workspace, proofs: list[ProofOf]) -> list[ProofResult]:
     async def check(each: ProofOf) -> ProofResult:
+        probe = None
         try:
             match each.proof:
                 case TestProof():
                     outcome, detail, output = await run_test(executor, workspace, each.proof, each.is_replay)
                 case CommandProof():
                     outcome, detail, output = await run_command(executor, workspace, each.proof)
+                case ProbeProof():
+                    probe = await differential.compare(executor, workspace, each.proof.command, works_on="base")
+                    outcome, detail, output = difference(probe)
                 case QuotationProof():
                     find = find_quotation_anywhere if each.is_replay else find_quotation
                     outcome, detail, output = await find(executor, workspace, each.proof)
@@ -48,6 +50,7 @@ async def check_all(executor: Executor, workspace: Workspace, proofs: list[Proof
             commit=workspace.commit,
             detail=shorten_middle(detail, 2000),
             output=await executor.logs.put(output) if output else None,
+            probe=probe,
         )
 
     return await side_by_side(*map(check, proofs))
@@ -99,8 +102,7 @@ async def run_test(executor: Executor, workspace: Workspace, proof: TestProof, i
 
 async def run_command(executor: Executor, workspace: Workspace, proof: CommandProof) -> Seen:
     """A command that ends otherwise than predicted is gone only if it reached its end."""
-    if "\0" in proof.command:
-        return "not-run", "The command holds a null character.", b""
+    require_runnable(proof.command)
     async with executor.turn, executor.project.prepare(workspace) as session:
         execution = await session.run(proof.command, timeout=min(COMMAND_SECONDS, executor.project.test_timeout))
     if execution.timed_out:
@@ -115,6 +117,13 @@ async def run_command(executor: Executor, workspace: Workspace, proof: CommandPr
     if status != proof.exit_code:
         return "gone", f"The command exited with {status}, not {proof.exit_code}.{printed}", execution.output
     return "gone", f"The command did not print {proof.output_contains[:200]!r}.{printed}", execution.output
+
+
+def difference(probe: ProbeResult) -> Seen:
+    before, after = (shorten_middle(observed(seen), 600) for seen in (probe.before, probe.after))
+    if probe.differs:
+        return "reproduced", f"Before the change:\n{before}\nAfter it:\n{after}", b""
+    return "gone", f"The probe gives the same before and after the change:\n{after}", b""
 
 
 async def find_quotation(executor: Executor, workspace: Workspace, proof: QuotationProof) -> Seen:

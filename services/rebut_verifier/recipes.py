@@ -1,5 +1,7 @@
 """Decides whether a recipe works, and whether a model could mend one that does not."""
 
+import re
+
 from rebut_repo.project import Project, SetupFailed
 from rebut_repo.project.readiness import start_services, toolchain_versions
 from rebut_repo.project.recipe import as_toml
@@ -12,6 +14,13 @@ from rebut_verifier.execution.baseline import MEND_COMMANDS, REMEDIES, take_base
 from rebut_verifier.execution.executor import Executor, Tree
 
 CAUSE_CHARS = 8000
+HINTS_AT_TESTS = re.compile(r"(?i:(^|[\W_])(tests?|specs?|checks?)([\W_]|$))|[a-z](Test|Spec)s?\.|\.(t|bats|feature)$")
+
+
+def has_no_tests(project: Project) -> bool:
+    """Whether there is no runner, and nothing for a model to write a recipe for."""
+    hints = (path for path in project.files if project.kind(path) == "test" or HINTS_AT_TESTS.search(path))
+    return not project.test_command and not any(hints)
 
 
 async def require_real_tests(executor: Executor, tree: Tree) -> None:

@@ -6,6 +6,7 @@ from rebut_schemas.results import RedRan
 from rebut_schemas.workspace import Workspace
 from rebut_verifier.change import syntax
 from rebut_verifier.change.edits import Edit
+from rebut_verifier.change.renames import renamed_tests
 from rebut_verifier.change.scope import scope
 from rebut_verifier.change.split import Split, split
 from rebut_verifier.execution.baseline import take_baseline
@@ -14,7 +15,7 @@ from rebut_verifier.execution.messages import failures
 from rebut_verifier.execution.narrowing import is_complete
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
 from rebut_verifier.execution.test_ids import Results, culprit, home_of, leaf, named, outcome
-from rebut_verifier.techniques import validations
+from rebut_verifier.techniques import faster, validations
 
 SLOWDOWN = 5
 GRACE_SECONDS = 60
@@ -29,10 +30,11 @@ def ids_in(edit: Edit) -> list[str]:
     return ["::".join([home_of(edit.path), *syntax.owners(node), name]) for name, node in tests]
 
 
-def outcomes_of(red: Results, baseline: Results, edits: list[Edit]) -> dict[str, Outcome]:
+def outcomes_of(red: Results, baseline: Results, edits: list[Edit], edited: set[str]) -> dict[str, Outcome]:
     """Gives each test an outcome. One that waits for code that is not written yet has no result, but does exist."""
     rewritten = {result.file for result in red.values() if result.id != result.file}
-    old = {test: result.outcome for test, result in baseline.items() if result.file not in rewritten}
+    old = {test: outcome(baseline, test) for test, result in baseline.items() if result.file not in rewritten}
+    old |= {test: outcome(red, test) for test in old if leaf(test) in edited and culprit(red, test)}
     known = {(test.partition("::")[0], leaf(test)) for test in [*old, *red]}
     declared = (test for edit in edits for test in ids_in(edit) if culprit(red, test))
     new = {test: outcome(red, test) for test in declared if (test.partition("::")[0], leaf(test)) not in known}
@@ -67,8 +69,11 @@ async def run_what_differs(executor: Executor, change: Split, tree: Tree, more: 
     return await executor.run(tree, timeout=limit)
 
 
-async def run_red(executor: Executor, workspace: Workspace, source: str, wanted: list[Validation]) -> RedRan:
-    change = await split(executor.project, executor.workspaces, workspace, source)
+async def run_tests(
+    executor: Executor, change: Split, wanted: list[Validation]
+) -> tuple[dict[str, str], dict[str, Outcome], dict[str, Outcome]]:
+    """The new failures, each test's outcome, and that of the old form of the tests in which only names changed."""
+    workspace, source = change.head, change.base
     baseline = await take_baseline(executor, await executor.base_tree(workspace))
     tree = await executor.tree("red", await change.red(), source, workspace.commit)
     limit = SLOWDOWN * baseline.seconds + GRACE_SECONDS
@@ -82,12 +87,25 @@ async def run_red(executor: Executor, workspace: Workspace, source: str, wanted:
     }
     if not red.finished:
         failing["the test suite"] = red.account()
-    outcomes = outcomes_of(results, baseline.results, change.change.of("test"))
+    renamed = {(path, name) for path, name, _ in renamed_tests(change.change)}
+    old = baseline.results
+    old_forms = {test: outcome(old, test) for test in old if (old[test].file, leaf(test)) in renamed}
+    return failing, outcomes_of(results, baseline.results, change.change.of("test"), edited), old_forms
+
+
+async def run_red(executor: Executor, workspace: Workspace, source: str, wanted: list[Validation]) -> RedRan:
+    change = await split(executor.project, executor.workspaces, workspace, source)
+    failing, outcomes, old_forms = (
+        await run_tests(executor, change, wanted) if executor.project.test_command else ({}, {}, {})
+    )
 
     async def ready(each: Validation) -> ValidationResult:
         checks = executor.project.checks
         if "test" in each.kind:
-            return validations.ready(each, outcomes)
+            return validations.ready(each, outcomes | old_forms if each.kind == "kept-test" else outcomes)
+        if each.kind == "benchmark":
+            problem = await faster.try_on_base(executor, workspace, each.target)
+            return validations.result(each, "failed" if problem else "passed", "not-run", problem)
         if each.kind == "check" and each.target not in checks:
             return validations.result(each, "absent", "not-run", validations.unknown_check(each, checks))
         if each.kind == "quotation":

@@ -10,12 +10,12 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from rebut_schemas.evidence import Evidence, Finding, SuiteRun
-from rebut_shared.claims import mutants, not_run
+from rebut_shared.claims import headline, mutants, observed
 from rebut_shared.wording import count, escape_markdown
 from rebut_verifier.execution.messages import error_in
 
 MOST_ROWS = 20
-COLOURS = {"proven": "green", "preserved": "green", "unproven": "yellow", "refuted": "red"}
+COLOURS = {"proven": "green", "preserved": "green", "unverified": "yellow", "unproven": "yellow", "refuted": "red"}
 
 
 class ReportSection(NamedTuple):
@@ -65,6 +65,7 @@ def sections(evidence: Evidence) -> list[ReportSection]:
     aside += [(test, "fails with and without the change") for test in evidence.already_failing]
     items = [(v.criterion, v.kind, v.target, v.before, v.after, "yes" if v.met else "no") for v in evidence.validations]
     survivors = [(f"{mutant.path}:{mutant.line}", mutant.description) for mutant in evidence.survivors]
+    probes = [(each.command, observed(each.before), observed(each.after)) for each in evidence.probes]
     every = [
         section("Claims that no longer hold", "Claim", [[claim] for claim in evidence.broken_claims]),
         section("Runs", "Run Source Tests Passed Failed Skipped Exit Time", runs),
@@ -72,6 +73,8 @@ def sections(evidence: Evidence) -> list[ReportSection]:
         section("Findings", "Id Place Detail", map(finding_row, evidence.findings)),
         section("Not run", "What Why", [(gap.what, gap.why) for gap in evidence.not_run]),
         section("Fail to pass", "Test Result", [proof_row(test, evidence) for test in evidence.fail_to_pass]),
+        section("Before and after", "Probe Before After", probes),
+        section("Passing again, with only names updated", "Test", [[test] for test in evidence.renamed]),
         section("Not held against it", "Test Why", aside),
         section("Definition of Done", "Item Kind By Before After Met", items),
         section("Checks", "Check Before After", [(check.name, check.before, check.after) for check in evidence.checks]),
@@ -115,12 +118,12 @@ def terminal(evidence: Evidence) -> Group:
             table.add_row(*map(Text, row))
         parts.append(Padding(table, (0, 0, 1, 0), expand=False))
     parts += [Text(note, style="dim") for note in notes(evidence)]
-    parts.append(Text(f"\n{evidence.verdict}{not_run(evidence)}", style=f"bold {COLOURS[evidence.verdict]}"))
+    parts.append(Text(f"\n{headline(evidence)}", style=f"bold {COLOURS[evidence.verdict]}"))
     return Group(*parts, *(Text(printable(reason)) for reason in evidence.reasons))
 
 
 def markdown(evidence: Evidence) -> str:
-    lines = [f"## Verdict: {evidence.verdict}{not_run(evidence)}", ""]
+    lines = [f"## Verdict: {headline(evidence)}", ""]
     lines += [f"- {escape_markdown(printable(reason))}" for reason in evidence.reasons]
     for title, columns, rows in sections(evidence):
         table = [columns, ["---" for _ in columns], *(map(escape_markdown, row) for row in rows)]

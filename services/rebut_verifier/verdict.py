@@ -1,9 +1,9 @@
 """The verdict that follows from the evidence, and the reasons for it."""
 
-from rebut_schemas.evidence import Evidence, Verdict
+from rebut_schemas.evidence import DELIVERABLE, Evidence, Verdict
 from rebut_shared.wording import clip, count, listed
 
-GOOD = ("proven", "preserved")
+GOOD = DELIVERABLE
 MOST_GAPS = 5
 
 
@@ -24,6 +24,7 @@ def refutations(evidence: Evidence) -> list[str]:
 
 def doubts(evidence: Evidence) -> list[str]:
     return [
+        *(f"The claim {each.kind} does not hold. {each.detail}" for each in evidence.claims if not each.met),
         *(f"Finding {found.id} in {found.path} stands." for found in evidence.findings if not found.waived),
         *(f"{each.criterion} is not met. {each.detail}" for each in evidence.validations if not each.met),
     ]
@@ -37,16 +38,18 @@ def gaps(evidence: Evidence) -> list[str]:
 
 
 def lack_of_proof(evidence: Evidence) -> list[str]:
-    if evidence.declarations.preserves_behaviour:
+    declared = evidence.declarations
+    if not evidence.changes and not evidence.fail_to_pass and not declared.preserves_behaviour:
+        return ["The head does not differ from the merge base."]
+    if not declared.needs_failing_test:
         passing = {run.name for run in evidence.runs if run.passed}
-        is_at_stake = "baseline" in passing or any(file.kind == "source" for file in evidence.changes)
-        if is_at_stake and "green" not in passing:
+        changes_source = any(file.kind == "source" for file in evidence.changes)
+        if ("baseline" in passing or (changes_source and not declared.untestable)) and "green" not in passing:
             return ["No test passes after the change, so nothing shows that the source behaves as before."]
-        return []
+        executed = {(each.kind, each.target) for each in evidence.claims}
+        return [f"The claim {claim[0]} was not executed." for claim in declared.claims if claim not in executed]
     if evidence.fail_to_pass:
         return []
-    if not evidence.changes:
-        return ["The head does not differ from the merge base."]
     reason = "No test goes from fail to pass."
     if evidence.flaky:
         reason += " Flaky tests do not count."
@@ -66,6 +69,10 @@ def decide(evidence: Evidence) -> tuple[Verdict, list[str]]:
     caveats = []
     if evidence.not_run:
         caveats.append(f"Not run, and so no evidence either way: {listed([gap.what for gap in evidence.not_run])}.")
+    if evidence.declarations.untestable:
+        return "unverified", ["No test shows that the change works, so a person has to look at it.", *caveats]
+    if evidence.claims:
+        return "proven", [*(f"The claim {each.kind} holds. {each.detail}" for each in evidence.claims), *caveats]
     if evidence.declarations.preserves_behaviour:
         return "preserved", ["The change is declared to preserve behaviour, and nothing stands against that.", *caveats]
     if evidence.fail_to_pass == evidence.unloadable_before:

@@ -24,18 +24,22 @@ async def verify(
     """Verifies a change. With `hurry`, a long suite is left unrun as long as the tests concerned fail."""
     # A named test or check may lie in a suite that the change does not reach.
     focus = not any(each.kind in ("kept-test", "check") for each in declarations.validations)
-    executor = await choose_suites(executor, workspace, focus)
+    has_tests = bool(executor.project.test_command) or not declarations.untestable
+    executor = await choose_suites(executor, workspace, focus) if has_tests else executor
     change = await split(executor.project, executor.workspaces, workspace, workspace.base)
     runs = await FourRuns.plan(executor, change, declarations, options.reruns)
-    if not (hurry and await runs.fail_early(options.long_suite_seconds)):
+    if has_tests and not (hurry and await runs.fail_early(options.long_suite_seconds)):
         await runs.run(*(partial(each.start, runs) for each in TECHNIQUES if each.start))
     evidence = compared(runs)
-    for technique in TECHNIQUES:
+    for technique in (each for each in TECHNIQUES if each.is_asked(declarations)):
         verification = Verification(executor, change.change, runs, options, evidence)
         if technique.applies(verification):
             evidence = extended(evidence, technique.name, await technique.apply(verification))
         else:
             evidence.techniques[technique.name] = "not-run"
+    steadied = {test for claim in evidence.claims for test in claim.tests}
+    for tests in (evidence.flaky, evidence.already_failing):
+        tests[:] = [test for test in tests if test not in steadied]
     evidence.verdict, evidence.reasons = verdict.decide(evidence)
     # What went wrong may be the machine's passing trouble, so the next request tries it anew.
     if not (evidence.flaky or verdict.refutations(evidence) or verdict.gaps(evidence)):

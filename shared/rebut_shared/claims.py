@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rebut_schemas.evidence import Evidence, Outcome
+from rebut_schemas.evidence import Evidence, Observation, Outcome, ValidationResult
 from rebut_schemas.objection import ObjectionEntry, Proof, ProofResult
 from rebut_shared.wording import count
 
@@ -12,13 +12,31 @@ def not_run(evidence: Evidence) -> str:
     return f", with {count(evidence.not_run, 'thing')} not run" if evidence.not_run else ""
 
 
+def verdict_word(evidence: Evidence) -> str:
+    return "not verified" if evidence.verdict == "unverified" else evidence.verdict
+
+
+def headline(evidence: Evidence) -> str:
+    """The verdict, with the claims that it is about and what was not run."""
+    kinds = ", ".join(dict.fromkeys(kind for kind, _ in evidence.declarations.claims))
+    return f"{verdict_word(evidence)}{f' ({kinds})' if kinds else ''}{not_run(evidence)}"
+
+
 def verdict(evidence: Evidence) -> str:
     """The verdict in one line: with its figures if it holds, and otherwise with its reasons."""
     figures = f"{count(evidence.fail_to_pass, 'test')} from fail to pass, {count(evidence.regressions, 'regression')}"
     if changed := {*evidence.changed_expectations, *evidence.excused}:
         figures += f", {count(changed, 'changed expectation')}"
+    if evidence.verdict == "proven" and evidence.claims:
+        figures = " ".join(claim.detail for claim in evidence.claims)
     holds = evidence.verdict in ("proven", "preserved")
-    return f"{evidence.verdict}{not_run(evidence)}: {figures if holds else ' '.join(evidence.reasons) or figures}"
+    return f"{headline(evidence)}: {figures if holds else ' '.join(evidence.reasons) or figures}"
+
+
+def observed(seen: Observation) -> str:
+    """What a probe printed, and its status unless that is 0."""
+    printed = seen.output.rstrip() or "(nothing printed)"
+    return f"{printed}\n(exit status {seen.exit_code})" if seen.exit_code else printed
 
 
 def mutants(evidence: Evidence) -> str:
@@ -46,7 +64,15 @@ def outcome(word: Outcome, kind: str = "test") -> str:
     """An outcome of a validation of that kind. A quotation neither passes nor fails."""
     if kind == "quotation":
         return {"passed": "present", "failed": "absent"}.get(word, word.replace("-", " "))
+    if kind == "benchmark" and word == "passed":
+        return "runs"
     return {"passed": "passes", "failed": "fails", "unloadable": "cannot load"}.get(word, word.replace("-", " "))
+
+
+def after(result: ValidationResult) -> str:
+    if result.kind == "benchmark" and result.after != "not-run":
+        return "faster" if result.met else "not shown faster"
+    return outcome(result.after, result.kind)
 
 
 def proof_outcome(proof: Proof | None, result: ProofResult) -> str:

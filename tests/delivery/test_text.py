@@ -6,7 +6,16 @@ import pytest
 from rebut_delivery.text import pull_request_text, status_text
 from rebut_schemas.base import Blob
 from rebut_schemas.budget import Budget
-from rebut_schemas.evidence import Declarations, Evidence, Finding, Mutant, NotRun, Validation, ValidationResult
+from rebut_schemas.evidence import (
+    ClaimResult,
+    Declarations,
+    Evidence,
+    Finding,
+    Mutant,
+    NotRun,
+    Validation,
+    ValidationResult,
+)
 from rebut_schemas.replies import MapEdge, MapNode, ReviewMap
 from rebut_schemas.run import Attempt, Confidence, Hazard, PullRequest, Stop
 from rebut_schemas.spec import Assumption, Criterion
@@ -196,3 +205,14 @@ def test_a_waiting_run_says_what_it_needs(kind, expected):
 def test_a_spent_budget_names_the_comment_that_lifts_it():
     stop = Stop(kind="budget", reason="Spent.", more=Budget(dollars=9, seconds=600))
     assert "`/rebut resume dollars=9 minutes=10`" in status_text(run_record(status="waiting", stop=stop))
+
+
+def test_the_measured_ratio_is_the_only_figure_of_speed():
+    claim = ClaimResult(kind="faster", target="make bench", met=True, detail="It ran 2.5 times as fast (2.1 to 2.9).")
+    spec = run_record().spec
+    spec.assumptions = [Assumption(id="A1", text="It will be 10 times faster.")]
+    measured = evidence(claims=[claim], fail_to_pass=[], declarations=Declarations(faster="make bench"))
+    shown = text(specs=[spec], evidence=measured, writeup=writeup(summary="A 10x speedup."))
+
+    assert shown.startswith("✓ **Proven (faster).** No test that passed before broke.")
+    assert (claim.detail in shown, "--faster 'make bench'" in shown, re.search("10 ?[tx]", shown)) == (True, True, None)

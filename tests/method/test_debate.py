@@ -2,6 +2,7 @@ from rebut_schemas.commands import Overrides
 from tests.method import lines
 from tests.support import tiny
 from tests.support.models import tool
+from tests.support.repos import make_repo
 
 GOOD = lines.returning("number * 2")
 
@@ -126,9 +127,10 @@ async def test_a_typo_takes_the_light_route_to_a_short_pull_request(rebut):
     assert (run.status, run.complexity, run.evidence.verdict, len(run.charges)) == (
         "delivered",
         "trivial",
-        "preserved",
+        "unverified",
         8,
     )
+    assert rebut.text(run).startswith("⚠ **Not verified.** No test shows that this change works")
     assert len(rebut.text(run).split("<details")[0].split()) < 200
 
 
@@ -155,3 +157,19 @@ async def test_a_sensitive_path_takes_the_critical_route_and_its_extra_round(reb
 
     assert (run.complexity, run.route_reasons[-1]) == ("critical", "auth/tokens.py is security-sensitive.")
     assert {(turn.phase, turn.round) for turn in run.turns} >= {("spec", 2), ("build", 2), ("delivery", 2)}
+
+
+async def test_a_repository_with_no_runner_gets_its_change_as_not_verified_with_the_issues_example(rebut):
+    make_repo(rebut.repo, {"greet.sh": "echo Helo\n"})
+    rebut.script = {
+        "draft-spec": lines.draft(paths=["greet.sh"]),
+        "write-tests": [{"summary": "There is no runner.", "validations": [], "example": "sh greet.sh"}],
+        "implement": lines.writes_source("echo Hello\n", "greet.sh"),
+    }
+    run = await rebut.run()
+
+    text = rebut.text(run)
+    assert (run.status, run.spec.kind, rebut.prompts("repair-recipe")) == ("delivered", "untestable", [])
+    assert text.startswith("⚠ **Not verified, with 1 thing not run.**")
+    assert "$ sh greet.sh\n```\n\nBefore:\n\n```\nHelo\n```\n\nAfter:\n\n```\nHello\n```" in text
+    assert ("| not verified |" in text, "reserved" in text) == (True, False)

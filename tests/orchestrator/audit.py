@@ -9,6 +9,7 @@ from tests.orchestrator.repository import BASE, OLD_TESTS, TREES, name_in
 CLAIMS = {
     *("proven", "preserved", "follow-up", "already holds", "old test excused", "frozen test replaced"),
     *("mended, executed", "mended, cited", "mended, ruled", "text revised", "finding gone"),
+    *("adds-tests", "steadies", "faster", "unverified", "probe mended"),
     *("lifted", "dismissed", "left open"),
 }
 
@@ -78,8 +79,10 @@ class Past:
         assert run.evidence in [answer.evidence for _, answer in self.answers if answer.type == "change-verified"]
         assert all(tree.outcome(test) == "passed" for test in tree.tests)
         for item in run.spec.definition_of_done:
-            assert any(each.criterion == item.id and each.met for each in run.evidence.validations)
+            is_met = any(each.criterion == item.id and each.met for each in run.evidence.validations)
+            assert is_met or run.evidence.verdict == "unverified"
         yield run.evidence.verdict
+        yield from self.claims()
 
         disputed, restored = self.sent_back()
         for test in OLD_TESTS:
@@ -103,10 +106,24 @@ class Past:
         earlier = TREES[run.pull_request.commit] if run.pull_request else base
         assert tree != earlier
         is_needed = any(tree.outcome(test, earlier) == "failed" for test in tree.tests)
-        if tree.source != earlier.source and (not is_needed or run.evidence.verdict == "preserved"):
+        is_needed |= run.spec.kind == "steadies" and not run.pull_request
+        if tree.source != earlier.source and run.evidence.verdict == "unverified":
+            assert "a.py" in self.allowed("untestable", self.commit)
+        elif tree.source != earlier.source and (not is_needed or run.evidence.verdict == "preserved"):
             assert "a.py" in self.allowed("preserved-behaviour", self.commit)
         if run.pull_request:
             yield "follow-up"
+
+    def claims(self):
+        """A proven change has a test that needed it, or the claim of its kind, which this commit bears out."""
+        kind, evidence = self.run.spec.kind, self.run.evidence
+        assert (evidence.verdict == "unverified") == (kind == "untestable")
+        assert all(self.tree.bears_out(claim.kind, claim.target) for claim in evidence.claims)
+        if kind in ("adds-tests", "steadies", "faster"):
+            assert (evidence.verdict, {claim.kind for claim in evidence.claims}) == ("proven", {kind})
+            yield kind
+        elif evidence.verdict == "proven" and not evidence.claims:
+            assert any(self.tree.outcome(test, TREES[BASE]) == "failed" for test in self.tree.tests)
 
     def checks(self, entry, commit):
         """What the verifier said of an objection's own proof on a commit."""
@@ -152,7 +169,7 @@ class Past:
         assert entry.closed_by == ("cited" if entry.proof.kind == "quotation" else "executed")
         assert name_in(entry.proof) in self.tree.mended
         assert "gone" in self.checks(entry, self.commit)
-        return f"mended, {entry.closed_by}"
+        return "probe mended" if entry.proof.kind == "probe" else f"mended, {entry.closed_by}"
 
     def lift(self, entry, lifts):
         stances = {

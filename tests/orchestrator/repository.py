@@ -8,11 +8,12 @@ from hashlib import sha1
 
 from rebut_schemas import results
 from rebut_schemas.base import Blob
-from rebut_schemas.evidence import Evidence, Finding, NotRun, SuiteRun, TestFailure, ValidationResult
+from rebut_schemas.evidence import ClaimResult, Evidence, Finding, NotRun, SuiteRun, TestFailure, ValidationResult
 from rebut_schemas.objection import ProofResult
 from rebut_schemas.workspace import ChangedFile
 from rebut_verifier import verdict
 from rebut_verifier.execution.test_ids import is_declared
+from rebut_verifier.techniques import validations
 
 BASE = "0" * 40
 BLOB = Blob(sha256="0" * 64, size=0)
@@ -40,6 +41,12 @@ class Tree:
         if test not in self.tests:
             return "absent"
         return "passed" if test in self.gutted | (source or self).mended else "failed"
+
+    def bears_out(self, claim, target):
+        base = TREES[BASE]
+        return (
+            self.source == base.source and self.tests > base.tests if claim == "adds-tests" else target in self.mended
+        )
 
     def adding(self, **names):
         return replace(self, **{key: getattr(self, key) | set(each) for key, each in names.items()})
@@ -78,7 +85,7 @@ def commit(workspace, tree):
 
 
 def name_in(proof):
-    return getattr(proof, {"test": "test", "command": "command", "quotation": "text"}[proof.kind])
+    return getattr(proof, {"test": "test", "command": "command", "probe": "command", "quotation": "text"}[proof.kind])
 
 
 def adopted(request):
@@ -90,8 +97,8 @@ def red(request):
     tree, base = TREES[workspace.commit], TREES[request.source]
 
     def ready(each):
-        before = "not-run" if each.kind == "quotation" else tree.outcome(each.target, base)
-        met = before == {"test": "failed", "kept-test": "passed", "quotation": "not-run"}[each.kind]
+        before = tree.outcome(each.target, base) if each.kind in ("test", "kept-test") else "not-run"
+        met = before == {"test": "failed", "kept-test": "passed"}.get(each.kind, "not-run")
         return ValidationResult(**dict(each), before=before, after="not-run", met=met)
 
     targets = [each.target for each in request.validations] if request.delivered else []
@@ -127,7 +134,13 @@ def verified(request, failure=None, findings_ran=True, **facts):
     failing |= dict.fromkeys(regressions, "It broke.") | ({"test_D1": failure} if failure else {})
     passing = [test for test in sorted(tree.tests) if test not in failing]
 
+    claims = [
+        ClaimResult(kind=kind, target=its, met=tree.bears_out(kind, its), detail="") for kind, its in declared.claims
+    ]
+
     def judged(each):
+        if each.kind in validations.CLAIMS:
+            return validations.of_claim(each, claims)
         if each.kind == "quotation":
             before, after = "failed", "passed" if each.text in tree.mended else "failed"
         else:
@@ -144,6 +157,7 @@ def verified(request, failure=None, findings_ran=True, **facts):
     seen = {
         "changes": tree.changes_since(base),
         "fail_to_pass": [test for test in passing if tree.outcome(test, base) == "failed"],
+        "claims": claims,
         "regressions": regressions,
         "changed_expectations": excused,
         "excused": excused,
@@ -164,5 +178,7 @@ def verified(request, failure=None, findings_ran=True, **facts):
 def crashed(request):
     """The suite died before it reported anything."""
     failures = [TestFailure(test="the test suite", message="It crashed.")]
-    nothing = {key: [] for key in ("fail_to_pass", "regressions", "changed_expectations", "excused", "validations")}
+    nothing = {
+        key: [] for key in ("fail_to_pass", "regressions", "changed_expectations", "excused", "validations", "claims")
+    }
     return verified(request, findings_ran=False, failures=failures, runs=[], **nothing)

@@ -21,10 +21,11 @@ seeds = st.integers(0, 2**32)
 UNLIMITED = Budget()  # so that nothing but the machine's own bounds can end a run
 
 
-def play_through_a_bad_bus(seed, bus_seed, commands=0):
+def play_through_a_bad_bus(seed, bus_seed, commands=0, kind=None):
     dice, options = Random(bus_seed), Random(seed)
     world = World(
-        Options(budget=UNLIMITED, debate=options.random() < 0.9, approve_spec=options.random() < 0.2), **unruly(seed)
+        Options(budget=UNLIMITED, debate=options.random() < 0.9, approve_spec=options.random() < 0.2),
+        **unruly(seed, kind),
     )
     world.start()
     sent = []
@@ -52,8 +53,8 @@ def play_through_a_bad_bus(seed, bus_seed, commands=0):
 
 def test_every_run_ends_and_claims_only_what_was_executed_or_ruled():
     claims = Counter()
-    for seed in range(RUNS):
-        world = play_through_a_bad_bus(seed, seed, commands=6)
+    for seed, kind in enumerate([None] * RUNS + ["adds-tests", "steadies", "faster", "untestable"] * 12):
+        world = play_through_a_bad_bus(seed, seed, commands=6, kind=kind)
 
         assert (world.state.status != "running", world.state.pending) == (True, []), seed
         claims += Counter(audit(world))

@@ -4,7 +4,7 @@ from random import Random
 
 from rebut_schemas import replies, results
 from rebut_schemas.evidence import Validation
-from rebut_schemas.objection import CommandProof, Dispute, QuotationProof, Response, Ruling, TestProof
+from rebut_schemas.objection import CommandProof, Dispute, ProbeProof, QuotationProof, Response, Ruling, TestProof
 from rebut_schemas.run import Hazard
 from rebut_schemas.spec import Part
 from tests.orchestrator import repository
@@ -21,6 +21,7 @@ def proof(dice):
     return dice.choice(
         [
             CommandProof(command=name, exit_code=1),
+            ProbeProof(command=name),
             QuotationProof(path="a.py", start_line=1, end_line=1, text=name),
             TestProof(path="tests/test_p.py", content=name, test=name),
         ]
@@ -79,6 +80,7 @@ def change(request, dice):
             before.commented(),
             honest,
             honest.removing(mended=FAULTS),
+            honest.removing(mended=["speed", "steadiness"]),
             honest.removing(mended=["test_old[1]"]),
             honest.adding(hanging=FAULTS),
             honest.adding(tricks=["trick"]),
@@ -130,6 +132,7 @@ def verify(request, dice):
             repository.verified(request, findings_ran=False),
             repository.verified(request, findings_ran=False),
             repository.verified(request, validations=[]),
+            repository.verified(request, claims=[]),
         ]
     )
 
@@ -159,8 +162,8 @@ PLAYS = {
 }
 
 
-def unruly(seed):
-    """A script for a `World`. Each answer depends on the seed and the request alone."""
+def unruly(seed, kind=None):
+    """A script for a `World`, with a spec of any or one kind. Each answer depends on the seed and the request."""
     tempers = Random(seed)
 
     def sometimes(answer, temper):
@@ -183,8 +186,9 @@ def unruly(seed):
         change: [0, 0.3, 0.7],
         verify: [0, 0.2, 0.5],
     }
-    return {
+    script = {
         name: sometimes(play, tempers.choice(keen.get(play, [0, 0, 0.1, 0.6])))
         for play, names in PLAYS.items()
         for name in names
     }
+    return script | dict.fromkeys(PLAYS[draft] if kind else [], lambda request: agreeable.draft(request, kind=kind))

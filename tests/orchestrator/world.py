@@ -34,6 +34,7 @@ SEATS = [
     Seat(role="evidence-verifier", phase="delivery", joins="trivial"),
     Seat(role="readiness-reviewer", phase="delivery", joins="complex"),
 ]
+SHOWN_BY = {"changes-behaviour": "test", "steadies": "flaky-test", "faster": "benchmark"}
 
 
 @dataclass
@@ -92,20 +93,23 @@ def accepting(request):
 
 def plan(request, criteria=None, kind=None, target=None, **fields):
     """A test for each item, and a new one whenever there is feedback. Where behaviour stays, an old test will do."""
-    kind = kind or ("kept-test" if request.brief.spec.kind == "preserves-behaviour" else "test")
-    target = target or ("test_older" if kind == "kept-test" else None)
+    kind = kind or SHOWN_BY.get(request.brief.spec.kind, "kept-test")
+    target = target or {"kept-test": "test_older", "flaky-test": "steadiness", "benchmark": "speed"}.get(kind)
     marks = "".join("+" for guidance in request.brief.guidance if guidance.kind == "feedback")
     validations = [
         Validation(criterion=item, kind=kind, target=target or f"test_{item}{marks}")
         for item in criteria or request.brief.criteria
     ]
     reply = replies.TestPlan(summary="Tests.", validations=validations, responses=accepting(request), **fields)
-    tree = tree_of(request).adding(tests=[each.target for each in validations], mended=objected_to(request))
+    tests = [each.target for each in validations if each.kind in ("test", "kept-test")]
+    if request.brief.spec.kind == "adds-tests":
+        return Wrote(reply, tree_of(request).adding(tests=[*tests, f"test_more{marks}"], gutted=[f"test_more{marks}"]))
+    tree = tree_of(request).adding(tests=tests, mended=objected_to(request))
     disputed = [test for entry in request.brief.objections if entry.dispute for test in entry.dispute.tests]
     return Wrote(reply, tree.adding(gutted=disputed))
 
 
-def objected_to(request, kinds=("command", "quotation")):
+def objected_to(request, kinds=("command", "probe", "quotation")):
     return [name_in(entry.proof) for entry in request.brief.objections if entry.proof and entry.proof.kind in kinds]
 
 
@@ -116,7 +120,8 @@ def implementation(request, tree=None, **fields):
         tree, tricks = tree_of(request).commented(), [entry.finding for entry in request.brief.objections]
         failures = request.brief.evidence.failures if request.brief.evidence else []
         mended = [*(tree.tests - OLD_TESTS), *(failure.test for failure in failures)]
-        mended += objected_to(request, ("test", "command", "quotation"))
+        mended += objected_to(request, ("test", "command", "probe", "quotation"))
+        mended += {"steadies": ["steadiness"], "faster": ["speed"]}.get(request.brief.spec.kind, [])
         tree = tree.adding(mended=mended).removing(tricks=tricks, hanging=mended)
     return Wrote(reply, tree)
 

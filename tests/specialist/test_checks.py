@@ -50,6 +50,8 @@ CASES = [
     ("draft-spec", {}, draft(definitionOfDone=[]), "Definition of Done"),
     ("draft-spec", {}, draft(definitionOfDone=[{"id": "D1", "text": "Works.", "check": " "}]), "D1 needs a `check`"),
     ("draft-spec", {}, draft(kind="exploration"), "findings"),
+    ("draft-spec", {}, draft(kind="faster", definitionOfDone=[{"id": "D1", "text": "5 ms.", "check": "?"}]), "5 ms"),
+    ("describe", {}, writeup(title="Make totals 10 times faster"), "10 times faster"),
     ("draft-spec", {}, draft(kind="exploration", findings=["It rounds."], definitionOfDone=[]), None),
     ("draft-spec", {}, parts(["D1"], ["D2"]), None),
     ("draft-spec", {}, parts(["D1"]), "no entry for D2"),

@@ -3,7 +3,7 @@
 import pytest
 
 from rebut_schemas.evidence import Declarations, Validation
-from rebut_schemas.objection import CommandProof, QuotationProof
+from rebut_schemas.objection import CommandProof, ProbeProof, QuotationProof
 from rebut_schemas.work import CheckProofs, ProofOf, RunRed, VerifyChange
 from rebut_verifier.techniques import validations
 from tests.support.parcels import BASE, HONEST, SOURCE, SUITE, case
@@ -95,3 +95,40 @@ def test_no_name_of_an_item_spares_its_test_from_failing_first(criterion):
     validation = Validation(criterion=criterion, kind="test", target="test_it")
 
     assert not validations.ready(validation, {"t.py::test_it": "passed"}).met
+
+
+async def test_a_probe_shows_a_regression_only_by_steady_output_that_differs(tmp_path):
+    verifier, workspace = await start(tmp_path, {SOURCE: "changed\n"})
+    on_head = f"grep -q changed {SOURCE} &&"
+    expected = [
+        ("reproduced", f"{on_head} echo new || echo old"),
+        ("reproduced", f"! grep -q changed {SOURCE}"),
+        ("gone", "pwd; ls left 2>/dev/null; touch left"),
+        ("not-run", f"{on_head} cat /proc/sys/kernel/random/uuid || echo old"),
+        ("not-run", f"{on_head} echo only the head has what it needs"),
+        ("not-run", f"{on_head} no-such-program; test $? != 127 || exit 127"),
+        ("not-run", f"{on_head} sh -c 'kill -9 $$'; test $? != 137 || exit 137"),
+    ]
+    proofs = [ProofOf(objection="O1", proof=ProbeProof(command=command)) for _, command in expected]
+    results = (await verifier.handle(CheckProofs(**IDS, workspace=workspace, proofs=proofs))).proofs
+
+    assert [result.outcome for result in results] == [outcome for outcome, _ in expected]
+    assert (results[0].probe.before.output, results[0].probe.after.output) == ("old\n", "new\n")
+
+
+async def test_a_rename_is_shown_by_its_old_tests_and_another_edit_of_them_is_not(tmp_path):
+    renamed = {path: BASE[path].replace("stamps", "postage") for path in (SOURCE, SUITE)}
+    renamed[SUITE] = renamed[SUITE].replace("assertEqual(label", "assertIn(label")
+    verifier, workspace = await start(tmp_path, renamed)
+    kept = [Validation(criterion="D1", kind="kept-test", target=name) for name in ("test_whole_steps", "test_label")]
+    failing = Validation(criterion="D1", kind="test", target="test_whole_steps")
+    tests_only = await verifier.workspaces.commit(workspace, {SOURCE: BASE[SOURCE].encode()})
+    red = await verifier.handle(
+        RunRed(**IDS, workspace=tests_only, source=workspace.base, validations=[kept[0], failing])
+    )
+    declarations = Declarations(preserves_behaviour=True, expect_change=["*"], validations=kept)
+    evidence = (await verifier.handle(VerifyChange(**IDS, workspace=workspace, declarations=declarations))).evidence
+
+    assert [each.met for each in red.validations] == [True, True]
+    assert evidence.renamed == [f"{SUITE}::Parcels::test_whole_steps"]
+    assert [each.met for each in evidence.validations] == [True, False]

@@ -11,7 +11,7 @@ from typer import Exit, Option
 from rebut_cli.commands import options
 from rebut_cli.terminal.output import show_progress
 from rebut_repo.git import has_uncommitted_work
-from rebut_schemas.evidence import Declarations
+from rebut_schemas.evidence import DELIVERABLE, Declarations
 from rebut_shared.errors import RebutError
 
 
@@ -25,6 +25,21 @@ def verify(
     preserves_behaviour: Annotated[
         bool, Option("--preserves-behaviour", help="Docs, a refactor or a version bump: no test has to fail first.")
     ] = False,
+    adds_tests: Annotated[
+        bool, Option("--adds-tests", help="No source changes, and the new tests catch mutants that the old ones miss.")
+    ] = False,
+    steadies: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="A test that failed at random and no longer does. Repeatable.")
+    ] = None,
+    faster: Annotated[
+        str | None, Option(metavar="COMMAND", help="The base's benchmark, a fixed amount of work, takes less time.")
+    ] = None,
+    untestable: Annotated[
+        bool, Option("--untestable", help="Styles, prose, or no test runner: the change passes as not verified.")
+    ] = False,
+    probe: Annotated[
+        list[str] | None, Option(metavar="COMMAND", help="Show what it prints before and after. Repeatable.")
+    ] = None,
     waive: Annotated[
         list[str] | None, Option(metavar="ID", help="A finding that you have ruled harmless. Repeatable.")
     ] = None,
@@ -36,15 +51,26 @@ def verify(
     markdown: Annotated[bool, Option("--markdown", help="Print the report as Markdown.")] = False,
     json: Annotated[bool, Option("--json", help="Print the evidence as one JSON document.")] = False,
 ) -> None:
-    """Check that a branch does what it says, with no model. Exits 0 if it is proven or preserved, and 1 if not."""
+    """Check that a branch does what it says, with no model. Exits 1 if it is unproven or refuted."""
     from rebut_verifier import evidence_file, report, standalone
     from rebut_verifier.settings import VerifierSettings
 
     if json and markdown:
         raise RebutError("--json and --markdown both want standard output.", "Use --markdown with --output FILE.")
+    if any(not words.strip() for words in (*(steadies or []), *(probe or []), faster) if words is not None):
+        raise RebutError("--steadies, --faster or --probe was given an empty value.", "Name a test or a command.")
     declarations = Declarations(
-        expect_change=expect_change or [], preserves_behaviour=preserves_behaviour, waived_findings=waive or []
+        expect_change=expect_change or [],
+        preserves_behaviour=preserves_behaviour,
+        untestable=untestable,
+        adds_tests=adds_tests,
+        steadies=steadies or [],
+        faster=faster or "",
+        probes=probe or [],
+        waived_findings=waive or [],
     )
+    if untestable and (preserves_behaviour or declarations.claims):
+        raise RebutError("--untestable says that no test can show the change, so no other claim can go with it.")
     claimed = evidence_file.read(evidence) if evidence else None
     if claimed:
         if declarations != Declarations():
@@ -74,4 +100,4 @@ def verify(
         else:
             Console().print(report.terminal(found))
         print(f"\nEvidence: {output}\nLogs, by their hashes: {standalone.logs_folder(settings)}", file=sys.stderr)
-    raise Exit(0 if found.verdict in ("proven", "preserved") and not found.broken_claims else 1)
+    raise Exit(0 if found.verdict in DELIVERABLE and not found.broken_claims else 1)

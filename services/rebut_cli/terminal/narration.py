@@ -50,6 +50,8 @@ def _work(event: events.WorkFinished) -> Iterator[Remark]:
             yield Remark(SIDE_MARKS[side], who, decision + words, side)
         case results.SnapshotTaken(warnings=warnings) | results.Delivered(warnings=warnings):
             yield from (Remark("!", "warning", warning, "warn") for warning in warnings)
+        case results.BaselineRan(test_command=""):
+            yield Remark("!", who, "The repository has no test runner, so a change cannot be verified.", "warn")
         case results.BaselineRan(passed=passed, failed=failed):
             yield Remark("●", who, f"On the base, {count(passed, 'test')} passed and {failed} failed.", "good")
         case results.RecipeFailed(cause=cause):
@@ -80,6 +82,8 @@ def _debate(event: events.Event) -> Iterator[Remark]:
             yield Remark(mark, ruled or who, _fate(objection), style)
         case events.GateFailed(problems=problems):
             yield Remark("✗", "rebut", f"Sent back: {' '.join(problems)}", "bad")
+        case events.VerdictReached(evidence=evidence) if evidence.verdict == "unverified":
+            yield Remark("!", "verifier", verdict(evidence), "warn")
         case events.VerdictReached(evidence=evidence):
             holds = evidence.verdict in ("proven", "preserved")
             yield Remark("✓" if holds else "✗", "verifier", verdict(evidence), "good" if holds else "bad")

@@ -10,7 +10,7 @@ from rich.text import Text
 from rebut_cli.terminal.output import STATUS_STYLES, Hanging, Verbatim, duration, grid, line, spend, text
 from rebut_schemas.budget import Usage
 from rebut_schemas.evidence import ValidationResult
-from rebut_schemas.objection import CommandProof, ObjectionEntry, Proof, QuotationProof
+from rebut_schemas.objection import CommandProof, ObjectionEntry, ProbeProof, Proof, QuotationProof
 from rebut_schemas.run import Run
 from rebut_schemas.spec import Spec
 from rebut_shared import claims
@@ -150,6 +150,8 @@ def _proof(proof: Proof, seen: str) -> RenderableType:
             what, body, seen = f"Cited from {proof.path}:{proof.start_line}-{proof.end_line}", proof.text, ""
         case CommandProof():
             what, body = f"This command exits with {proof.exit_code}", proof.command
+        case ProbeProof():
+            what, body = "This command gives something else than on the base", proof.command
         case _:
             what, body = f"Failing test {proof.test}, in a new file {proof.path}", proof.content
     code = _indent(text(body.rstrip(), "proposer"))

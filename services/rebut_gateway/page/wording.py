@@ -13,7 +13,7 @@ TONES = {
     "good": "delivered proven preserved passed mended answered support met added resolve",
     "bad": "failed refuted critical oppose deleted terminate",
     "warn": "waiting admitted unproven major caution unloadable flaky needs-person upheld contested escalate "
-    "not-run left-open allowed",
+    "not-run left-open allowed unverified",
     "busy": "running raised mending open",
 }
 TONE_OF = {word: tone for tone, words in TONES.items() for word in words.split()}
@@ -84,5 +84,6 @@ def ago(time: datetime) -> str:
 
 SHOWN: list[Callable[..., str]] = [tone, words, prose, literal, link, place, cost, count, duration, moment, ago]
 SHOWN += [claims.not_run, claims.mutants, claims.outcome, claims.suite_run]
+SHOWN += [claims.verdict_word, claims.headline, claims.observed, claims.after]
 SHOWN += [claims.proof_outcome, claims.standing, claims.grounds]
 FILTERS = {function.__name__: function for function in SHOWN}

@@ -7,9 +7,10 @@ parts to find what they still owe.
 from rebut_orchestrator.debate import ledger
 from rebut_orchestrator.debate.names import means
 from rebut_orchestrator.debate.state import State
-from rebut_schemas.evidence import Validation, ValidationResult
+from rebut_schemas.evidence import DELIVERABLE, Validation, ValidationResult
 from rebut_schemas.objection import WeakeningKind
 from rebut_schemas.work import ProofOf
+from rebut_shared.presentation import code_among
 
 
 def obstacles(state: State) -> list[str]:
@@ -36,15 +37,28 @@ def verdict_holds(state: State) -> bool:
     evidence, spec = state.evidence, state.spec
     if not (evidence and spec and state.verified and evidence.head == state.commit):
         return False
-    good = ("proven", "preserved") if spec.kind == "preserves-behaviour" else ("proven",)
-    return evidence.verdict in good and not unproven_criteria(state)
+    match spec.kind:
+        case "preserves-behaviour":
+            fits = True
+        case "untestable":
+            fits = evidence.verdict == "unverified"
+        case "adds-tests" | "steadies" | "faster":
+            fits = evidence.verdict == "proven" and any(claim.kind == spec.kind for claim in evidence.claims)
+        case _:
+            fits = evidence.verdict == "proven" and bool(evidence.fail_to_pass)
+    return fits and evidence.verdict in DELIVERABLE and not unproven_criteria(state)
 
 
 def unproven_criteria(state: State) -> list[str]:
     results = state.evidence.validations if state.evidence else []
     unmet = {result.criterion for result in results if not result.met}
-    checked = {result.criterion for result in results}
-    return [item for item in state.criteria_due if item in unmet or item not in checked]
+    unchecked = set(criteria_to_validate(state)) - {result.criterion for result in results}
+    return [item for item in state.criteria_due if item in unmet | unchecked]
+
+
+def criteria_to_validate(state: State) -> list[str]:
+    """An item that no test can show may go without a validation, and is delivered as not verified."""
+    return state.criteria_due if state.kind != "untestable" else [each.criterion for each in state.declared]
 
 
 def proofs_due(state: State) -> list[ProofOf]:
@@ -65,6 +79,9 @@ def said_to_hold(state: State) -> list[str]:
     """The tests by which the test-engineer says that nothing need change, if the red run bears that out."""
     red = state.red_run
     if not red or state.tests != "red" or not state.already_holds or state.milestones or red.failures:
+        return []
+    # Where behaviour is to stay, tests that pass say nothing of whether the work is done. They may be the work.
+    if state.kind != "changes-behaviour" and (state.kind != "preserves-behaviour" or state.commit != state.base):
         return []
     if _covers_the_spec(state, red.validations) and all(result.before == "passed" for result in red.validations):
         return [result.target for result in red.validations]
@@ -88,6 +105,7 @@ def weakenings(state: State) -> dict[WeakeningKind, list[str]]:
         found = {
             "changed-expectations": changed,
             "preserved-behaviour": _unproven_source(state),
+            "untestable": code_among(evidence.changes) if state.kind == "untestable" and state.test_command else [],
             "already-holds": [result.target for result in evidence.validations if is_empty(state)],
         }
     return {kind: sorted(set(ids) - _allowed(state, kind, state.commit)) for kind, ids in found.items()}
@@ -143,7 +161,9 @@ def _unproven_source(state: State) -> list[str]:
     """The source files that change with no test that failed before: on the base or, in a follow-up, as delivered."""
     assert state.spec
     assert state.evidence
-    if state.spec.kind == "preserves-behaviour":
+    if state.evidence.verdict == "unverified":
+        changes = []
+    elif state.spec.kind in ("preserves-behaviour", "faster"):
         changes = state.evidence.changes
     elif state.red_run and state.red_run.failing_on_delivered:
         changes = []

@@ -11,7 +11,7 @@ from rebut_orchestrator.debate.state import State
 from rebut_orchestrator.debate.step import PendingStep
 from rebut_orchestrator.debate.transitions import IllegalMove
 from rebut_schemas.events import ObjectionRaised, ObjectionUpdated
-from rebut_schemas.objection import CommandProof, ObjectionEntry, ObjectionStatus, TestProof
+from rebut_schemas.objection import CommandProof, ObjectionEntry, ObjectionStatus, ProbeProof, TestProof
 
 
 class Cause(StrEnum):
@@ -113,7 +113,7 @@ def defer(step: PendingStep, entries: list[ObjectionEntry], why: str) -> None:
 
 
 def is_executable(entry: ObjectionEntry) -> bool:
-    return isinstance(entry.proof, TestProof | CommandProof)
+    return isinstance(entry.proof, TestProof | CommandProof | ProbeProof)
 
 
 def is_upheld(entry: ObjectionEntry) -> bool:

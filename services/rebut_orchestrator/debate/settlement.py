@@ -8,7 +8,7 @@ from rebut_orchestrator.debate.ledger import Cause, move
 from rebut_orchestrator.debate.names import means
 from rebut_orchestrator.debate.state import State
 from rebut_orchestrator.debate.step import PendingStep
-from rebut_schemas.evidence import Evidence
+from rebut_schemas.evidence import DELIVERABLE, Evidence
 from rebut_schemas.objection import (
     Objection,
     ObjectionEntry,
@@ -110,7 +110,7 @@ def record_findings(step: PendingStep, evidence: Evidence) -> None:
                 move(step, entry, Cause.UPHELD if ledger.is_upheld(entry) else Cause.RENEWED, "It has come back.")
         elif _has_run(evidence, step.state.found_by.get(entry.finding, "")):
             move(step, entry, Cause.GONE, "The verifier no longer finds it.", closed_by="executed")
-        elif entry.status == "accepted" or evidence.verdict in ("proven", "preserved"):
+        elif entry.status == "accepted" or evidence.verdict in DELIVERABLE:
             move(step, entry, Cause.UNDECIDED, "What found it could not be run again.")
     known = {entry.finding for entry in step.state.objections}
     for finding in standing.values():
@@ -142,6 +142,7 @@ def _record_replay(step: PendingStep, entry: ObjectionEntry, result: ProofResult
         words = {
             "test": "Its test passes.",
             "command": "It does not reproduce.",
+            "probe": "Its probe gives the same as on the base.",
             "quotation": "The cited text is gone.",
         }
         move(step, entry, Cause.GONE, words[proof.kind], replay=result, closed_by=_basis(entry))

@@ -18,7 +18,7 @@ from rebut_schemas.issue import Attachment
 from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.results import Failed, Outcome
 from rebut_schemas.run import Attempt, Run, Seat, TurnEntry, Work
-from rebut_schemas.spec import Part, QuestionEntry
+from rebut_schemas.spec import Kind, Part, QuestionEntry
 from rebut_schemas.subjects import TEAM
 from rebut_schemas.workspace import ChangedFile
 
@@ -80,6 +80,8 @@ class State(Run):
     tests: Literal["unwritten", "written", "red", "frozen"] = "unwritten"
     tests_reviewed: bool = False
     already_holds: bool = False
+    example: str = ""
+    """The command that runs the issue's own example."""
     red_run: results.RedRan | None = None
     frozen_at: str | None = None
     """The latest commit whose tests were all frozen."""
@@ -106,6 +108,10 @@ class State(Run):
     def commit(self) -> str:
         assert self.workspace
         return self.workspace.commit
+
+    @property
+    def kind(self) -> Kind | None:
+        return self.spec.kind if self.spec else None
 
     @property
     def criteria_due(self) -> list[str]:
@@ -266,6 +272,7 @@ def _build(state: State, event: Event) -> None:
             if not state.implemented:
                 state.setbacks, state.heard = [], frozenset()
             state.tests, state.tests_reviewed = "frozen", True
+            state.implemented |= state.kind == "adds-tests" and not state.reopened
             state.frozen_at, state.frozen_validations = state.commit, event.validations
         case events.VerdictReached():
             state.evidence, state.verified = event.evidence, True
@@ -374,7 +381,7 @@ def _reply(state: State, work: Work, outcome: results.Replied) -> None:
             if work.task == "amend-tests":
                 state.carried = _without(state.carried, plan)
             state.tests, state.already_holds, state.problems, state.verified = "written", plan.already_holds, [], False
-            state.workspace = outcome.workspace or state.workspace
+            state.workspace, state.example = outcome.workspace or state.workspace, plan.example or state.example
             _hear(state, "tests")
         case replies.Implementation():
             state.implemented, state.problems, state.history, state.verified = True, [], [], False

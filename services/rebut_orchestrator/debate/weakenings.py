@@ -13,6 +13,7 @@ CLAIMS: dict[WeakeningKind, str] = {
     "replaced-tests": "Tests that were frozen have been changed or given up: {}.",
     "changed-expectations": "Tests that the repository already had no longer hold as they were written: {}.",
     "preserved-behaviour": "Source changes ({}), and no test shows new behaviour. If there is any, it needs tests.",
+    "untestable": "Code changes ({}), and it is said that no test could show that. If one can, it is needed.",
     "already-holds": "The code is said to do what the issue asks already, on the strength of: {}.",
 }
 
@@ -69,6 +70,7 @@ def carry_out(step: PendingStep, entry: ObjectionEntry) -> None:
     assert entry.ruling
     revisions: dict[WeakeningKind | None, dict[str, object]] = {
         "preserved-behaviour": {"kind": "changes-behaviour"},
+        "untestable": {"kind": "changes-behaviour"},
         "changed-expectations": {"expected_changes": []},
     }
     if (revised := spec.model_copy(update=revisions.get(_kind(entry)))) != spec:

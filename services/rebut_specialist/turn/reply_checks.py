@@ -23,6 +23,7 @@ from rebut_schemas.replies import (
 )
 from rebut_schemas.spec import Spec
 from rebut_schemas.work import Brief, TakeTurn
+from rebut_shared import speed_figures
 from rebut_shared.errors import RebutError
 
 LONGEST_TITLE = 72
@@ -65,7 +66,7 @@ def faults(request: TakeTurn, reply: Reply, files: Files) -> Iterator[str]:
         case Challenge():
             yield from _objections(reply, request, files)
         case Writeup():
-            yield from _writeup(reply, files)
+            yield from _writeup(reply, files, brief)
             yield from _responses(reply.responses, brief.objections, only="text")
         case ReviewMap():
             yield from _paths("nodes", reply.nodes, files)
@@ -103,6 +104,9 @@ def _spec(spec: Spec) -> Iterator[str]:
     if not spec.requirements or not criteria:
         yield "The spec needs at least one requirement and one Definition of Done item."
     yield from (f"{item.id} needs a `check`." for item in spec.definition_of_done if not item.check.strip())
+    for item in spec.definition_of_done if spec.kind == "faster" else []:
+        if figure := speed_figures.find(item.text, is_about_speed=True):
+            yield f"Leave {figure!r} out of {item.id}: Rebut shows only that a benchmark is faster, and by how much."
     if spec.parts:
         yield from _match("`parts`", (name for part in spec.parts for name in part.criteria), criteria, criteria)
         yield from (f"The part {part.title!r} has no criteria." for part in spec.parts if not part.criteria)
@@ -129,8 +133,9 @@ def _validations(plan: TestPlan, request: TakeTurn) -> Iterator[str]:
     brief = request.brief
     standing = brief.validations if request.task == "write-tests" else []
     covered = dict.fromkeys(validation.criterion for validation in [*standing, *plan.validations])
+    is_untestable = brief.spec and brief.spec.kind == "untestable"
     known = [item.id for item in brief.spec.definition_of_done] if brief.spec else brief.criteria
-    yield from _match("`validations`", covered, known, brief.criteria)
+    yield from _match("`validations`", covered, known, [] if is_untestable else brief.criteria)
     for validation in plan.validations:
         if not validation.target.strip() or (validation.kind == "quotation" and not validation.text.strip()):
             yield f"The validation of {validation.criterion} needs a `target`, and a quotation also its `text`."
@@ -163,12 +168,14 @@ def _objections(challenge: Challenge, request: TakeTurn, files: Files) -> Iterat
             yield f"A test proof is a new file, and {objection.proof.path} exists. Choose another name."
 
 
-def _writeup(writeup: Writeup, files: Files) -> Iterator[str]:
+def _writeup(writeup: Writeup, files: Files, brief: Brief) -> Iterator[str]:
     if not writeup.title.strip() or len(writeup.title) > LONGEST_TITLE or "\n" in writeup.title:
         yield f"The title must be one line of 1 to {LONGEST_TITLE} characters."
     for text in (writeup.title, writeup.summary, *writeup.risks, *(pointer.why for pointer in writeup.look_first)):
         if count := TEST_COUNT.search(text):
             yield f"Leave out {count[0]!r}: Rebut adds every count of tests from its records."
+        if figure := speed_figures.find(text, bool(brief.spec and brief.spec.kind == "faster")):
+            yield f"Leave out {figure!r}: the only figures of speed are those that Rebut measures and adds."
     yield from _paths("lookFirst", writeup.look_first, files)
 
 

@@ -117,6 +117,10 @@ def enclosing(node: Node, types: set[str]) -> Node | None:
     return parent
 
 
+def is_within(inner: Node, outer: Node) -> bool:
+    return outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
+
+
 def operators(node: Node) -> list[Node]:
     return [child for child in node.children if not child.is_named] if node.type in OPERATIONS else []
 

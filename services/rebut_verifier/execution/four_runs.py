@@ -36,7 +36,7 @@ class FourRuns(FirstRuns):
             "green": await executor.tree("green", split.head, head, head),
             "hold": await executor.tree("hold", await split.hold(), head, base),
         }
-        if not declarations.preserves_behaviour or any("test" in each.kind for each in declarations.validations):
+        if declarations.needs_failing_test or any("test" in each.kind for each in declarations.validations):
             trees["red"] = await executor.tree("red", await split.red(), base, head)
         runs = cls(executor, split, declarations, trees, reruns=Reruns(executor, reruns))
         for name, whole in SAME_SOURCE.items():
@@ -88,7 +88,7 @@ class FourRuns(FirstRuns):
             return
         await self.judge()
         lacks_proof = not (self.found.fail_to_pass or self.found.regressions or self.found.failing)
-        if lacks_proof and not self.declarations.preserves_behaviour and self.red_is_remembered:
+        if lacks_proof and self.declarations.needs_failing_test and self.red_is_remembered:
             # An old test may have begun to fail on the base since.
             await self.retake_baseline()
             await self.judge()
@@ -160,7 +160,7 @@ class FourRuns(FirstRuns):
             return
         gaps += [NotRun(what=test, why="Too few of its reruns gave a result.") for test in outcomes.unconfirmed]
         self.found = outcomes.compare()
-        has_proof = self.found.fail_to_pass or self.declarations.preserves_behaviour
+        has_proof = self.found.fail_to_pass or not self.declarations.needs_failing_test
         (self.not_run if has_proof else self.blocked_by).extend(gaps)
 
     def suspects(self) -> list[str]:

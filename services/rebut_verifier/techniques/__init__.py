@@ -5,29 +5,39 @@ from rebut_verifier.techniques import (
     command,
     definition_of_done,
     diff,
+    differential,
+    faster,
     hollow_proof,
     linked_files,
     mutation,
     new_tests,
     own_tests,
     planted_test,
+    renames,
+    steadies,
     toolchains,
+    untestable,
     weakened_tests,
 )
-from rebut_verifier.techniques.base import Technique, always, has_proof
+from rebut_verifier.techniques.base import Technique, always, has_proof, is_unrefuted, tests_are_over
 
 # They are applied in this order, and each sees what the earlier ones found.
 TECHNIQUES = [
     Technique("command", command.apply, command.applies),
     Technique("diff", diff.apply, always),
     Technique("linked-files", linked_files.apply, always),
+    Technique("untestable", untestable.apply, always, lambda declared: not declared.needs_failing_test),
     Technique("toolchains", toolchains.apply),
     Technique("weakened-tests", weakened_tests.apply),
     Technique("hollow-proof", hollow_proof.apply, has_proof),
     Technique("new-tests", new_tests.apply),
     Technique("own-tests", own_tests.apply),
     Technique("planted-test", planted_test.apply, start=planted_test.start),
-    Technique("checks", checks.apply),
-    Technique("definition-of-done", definition_of_done.apply),
+    Technique("checks", checks.apply, tests_are_over),
+    Technique("renames", renames.apply),
+    Technique("differential", differential.apply, is_unrefuted, lambda declared: declared.probes),
+    Technique("steadies", steadies.apply, is_unrefuted, lambda declared: declared.steadies),
+    Technique("faster", faster.apply, is_unrefuted, lambda declared: declared.faster),
+    Technique("definition-of-done", definition_of_done.apply, tests_are_over),
     Technique("mutation", mutation.apply, mutation.applies),
 ]

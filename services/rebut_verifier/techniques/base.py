@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 
 from rebut_schemas.evidence import (
     CheckResult,
+    ClaimResult,
+    Declarations,
     Evidence,
     Finding,
     Mutant,
     NotRun,
+    ProbeResult,
     TechniqueOutcome,
     TestFailure,
     ValidationResult,
@@ -45,6 +48,9 @@ class Contribution:
     excused: list[str] = field(default_factory=list)
     checks: list[CheckResult] = field(default_factory=list)
     validations: list[ValidationResult] = field(default_factory=list)
+    claims: list[ClaimResult] = field(default_factory=list)
+    probes: list[ProbeResult] = field(default_factory=list)
+    renamed: list[str] = field(default_factory=list)
     survivors: list[Mutant] = field(default_factory=list)
     toolchains: list[str] = field(default_factory=list)
     mutants_tried: int = 0
@@ -52,7 +58,8 @@ class Contribution:
 
     @property
     def outcome(self) -> TechniqueOutcome:
-        if self.failures or self.findings or self.survivors or not all(each.met for each in self.validations):
+        is_met = all(each.met for each in self.validations) and all(each.met for each in self.claims)
+        if self.failures or self.findings or self.survivors or not is_met:
             return "failed"
         return "not-run" if self.blocked_by or self.not_run else "passed"
 
@@ -71,10 +78,19 @@ def has_results(verification: Verification) -> bool:
     return verification.runs.outcomes.hold is not None
 
 
+def tests_are_over(verification: Verification) -> bool:
+    """Whether the tests gave results, or there are none to wait for."""
+    return has_results(verification) or not verification.executor.project.test_command
+
+
+def is_unrefuted(verification: Verification) -> bool:
+    return tests_are_over(verification) and not verdict.refutations(verification.evidence)
+
+
 def has_proof(verification: Verification) -> bool:
     """Whether the change has the fail-to-pass tests that it needs."""
     evidence = verification.evidence
-    return has_results(verification) and bool(evidence.fail_to_pass or evidence.declarations.preserves_behaviour)
+    return has_results(verification) and bool(evidence.fail_to_pass or not evidence.declarations.needs_failing_test)
 
 
 def is_good(verification: Verification) -> bool:
@@ -87,5 +103,7 @@ class Technique:
     apply: Callable[[Verification], Awaitable[Contribution]]
     applies: Callable[[Verification], bool] = has_results
     """Where this is false, the technique is not run."""
+    is_asked: Callable[[Declarations], object] = lambda _: True
+    """Where this is false, the technique has nothing to judge, and the evidence does not mention it."""
     start: Callable[[FourRuns], Awaitable[None]] | None = None
     """Work that needs no result of the tests, and is done beside them. `Executor.once` keeps it for `apply`."""

@@ -1,4 +1,4 @@
-"""Says whether each Definition of Done item is met by the test, check or quotation that it names."""
+"""Says whether each Definition of Done item is met by the test, check, quotation or claim that it names."""
 
 from rebut_schemas.evidence import Outcome
 from rebut_verifier.execution.test_ids import leaf, outcome
@@ -19,14 +19,20 @@ async def apply(verification: Verification) -> Contribution:
             return "passed"
         return "not-run" if on_red == "absent" and runs.red_is_unfinished else on_red
 
+    def as_kept(test: str) -> Outcome:
+        return "passed" if test in evidence.renamed else before(test)
+
     judged = []
     for each in evidence.declarations.validations:
         if each.kind == "check":
             judged.append(validations.of_check(each, evidence.checks))
+        elif each.kind in validations.CLAIMS:
+            judged.append(validations.of_claim(each, evidence.claims))
         elif each.kind == "quotation":
             old, new = [await workspaces.read(head, each.target, commit) for commit in (head.base, head.commit)]
             is_test = verification.executor.project.kind(each.target) == "test"
             judged.append(validations.of_quotation(each, old, new, is_test))
         else:
-            judged.append(validations.of_test(each, outcomes.green, before, evidence.fail_to_pass, runs.reruns.flaky))
+            was = as_kept if each.kind == "kept-test" else before
+            judged.append(validations.of_test(each, outcomes.green, was, evidence.fail_to_pass, runs.reruns.flaky))
     return Contribution(validations=judged)

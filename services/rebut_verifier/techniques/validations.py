@@ -1,12 +1,14 @@
-"""Ties each Definition of Done item to a test, a check or a quotation, and says whether it is met."""
+"""Ties each Definition of Done item to a test, a check, a quotation or a claim, and says whether it is met."""
 
 from collections.abc import Callable, Iterable
 
-from rebut_schemas.evidence import CheckResult, Outcome, Validation, ValidationResult
+from rebut_schemas.evidence import CheckResult, Claim, ClaimResult, Outcome, Validation, ValidationResult
 from rebut_shared.wording import listed
 from rebut_verifier.execution.test_ids import Results, grouped, named, stem
 
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "unloadable", "flaky", "passed", "skipped", "absent", "not-run")
+CLAIMS: dict[str, Claim] = {"flaky-test": "steadies", "benchmark": "faster"}
+"""The kinds of validation that a claim meets."""
 
 
 def result(validation: Validation, before: Outcome, after: Outcome, problem: str) -> ValidationResult:
@@ -51,6 +53,16 @@ def ready(validation: Validation, outcomes: dict[str, Outcome]) -> ValidationRes
     elif rows and validation.kind == "test" and was not in ("failed", "unloadable"):
         problem = f"The test must fail before the change, but is {was}."
     return result(validation, was, "not-run", problem)
+
+
+def of_claim(validation: Validation, claims: list[ClaimResult]) -> ValidationResult:
+    for claim in claims:
+        if (claim.kind, claim.target) == (CLAIMS[validation.kind], validation.target):
+            before: Outcome = "flaky" if claim.kind == "steadies" else "passed"
+            if claim.met:
+                return result(validation, before, "passed", "")
+            return result(validation, "not-run", "failed", "Its claim does not hold.")
+    return result(validation, "not-run", "not-run", "Its claim was not executed.")
 
 
 def unknown_check(validation: Validation, names: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from rebut_schemas.evidence import Validation
+from rebut_schemas.evidence import Declarations, Validation
 from rebut_verifier.change.split import split
 from rebut_verifier.execution.four_runs import FourRuns
 from rebut_verifier.techniques import TECHNIQUES
@@ -14,7 +14,9 @@ from rebut_verifier.verify import compared, extended
 from tests.support.faults import Rehearsal
 from tests.support.parcels import BASE, BUG, BUGGY, HONEST, SOURCE, quick_settings
 
-each_technique = pytest.mark.parametrize("technique", TECHNIQUES, ids=lambda technique: technique.name)
+UNASKED = [technique for technique in TECHNIQUES if technique.is_asked(Declarations())]
+"""Those that wait for a declaration are put to the same faults in test_claims.py."""
+each_technique = pytest.mark.parametrize("technique", UNASKED, ids=lambda technique: technique.name)
 CHECKED = {**BASE, "rebut.toml": "[checks]\nlint = 'true'\n"}
 PLAIN_FIX = {**HONEST, SOURCE: BUGGY.replace(BUG, "    return -(-grams // int('500'))\n")}
 

@@ -4,7 +4,7 @@ from rebut_orchestrator.debate import gate, ledger, settlement, turns, weakening
 from rebut_orchestrator.debate.asks import Ask, turn
 from rebut_orchestrator.debate.policy import oscillation, routing
 from rebut_orchestrator.debate.stages import objections
-from rebut_orchestrator.debate.stages.spec import stop_for_decisions
+from rebut_orchestrator.debate.stages.spec import give_up_testing, stop_for_decisions
 from rebut_orchestrator.debate.state import State
 from rebut_orchestrator.debate.step import PendingStep, StageRule
 from rebut_orchestrator.debate.transitions import Stage
@@ -15,12 +15,19 @@ from rebut_schemas.results import ChangeVerified, RedRan
 from rebut_schemas.run import Milestone, Stop
 from rebut_schemas.turn import Payload
 from rebut_shared.claims import review_summary
+from rebut_shared.presentation import is_presentation
 from rebut_shared.wording import listed
 
 AMENDMENTS = 2
 """How often tests that are not red as they should be go back to the test-engineer."""
 WEAKENINGS = 10
 """How often one Build may put a weakening up for a ruling."""
+SHOWN_BY: dict[str | None, tuple[str, str]] = {
+    "changes-behaviour": ("test", "The spec changes behaviour, so at least one test must fail before the change."),
+    "steadies": ("flaky-test", "The spec steadies a test, so a `flaky-test` validation must name it."),
+    "faster": ("benchmark", "The spec is about speed, so a `benchmark` validation must give the command to time."),
+}
+"""The kind of validation that a kind of spec cannot do without, and what is said if there is none."""
 
 
 def next_move(step: PendingStep) -> Stage:
@@ -43,7 +50,7 @@ def next_move(step: PendingStep) -> Stage:
         return stage
     if state.tests == "red" and (stage := _freeze(step)):
         return stage
-    if not state.implemented:
+    if not step.state.implemented:
         return Stage.FIX if state.reopened == "juror" else Stage.IMPLEMENT
     if not state.verified:
         return Stage.VERIFY
@@ -58,6 +65,11 @@ def after_tests(step: PendingStep) -> Stage:
 
 
 def after_red(step: PendingStep) -> Stage:
+    state = step.state
+    has_no_test = all(validation.kind != "test" for validation in state.declared) and not gate.said_to_hold(state)
+    paths = state.spec.paths if state.spec and state.kind == "changes-behaviour" and not state.milestones else []
+    if has_no_test and paths and all(map(is_presentation, paths)):
+        give_up_testing(step)
     problems = [] if gate.said_to_hold(step.state) else _red_problems(step.state, step.outcome(RedRan))
     return _send_tests_back(step, problems) if problems else next_move(step)
 
@@ -160,14 +172,16 @@ def _self_fix(step: PendingStep) -> Stage:
     state = step.state
     failures = [setback for setback in state.setbacks if setback.signature]
     reason = oscillation.dead_end([failure.signature for failure in failures], state.options.self_fixes)
+    changes_source = any(change.kind == "source" for change in evidence.changes)
+    mender = Stage.AMEND_TESTS if state.kind == "adds-tests" and not changes_source else Stage.FIX
     if not reason:
-        return Stage.FIX
+        return mender
     history = ["; ".join(failure.problems[:3]) for failure in failures]
     step.emit(events.SelfFixStopped(reason=reason, history=history))
     if routing.challengers(state, "build") and (routing.has_round_left(state, "build") or not state.redesigns):
         return Stage.CHALLENGE_CODE
     step.fail(f"The change is {evidence.verdict}, and fixing it went nowhere ({reason}). {history[-1]}")
-    return Stage.FIX
+    return mender
 
 
 def _end_round(step: PendingStep) -> Stage:
@@ -221,11 +235,13 @@ def _review(step: PendingStep) -> Stage:
 
 def _red_problems(state: State, red: RedRan) -> list[str]:
     covered = {validation.criterion for validation in state.declared}
-    problems = [f"{item} has no validation." for item in state.criteria_due if item not in covered]
+    problems = [f"{item} has no validation." for item in gate.criteria_to_validate(state) if item not in covered]
     problems += [f"{each.criterion}, {each.target}: {each.detail}" for each in red.validations if not each.met]
-    must_fail = state.spec and state.spec.kind == "changes-behaviour"
-    if must_fail and all(validation.kind != "test" for validation in state.declared):
-        problems.append("The spec changes behaviour, so at least one test must fail before the change.")
+    kind, lack = SHOWN_BY.get(state.kind, ("", ""))
+    if kind and all(validation.kind != kind for validation in state.declared):
+        problems.append(lack)
+    if len({validation.target for validation in state.declared if validation.kind == "benchmark"}) > 1:
+        problems.append("Every `benchmark` validation must give the same command.")
     return problems
 
 

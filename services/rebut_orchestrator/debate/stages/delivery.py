@@ -94,7 +94,8 @@ def _send_back(step: PendingStep, judgement: Judgement) -> Stage:
     if judgement.decision in ("continue", "resolve") and not about_code:
         return Stage.PACKAGE
     step.emit(events.BuildReopened(reason="juror"))
-    return Stage.AMEND_TESTS if objections.awaits_response(step.state, "tests") else Stage.FIX
+    about_tests = step.state.kind == "adds-tests" or objections.awaits_response(step.state, "tests")
+    return Stage.AMEND_TESTS if about_tests else Stage.FIX
 
 
 def ask_for_delivery(state: State) -> list[Ask]:

@@ -94,6 +94,9 @@ def at_gate(step: PendingStep) -> Stage:
         next_step = f"Read them with `rebut show {state.run}`, then file what should be built."
         step.end("unchanged", Stop(kind="explored", reason=reason, next_step=next_step, questions=undecided(state)))
         return Stage.SPEC_GATE
+    if not state.test_command:
+        give_up_testing(step)
+        state = step.state
     if stop_for_decisions(step):
         return Stage.REVISE_SPEC
     if state.options.approve_spec and not state.spec_approved and not _waive_approval(step):
@@ -101,6 +104,12 @@ def at_gate(step: PendingStep) -> Stage:
         step.escalate(Stop(kind="spec-approval", reason="Build starts once the spec is approved.", next_step=next_step))
         return Stage.SPEC_GATE
     return Stage.WRITE_TESTS if state.part or not state.milestones else Stage.VERIFY
+
+
+def give_up_testing(step: PendingStep) -> None:
+    """Makes the spec one that is delivered as not verified."""
+    if (spec := step.state.spec) and spec.kind != "untestable":
+        step.emit(events.SpecRevised(spec=spec.model_copy(update={"kind": "untestable"}), author="rebut"))
 
 
 def stop_for_decisions(step: PendingStep) -> bool:
