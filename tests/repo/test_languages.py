@@ -41,6 +41,12 @@ describe("sums", () => {
   it.skip("later", () => {});
 });
 """
+OWN_ARGUMENTS = 'if (/reporters|json|ByPath/.test(process.argv.slice(2))) throw new Error("added arguments");'
+TYPED = """\
+import { describe, it } from "vitest";
+import { writeFileSync } from "node:fs";
+const asTypeTestsDo: void = writeFileSync("node_modules/vitest/dist/tsconfig.tmp.tsbuildinfo", "");
+"""
 GO_TESTS = """\
 package sums
 
@@ -122,11 +128,9 @@ SAMPLES = {
     "Django": (DJANGO, PYTHON_IDS, "tests/test_broken.py"),
     "pytest": (PYTHON | PYTHON_CHANGE | {"pytest.ini": ""}, PYTHON_IDS, "tests/test_broken.py"),
     "node:test": javascript("node --test", {}, "js", 'const { describe, it } = require("node:test");'),
-    "vitest": javascript(
-        "vitest", {"vitest": "3", "vite": "6"}, "ts", 'import { describe, it } from "vitest"; let typed: number;'
-    ),
-    "jest": javascript("jest", {"jest": "30"}, "js", ""),
-    "mocha": javascript("mocha --bail --reporter dot", {"mocha": "11"}, "js", ""),
+    "vitest": javascript("vitest", {"vitest": "3", "vite": "6"}, "ts", TYPED),
+    "jest": javascript("jest -i", {"jest": "30"}, "js", OWN_ARGUMENTS),
+    "mocha": javascript("mocha --bail --reporter dot", {"mocha": "11"}, "js", OWN_ARGUMENTS),
     "ava": flat("ava", "6", "ava --fail-fast"),
     "tap": flat("tap", "16", "tap --bail --100"),
     "tape": flat("tape", "5", "tape 'test/*.js' | cat"),

@@ -4,6 +4,7 @@ import pytest
 
 from rebut_schemas.evidence import Declarations
 from rebut_shared.errors import RebutError
+from rebut_shared.progress import LISTENER
 from rebut_verifier.standalone import verify_branch
 from tests.support.parcels import BASE, HONEST, JS_BASE, JS_HONEST, case, quick_settings, verify_change
 from tests.support.repos import make_repo
@@ -36,6 +37,16 @@ async def test_suites_that_are_out_of_reach_or_broken_are_named_and_a_change_to_
     assert [(gap.what, "no licence" in gap.why) for gap in evidence.not_run] == [("the suite kit", True)]
     with pytest.raises(RebutError, match="In the suite kit: No test passes"):
         await verify_change(tmp_path / "kit", {"kit/tool.py": "A = 1\n"}, base)
+
+
+@pytest.mark.toolchains
+async def test_the_set_up_of_a_workspace_fails_once_for_all_its_members(tmp_path):
+    base = {"package.json": '{"workspaces": ["p/*"], "dependencies": {"x": "unknown:1"}}'}
+    told = []
+    LISTENER.set(told.append)
+    with pytest.raises(RebutError, match="In the suite p/a: The set-up"):
+        await verify_change(tmp_path, {"shared.js": ""}, base | under("p/a", JS_BASE) | under("p/b", JS_BASE))
+    assert sum("Set-up: failed" in line for line in told) == 1
 
 
 async def test_a_recipe_that_the_base_lacks_is_used_and_named(tmp_path):

@@ -1,6 +1,6 @@
 """Chooses, among a project's suites, those by which a change is judged."""
 
-from rebut_repo.project import Suite
+from rebut_repo.project import SetupFailed, Suite
 from rebut_repo.project.reach import affected
 from rebut_schemas.evidence import NotRun
 from rebut_schemas.workspace import Workspace
@@ -22,9 +22,12 @@ async def choose_suites(executor: Executor, workspace: Workspace, focus: bool = 
     changed = [change.path for change in await executor.workspaces.changes(workspace)]
     wanted = await affected(project, workspace, changed) if focus else project.suites
     tree, errors = await executor.base_tree(workspace), dict[str, RebutError]()
-    for suite in wanted:
-        if suite.is_guess and (error := await try_suite(executor.narrowed([suite]), tree)):
-            errors[suite.name] = error
+    for suite in (suite for suite in wanted if suite.is_guess and suite.name not in errors):
+        if error := await try_suite(executor.narrowed([suite]), tree):
+            # The members of a workspace would each repeat the set-up that they share.
+            own = project.environments[suite.name]
+            sharing = [name for name, each in project.environments.items() if each is own]
+            errors |= dict.fromkeys(sharing if isinstance(error, SetupFailed) else [suite.name], error)
     working = [suite for suite in wanted if suite.name not in errors]
     needed = [project.owners(path) for path in changed if project.kind(path) != "docs"]
     for suites in (*needed, wanted):

@@ -204,7 +204,8 @@ class Environments:
             trial = self.suite.runner.trial_build
             trial = trial if trial and trial.command in command and not done.timed_out else None
             if not done.ok and not (trial and trial.excuses(done.output)):
-                left_out = await self._try_again(command, done, traffic, run)
+                if hosts is None or self._left_out_by_base.get(workspace.base):
+                    left_out = await self._try_again(command, done, traffic, run)
                 if not left_out or not self._may_leave_out(left_out, workspace, hosts):
                     raise SetupFailed(command, done, traffic)
         environment = await Environment.survey(checkout, self.sandbox, files, command, watch.touched())

@@ -8,7 +8,7 @@ import pytest
 
 from rebut_repo.languages.base import Job, Survey
 from rebut_repo.languages.javascript import node
-from rebut_repo.languages.javascript.runners import NAMED_TESTS
+from rebut_repo.languages.javascript.runners import NAMED_TESTS, NodeTest
 from rebut_repo.languages.javascript.tap import read_tap
 from rebut_repo.project import SetupFailed
 from rebut_repo.project.config import Config
@@ -123,8 +123,31 @@ async def test_the_node_that_is_named_or_else_allowed(tmp_path, monkeypatch):
     assert await chosen({".node-version": "lts/jod"}) == await chosen({}, volta={"node": "22.5.0"}) == "22"
     assert await chosen({".tool-versions": "nodejs 16.0.0"}) == await chosen({".nvmrc": "lts/*"}) == "usual"
     assert await chosen({}, engines={"node": ">=21"}) == "22"
+    for setting, major in {
+        "node-version: '22' # was 20": "22",
+        "node:\r\n  - 24\r\n  - '22.x'\r\nos:\r\n  - 11": "22",
+        "node-version: [18.20.0, lts/*]": "usual",
+        "with: { node-version: 18 }": "18",
+        "node-version: 26": "usual",
+    }.items():
+        assert await chosen({".github/workflows/unit.yaml": setting}, engines={"node": ">=10"}) == major, setting
     with pytest.raises(RebutError, match=r"needs Node\.js >=24"):
         await chosen({}, engines={"node": ">=24"})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "ending"),
+    [
+        ("--test-reporter=dot test/unit/**/*.js", " ./test/unit/a.js"),
+        ("--import tsx './test/*/*.js' 'src/*.ts'", " --import tsx ./test/unit/a.js ./test/slow/b.js"),
+        ("test/other/*.js", "echo [] > /w"),
+        ("--test-coverage-exclude test/*", " --test-coverage-exclude test/*"),
+        ("test/unit/a.js test/other/*.js", " test/unit/a.js test/other/*.js"),
+    ],
+)
+def test_node_runs_only_the_chosen_files_among_those_of_its_globs(arguments, ending):
+    job = Job(f"node --test {arguments}", ".", [], str, *[Path("/w")] * 4, ["test/unit/a.js", "test/slow/b.js"])
+    assert NodeTest().invoke(job)[0].rpartition("destination=/w")[2] == ending
 
 
 def test_tap_names_tests_by_their_file_and_their_parents():
@@ -226,3 +249,18 @@ async def test_npm_does_without_a_tool_that_needs_a_host_out_of_reach(tmp_path, 
     async with project.prepare(base) as session:
         assert "without the package tool. This machine cannot reach git.invalid:443." in session.refusals()
         assert (await session.run("node -e 'require(\"ms\")'")).ok
+
+
+@pytest.mark.toolchains
+async def test_pnpm_does_without_a_locked_tool_that_the_index_lacks(tmp_path):
+    lock = """\
+lockfileVersion: '9.0'
+importers: {.: {devDependencies: {ms: {specifier: 0.0.99, version: 0.0.99}}}}
+packages: {ms@0.0.99: {resolution: {integrity: sha1-AAAAAAAAAAAAAAAAAAAAAAAAAAA=}}}
+snapshots: {ms@0.0.99: {}}
+"""
+    files = package({"test": "node --test"}, devDependencies={"ms": "0.0.99"}) | NODE_TEST | {"pnpm-lock.yaml": lock}
+    project, base = await load_project(tmp_path / "repo", files)
+    async with project.prepare(base) as session:
+        assert "without the package ms." in session.refusals()
+        assert await session.relock() == []

@@ -15,7 +15,10 @@ PNPM_WORKS = '~/.local/bin/pnpm store path --store-dir "$TMPDIR" >/dev/null'
 KEEP_PNPM = "mkdir -p ~/.config/pnpm && echo manage-package-manager-versions=false > ~/.config/pnpm/rc"
 BERRY = "YARN_NODE_LINKER=node-modules YARN_ENABLE_IMMUTABLE_INSTALLS=0 yarn install"
 SCRIPT_FAILED = re.compile(rb"(?m)^npm (error|ERR!) command sh |ELIFECYCLE|YN0009|^error .*Command failed")
-FETCH_FAILED = re.compile(rb"(?m)^npm (error|ERR!) (command git |.*https?://\S*github)")
+FETCH_FAILED = re.compile(
+    rb"(?m)^npm (error|ERR!) (command git |code E40[34]|.*https?://\S*github)|ERR_PNPM_(FETCH_40[34]|GIT_)"
+    rb"|git ls-remote|^error .*Request failed \W*40[34]"
+)
 
 
 class Manager(NamedTuple):
@@ -79,12 +82,12 @@ async def setup(package: Table, survey: Survey) -> str:
 
 
 def second_try(command: str, output: bytes) -> str | None:
-    """Goes on past install scripts and, with npm, past development tools that need something from a git host."""
+    """Goes on past install scripts, and past development tools that the index or a git host does not give."""
     manager = next((each for each in (NPM, PNPM, YARN_1, YARN) if command.endswith(each.install)), None)
-    lacks_package = manager is NPM and FETCH_FAILED.search(output)
+    lacks_package = manager is not YARN and FETCH_FAILED.search(output)
     if not manager or not (lacks_package or SCRIPT_FAILED.search(output)):
         return None
-    if manager.program == "yarn":  # it takes no other shell for install scripts
+    if manager.program == "yarn" and not lacks_package:  # it takes no other shell for install scripts
         option = "--ignore-scripts" if manager is YARN_1 else "--mode=skip-build"
         return f"""{command} {option} && echo '["all install scripts"]'"""
     script = Path(__file__).with_name("second_try.cjs").read_text()

@@ -20,6 +20,12 @@ NAMING = {
     "package.json": r'"volta"\s*:\s*\{[^}]*"node"\s*:\s*"(\d[\d.]*)',
 }
 RELEASES = {"lts/gallium": "16", "lts/hydrogen": "18", "lts/iron": "20", "lts/jod": "22", "lts/krypton": "24"}
+WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+USUAL_WORKFLOWS = (".github/workflows/ci.yml", ".github/workflows/test.yml", ".gitlab-ci.yml")
+VERSIONS_IN_CI = re.compile(
+    r"(?m)^[^#\n]{0,200}?\bnode(?:[-_]version)?s?:(.*(?:\n[ \t]*- +[\"']?(?:\d|lts/|latest).*)*)"
+)
+NEWEST = 999
 
 
 async def toolchain(survey: Survey) -> Toolchain | None:
@@ -29,6 +35,13 @@ async def toolchain(survey: Survey) -> Toolchain | None:
     found = (re.search(NAMING[name.rpartition("/")[2]], texts.get(name, ""), re.MULTILINE) for name in naming)
     named = next((numbers(RELEASES.get(match[1].lower(), match[1])) for match in found if match), ())
     engines = str(dig(parse(json.loads, contents.get("package.json")), "engines").get("node", ""))
+    if not named and (tested := await tested_majors(survey)):
+        # `engines` is for a package's users. Its own tools often need one of the releases that CI runs them on.
+        choice = choose(
+            "node", survey.which("node"), PLACES, (), lambda each: each[0] in tested and allows(engines, each)
+        )
+        if choice:
+            return choice.toolchain
     if not named and not engines:
         return None
     for wanted in (named, named[:1]):
@@ -38,6 +51,15 @@ async def toolchain(survey: Survey) -> Toolchain | None:
         if choice.is_named:
             return choice.toolchain
     return choice.toolchain if choice else None
+
+
+async def tested_majors(survey: Survey) -> range:
+    """From the oldest to the newest release that the project's CI names."""
+    workflows = await survey.read([*filter(WORKFLOW.fullmatch, survey.paths), *here_and_above(USUAL_WORKFLOWS)])
+    lists = (each for text in workflows.values() for each in VERSIONS_IN_CI.findall(text.decode(errors="replace")))
+    words = re.findall(r"(?<![\w.])(?:\d\d?\b|lts/|latest|current)", re.sub(r"#.*", "", "\n".join(lists)))
+    majors = [int(word) if word.isdigit() else NEWEST for word in words]
+    return range(min(majors), max(majors) + 1) if majors else range(0)
 
 
 def allows(engines: str, version: Version) -> bool:

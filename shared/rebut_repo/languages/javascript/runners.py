@@ -13,6 +13,7 @@ from rebut_repo.languages.javascript.package import TestStep, checks, read_packa
 from rebut_repo.languages.javascript.tap import read_tap
 from rebut_repo.languages.manifests import Table, dig
 from rebut_schemas.base import Model
+from rebut_shared.path_patterns import PathPatterns
 
 REPORTERS = Path(__file__).with_name("reporters")
 OUTCOMES: dict[str, Outcome] = {"passed": "passed", "failed": "failed"}
@@ -20,6 +21,11 @@ COLOUR = re.compile(r"\x1b\[[\d;]*m")
 NAMED_TESTS = "$(find . -name node_modules -prune -o -name '*.test.*js' -print)"
 WRAPPER = re.compile(r"(?<![\w./-])(borp|bnt)(?!\S).*")
 """These give node:test the files that are named as tests, and take no reporter."""
+TEST_GLOBS = re.compile(
+    r"""(.* --test(?: (?:--import|--require|--loader|-r) \S+| -\S+(?<!clude)(?<!pattern))*)"""
+    r"""((?: ["']?(?=\S*\*)[\w./*-]+["']?)+)"""
+)
+"""A call of node:test that ends in plain globs for its files."""
 
 
 def program(name: str) -> str:
@@ -98,9 +104,11 @@ class JestReport(Model):
 class Jest(JavaScriptRunner):
     name = default = "jest"
     pattern = program("jest|(?:react-scripts|craco|tsdx|dts) test")
+    reporter: Path | None = REPORTERS / "jest.cjs"
 
     def options(self, job: Job) -> list[str]:
-        return ["--json", f"--outputFile={job.report}", *(["--runTestsByPath"] if job.files else [])]
+        reporters = ["--reporters=default", f"--reporters={job.reporter}"]
+        return [*reporters, "--json", f"--outputFile={job.report}", *(["--runTestsByPath"] if job.files else [])]
 
     def invoke(self, job: Job) -> Invocation:
         return self.extend(job.command, *self.options(job), *map(job.local, job.files)), {"CI": "true"}
@@ -126,6 +134,12 @@ class Vitest(Jest):
     name = "vitest"
     default = "vitest run"
     pattern = program("vitest")
+    reporter = None
+    # Its type tests write a file into its own package, which tests cannot.
+    warm_up = (
+        "for folder in node_modules/{,.pnpm/vitest@*/node_modules/}vitest/dist{,/chunks};"
+        ' do ln -s /tmp/vitest.tsbuildinfo "$folder/tsconfig.tmp.tsbuildinfo"; done'
+    )
 
     def options(self, job: Job) -> list[str]:
         return ["--reporter=default", "--reporter=json", f"--outputFile.json={job.report}"]
@@ -162,6 +176,11 @@ class NodeTest(JavaScriptRunner):
         command = re.sub(r" --test-reporter(-destination)?[= ]\S+", "", job.command).strip()
         if (bare := command.removesuffix(f" {NAMED_TESTS}")).endswith("--test") and job.files:
             command = self.extend(bare, *(f"./{job.local(path)}" for path in job.files))
+        elif job.files and (call := TEST_GLOBS.fullmatch(command)):
+            globs = PathPatterns(f"/{posixpath.normpath(glob)}" for glob in shlex.split(call[2]))
+            if not (files := [f"./{path}" for path in map(job.local, job.files) if globs.match(path)]):
+                return f"echo [] > {shlex.quote(str(job.report))}", {}
+            command = f"{call[1]} {shlex.join(files)}"
         own = shlex.join([f"--test-reporter={job.reporter}", f"--test-reporter-destination={job.report}"])
         options = f"--test-reporter=spec --test-reporter-destination=stdout {own}"
         return re.sub(self.pattern, lambda found: f"{found[0]} {options}", command), {}

@@ -16,19 +16,24 @@ sh "$@" || echo "the $npm_lifecycle_event script of \${npm_package_name:-the pro
 );
 const env = { ...process.env, npm_config_script_shell: shell, pnpm_config_script_shell: shell };
 
-// npm does without an optional package if anything that it needs cannot be fetched.
-const original = fs.readFileSync("package.json", "utf8");
-const { devDependencies, ...manifest } = JSON.parse(original.trimStart());
+// A package manager does without an optional package that it cannot fetch.
+const files = ["package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"];
+const originals = files.map((file) => fs.existsSync(file) && fs.readFileSync(file, "utf8"));
+const { devDependencies, ...manifest } = JSON.parse(originals[0].trimStart());
 const tools = process.argv[2] === "packages" ? Object.keys(devDependencies || {}) : [];
 if (tools.length) {
   manifest.optionalDependencies = { ...manifest.optionalDependencies, ...devDependencies };
   fs.writeFileSync("package.json", JSON.stringify(manifest));
-  env.npm_config_save = "false";
 }
 const { status } = spawnSync("bash", ["-c", command], { env, stdio: "inherit" });
-if (tools.length) fs.writeFileSync("package.json", original);
+for (const [index, file] of tools.length ? files.entries() : []) {
+  if (originals[index] === false) fs.rmSync(file, { force: true });
+  else fs.writeFileSync(file, originals[index]);
+}
 
-const scripts = fs.readFileSync(log, "utf8").split("\n").filter(Boolean);
-const packages = tools.filter((name) => !fs.existsSync(`node_modules/${name}/package.json`));
-console.log(`\n${JSON.stringify([...scripts, ...packages.map((name) => `the package ${name}`)])}`);
+const absent = tools.filter((name) => !fs.existsSync(`node_modules/${name}/package.json`));
+const parts = fs.readFileSync(log, "utf8").split("\n").filter(Boolean);
+parts.push(...absent.map((name) => `the package ${name}`));
+if (tools.length && !absent.length) parts.push("a package that a development tool needs");
+console.log(`\n${JSON.stringify(parts)}`);
 process.exitCode = status === 0 ? 0 : 1;
