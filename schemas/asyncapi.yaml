@@ -54,6 +54,7 @@ channels:
         - confidence-assessed
         - guidance-given
         - loss-noticed
+        - command-refused
         - run-escalated
         - approval-given
         - run-resumed
@@ -276,6 +277,17 @@ channels:
                 const: rebut.loss-noticed
               data:
                 $ref: json/event.json#/$defs/LossNoticed
+      command-refused:
+        name: rebut.command-refused
+        summary: A person's command changed nothing, and never will.
+        payload:
+          allOf:
+          - $ref: json/event.json
+          - properties:
+              type:
+                const: rebut.command-refused
+              data:
+                $ref: json/event.json#/$defs/CommandRefused
       run-escalated:
         name: rebut.run-escalated
         summary: The run waits for a person, and holds no worker meanwhile.

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from rebut_schemas.base import Model, Name
 from rebut_schemas.budget import Budget
-from rebut_schemas.commands import Overrides, Words
+from rebut_schemas.commands import Overrides, StopNumber, Words
 from rebut_schemas.spec import Spec
 from rebut_schemas.workspace import Forge
 
@@ -56,11 +56,15 @@ class NewRun(Body):
 
 class NewAnswer(Body):
     text: Words
+    to: StopNumber | None = None
+    """The `stop.number` that you read, or 0 for guidance. Needed once the run has asked anything before."""
 
 
 class NewApproval(Body):
     spec: Spec | None = None
-    """The spec with your edits."""
+    """The spec with your edits. If it has been revised, they need `to` or `revision`."""
+    to: StopNumber | None = None
+    """The `stop.number` that you read. A run's second approval needs this, `revision` or `hazards`."""
     revision: int | None = None
     """The revision of the spec that you read, from 1. If the run waits at anything else, nothing is approved."""
     hazards: list[str] | None = None

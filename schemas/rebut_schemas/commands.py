@@ -13,6 +13,7 @@ from rebut_schemas.spec import Spec
 from rebut_schemas.workspace import Forge, Source
 
 Words = Annotated[str, Field(min_length=1, max_length=60_000)]
+StopNumber = Annotated[int, Field(ge=0, le=10**6)]
 
 
 class Command(Document):
@@ -21,7 +22,7 @@ class Command(Document):
     run: Name
     author: str = "user"
     written: AwareDatetime | None = None
-    """When its author gave it, if it may have been long on its way. A run takes no reply older than its question."""
+    """When its author wrote it on a forge. A run takes no reply older than its question, and says so in the thread."""
 
 
 class Overrides(Model):
@@ -44,10 +45,12 @@ class StartRun(Command):
 
 
 class AnswerRun(Command):
-    """Answers a waiting run's questions. A run that is at work takes the text as guidance."""
+    """Answers a waiting run's questions, says what should change, or guides a run that asks nothing."""
 
     type: Literal["answer-run"] = "answer-run"
     text: Words
+    to: StopNumber | None = None
+    """The `stop.number` that it was written for, or 0 for guidance. Needed once the run has asked anything before."""
 
 
 class ApproveRun(Command):
@@ -56,6 +59,12 @@ class ApproveRun(Command):
     type: Literal["approve-run"] = "approve-run"
     spec: Spec | None = None
     """The spec with the approver's edits."""
+    to: StopNumber | None = None
+    """The `stop.number` that was read. A run's second approval needs this, `revision` or `hazards`."""
+    revision: int | None = None
+    """The revision of the spec that was read, from 1. Edits to a spec that has been revised need this or `to`."""
+    hazards: list[str] | None = None
+    """The ids of the hazards that were read."""
 
 
 class ResumeRun(Command):

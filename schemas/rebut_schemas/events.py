@@ -12,7 +12,7 @@ from rebut_schemas.issue import Attachment, Issue, Reference
 from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.replies import ReviewMap
 from rebut_schemas.results import Outcome
-from rebut_schemas.run import Confidence, Guidance, Milestone, Options, PullRequest, Stop, TurnEntry, Work
+from rebut_schemas.run import Confidence, Guidance, Milestone, Options, PullRequest, Refusal, Stop, TurnEntry, Work
 from rebut_schemas.spec import QuestionEntry, Spec
 from rebut_schemas.workspace import Source
 
@@ -155,6 +155,13 @@ class LossNoticed(Model):
     note: str
 
 
+class CommandRefused(Model):
+    """A person's command changed nothing, and never will."""
+
+    type: Literal["command-refused"] = "command-refused"
+    refusal: Refusal
+
+
 class RunEscalated(Model):
     """The run waits for a person, and holds no worker meanwhile."""
 
@@ -209,6 +216,7 @@ Event = Annotated[
     | ConfidenceAssessed
     | GuidanceGiven
     | LossNoticed
+    | CommandRefused
     | RunEscalated
     | ApprovalGiven
     | RunResumed
@@ -261,4 +269,6 @@ class CloudEvent(Model):
     phase: Phase
     sequence: int
     """Counts a run's events from 1, with no gap. After a crash they may arrive twice, or out of order."""
+    causationid: str = ""
+    """The id of the command or the result that caused it."""
     data: Event | SkipJsonSchema[UnknownEvent] = Field(union_mode="left_to_right")

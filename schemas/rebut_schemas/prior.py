@@ -17,6 +17,7 @@ class Prior(Document):
     count: int
     confidence: float = Field(ge=0, le=1)
     latest_task: str
+    latest_run: str | None = None
     mitigation: str
     root_causes: list[str]
     roles: list[str]

@@ -47,6 +47,22 @@ class EventPage(Document):
     events: list[CloudEvent]
 
 
+class CheckSignIn(Document):
+    """Whether a browser's sign-in still holds. Gateways have no store, and must agree."""
+
+    type: Literal["check-sign-in"] = "check-sign-in"
+    id: Name
+
+
+class EndSignIn(Document):
+    type: Literal["end-sign-in"] = "end-sign-in"
+    id: Name
+
+
+class SignInFound(Document):
+    has_ended: bool
+
+
 class ListPriors(Document):
     type: Literal["list-priors"] = "list-priors"
     repo: str | None = None
@@ -65,5 +81,5 @@ class PriorPage(Document):
     priors: list[Prior]
 
 
-RunsQuery = Annotated[GetRun | ListRuns | ListEvents, Field(discriminator="type")]
+RunsQuery = Annotated[GetRun | ListRuns | ListEvents | CheckSignIn | EndSignIn, Field(discriminator="type")]
 PriorsQuery = Annotated[ListPriors | ForgetPriors, Field(discriminator="type")]

@@ -16,6 +16,8 @@ from rebut_schemas.turn import Turn
 from rebut_schemas.workspace import Source, Workspace
 
 Status = Literal["running", "waiting", "delivered", "unchanged", "failed", "cancelled"]
+Wait = Literal["question", "spec-approval", "change-approval"]
+"""The kinds of stop at which a run asks for a person's word."""
 
 
 class Options(Model):
@@ -93,6 +95,8 @@ class Stop(Model):
         "explored",
         "reviewed",
     ]
+    number: int | None = None
+    """At a question or an approval, which of the run's it is, from 1. A reply names it, as `to`."""
     reason: str
     next_step: str = ""
     questions: list[str] = []
@@ -107,6 +111,17 @@ class Guidance(Model):
     author: str
     kind: Literal["answer", "guidance", "steer", "feedback"]
     text: str
+
+
+class Refusal(Model):
+    """A person's command that no longer fitted the run when it arrived."""
+
+    command: str
+    """Its id."""
+    author: str
+    text: str = ""
+    reason: str
+    on_forge: bool = False
 
 
 class Confidence(Model):
@@ -182,12 +197,19 @@ class Run(RunSummary):
     pending: list[Work] = []
     asked: AwareDatetime | None = None
     """When it last stopped to wait for a person."""
+    waits: list[Wait] = []
+    """Each question and approval at which it has stopped, in order."""
+    stopped_in: Phase | None = None
+    """The phase in which it last stopped. `phase` is where it would go on."""
+    refusals: list[Refusal] = []
     warnings: list[str] = []
     complexity: Complexity | None = None
     route_reasons: list[str] = []
     references: list[Reference] = []
     priors: list[Prior] = []
     guidance: list[Guidance] = []
+    guidance_heard: int = 0
+    """How many of those, from the first, a role has had before it in a turn that it finished."""
     specs: list[Spec] = []
     """Every revision. The last one binds."""
     questions: list[QuestionEntry] = []
@@ -215,3 +237,8 @@ class Run(RunSummary):
     @property
     def spec(self) -> Spec | None:
         return self.specs[-1] if self.specs else None
+
+    @property
+    def unheard(self) -> list[Guidance]:
+        """What people said that no role has heard."""
+        return [given for given in self.guidance[self.guidance_heard :] if given.kind != "steer"]

@@ -1,4 +1,4 @@
-"""The one status comment on a run's issue."""
+"""The one status comment on a run's issue, and a reply to each order that the run refused."""
 
 import hashlib
 import re
@@ -9,7 +9,7 @@ from rebut_delivery.forges import registry
 from rebut_delivery.forges.base import Post
 from rebut_delivery.leaks import Leaks
 from rebut_delivery.settings import DeliverySettings
-from rebut_delivery.text import status_text
+from rebut_delivery.text import refusal_text, status_text
 from rebut_delivery.threads import MARKER
 from rebut_schemas.run import Run
 
@@ -29,15 +29,23 @@ async def report_status(
         # Reports overtake each other, and so may those of an issue's successive runs.
         stamp = int(run.started.timestamp() * 1000), run.sequence
         # Redacted before it is escaped or cut short, either of which could hide a secret from the patterns.
-        text = f"{MARKER}status {stamp[0]} {stamp[1]} -->\n{status_text(Leaks(settings.secrets()).redact_record(run))}"
+        run = Leaks(settings.secrets()).redact_record(run)
+        text = f"{MARKER}status {stamp[0]} {stamp[1]} -->\n{status_text(run)}"
         me = await repository.me()
         async with exclusive(hashlib.sha256(repository.address(thread).lower().encode()).hexdigest()):
-            for comment in await repository.comments(thread):
-                if (shown := STAMP.match(comment.text)) and _is_ours(comment, me):
+            ours = [comment for comment in await repository.comments(thread) if _is_ours(comment, me)]
+            for comment in ours:
+                if shown := STAMP.match(comment.text):
                     if (int(shown[1]), int(shown[2])) < stamp:
                         await repository.edit_comment(thread, comment.id, text)
-                    return
-            await repository.add_comment(thread, text)
+                    break
+            else:
+                await repository.add_comment(thread, text)
+            # A comment of its own, because forges send no notification for an edit.
+            for refusal in run.refusals:
+                marker = f"{MARKER}refused {hashlib.sha256(refusal.command.encode()).hexdigest()[:16]} -->"
+                if refusal.on_forge and not any(comment.text.startswith(marker) for comment in ours):
+                    await repository.add_comment(thread, f"{marker}\n{refusal_text(refusal)}")
 
 
 def _is_ours(comment: Post, me: str) -> bool:

@@ -12,7 +12,7 @@ import jinja2
 from rebut_delivery import markdown
 from rebut_schemas.budget import Charge
 from rebut_schemas.evidence import Evidence, SuiteRun
-from rebut_schemas.run import Run
+from rebut_schemas.run import Refusal, Run
 from rebut_shared import claims
 from rebut_shared.spend import Spend
 from rebut_shared.wording import budget_flags, clip, cost, count, dollars
@@ -47,6 +47,11 @@ def pull_request_text(run: Run, evidence: Evidence, evidence_file: str | None = 
 
 def status_text(run: Run) -> str:
     return clip(_finish(str(_module("status.md.j2", run=run, room=20))), BODY_LIMIT)
+
+
+def refusal_text(refusal: Refusal) -> str:
+    """Mentions the author, whose login is the forge's own word."""
+    return _finish(f"@{refusal.author}, Rebut did not act on your comment. {markdown.line(refusal.reason, 1500)}")
 
 
 def short_name(target: str, evidence: Evidence) -> str:

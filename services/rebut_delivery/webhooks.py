@@ -36,6 +36,7 @@ COMMAND = re.compile(
     r"(?P<words>.*)",
     re.DOTALL | re.IGNORECASE,
 )
+TO = re.compile(r"to=(\d{1,6})\b[:.,]?\s*", re.IGNORECASE)
 BUDGET = re.compile(r"\b(tokens|dollars|minutes)=(\d{1,7}(?:\.\d+)?|(?<=tokens=)\d{1,11})(?!\S)")
 MAX_CHARS = 60_000
 PAUSES = (0.5, 1, 2, 4, 8)
@@ -129,19 +130,22 @@ class EventHandler:
         if not run or event.at < run.started - STALE_AFTER:
             return []
         name, author = _digest(self.repository.address(event.thread), "comment", event.comment.id), event.sender.login
+        to = None
+        if verb and (named := TO.match(words)):
+            to, words = int(named[1]), words[named.end() :]
         if verb == "approve":
-            return [ApproveRun(id=name, run=run.run, author=author, written=event.at)]
+            return [ApproveRun(id=name, run=run.run, author=author, written=event.at, to=to)]
         if verb == "cancel":
-            return [CancelRun(id=name, run=run.run, author=author)]
+            return [CancelRun(id=name, run=run.run, author=author, written=event.at)]
         if verb == "resume":
-            return [ResumeRun(id=name, run=run.run, author=author, more=_budget(words))]
+            return [ResumeRun(id=name, run=run.run, author=author, written=event.at, more=_budget(words))]
         if not words:
             return []
         if not verb and event.thread.is_pull:
             is_open = (await self.repository.pull(event.thread.number)).is_open
             return [FollowUp(id=name, run=run.run, author=author, text=words)] if is_open else []
         # Only `/rebut answer` answers a question: a second `/rebut please` must not pass for one.
-        return [AnswerRun(id=name, run=run.run, author=author, written=event.at, text=words)] if verb else []
+        return [AnswerRun(id=name, run=run.run, author=author, written=event.at, text=words, to=to)] if verb else []
 
     async def _on_review(self, event: Reviewed, run: RunSummary) -> list[Command]:
         """Sends all the sender's reviews, since not every forge's event names one. A run takes each only once."""

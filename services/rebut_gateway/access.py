@@ -1,10 +1,9 @@
 """Who gets in. One guard stands before every route, so a new route is closed until it is listed here."""
 
 import glob
-import hmac
 import secrets
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import unquote_plus, urlencode
 
 from pydantic import SecretStr
 from starlette.datastructures import MutableHeaders
@@ -13,7 +12,10 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rebut_gateway.page.rendering import render
+from rebut_gateway.problems import problem
 from rebut_gateway.settings import Gateway, GatewaySettings
+from rebut_gateway.sign_ins import SignIns
+from rebut_shared.errors import Outage
 
 FOR_MACHINES = ("/healthz", "/webhooks/")
 """Probes and forges call under any host name. A webhook's signature is its token."""
@@ -48,28 +50,16 @@ def sign_in_link(url: str, token: str) -> str:
     return f"{url}/sign-in?{urlencode({'token': token})}"
 
 
-def same(given: str, expected: str) -> bool:
-    return hmac.compare_digest(given.encode(), expected.encode())
-
-
-def is_token(given: str, gateway: Gateway) -> bool:
-    return any(same(given, token.get_secret_value()) for token in gateway.tokens)
-
-
-def cookie_name(request: Request) -> str:
-    """Names the cookie by port, since browsers share a host's cookies and each `rebut up` has its own token."""
-    return f"rebut-{request.url.port or 0}"
-
-
-def cookie_value(token: str) -> str:
-    """Derives the cookie from the token, so that any replica can check it and withdrawing the token ends it."""
-    return hmac.new(token.encode(), b"rebut page", "sha256").hexdigest()
+def token_in(typed: str) -> str:
+    """The token that a person gave, by itself or as the whole link."""
+    _, link, token = typed.strip().partition("/sign-in?token=")
+    return unquote_plus(token) if link else typed.strip()
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, gateway: Gateway) -> None:
+    def __init__(self, app: ASGIApp, gateway: Gateway, sign_ins: SignIns) -> None:
         self.app = app
-        self.gateway = gateway
+        self.sign_ins = sign_ins
         self.hosts = {*LOOPBACK, gateway.host, gateway.url and gateway.url.host}
         self.origin = gateway.url and str(gateway.url).rstrip("/")
 
@@ -79,9 +69,13 @@ class Guard:
                 MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
-        await (self.refusal(Request(scope)) or self.app)(scope, receive, send_with_headers)
+        try:
+            refusal = await self.refusal(Request(scope))
+        except Outage as error:
+            refusal = problem(scope["path"], 503, str(error))
+        await (refusal or self.app)(scope, receive, send_with_headers)
 
-    def refusal(self, request: Request) -> Response | None:
+    async def refusal(self, request: Request) -> Response | None:
         path = request.scope["path"]
         if path.startswith(FOR_MACHINES):
             return None
@@ -89,7 +83,7 @@ class Guard:
             return JSONResponse({"detail": "This is not the gateway's host name. Set gateway.url to allow it."}, 403)
         if self.is_cross_site(request):
             return JSONResponse({"detail": "Requests from other sites are refused."}, 403)
-        if path.startswith(PUBLIC) or self.is_signed_in(request):
+        if path.startswith(PUBLIC) or await self.sign_ins.lets_in(request):
             return None
         challenge = {"WWW-Authenticate": "Bearer"}
         if path.startswith("/api/"):
@@ -112,10 +106,3 @@ class Guard:
             return False
         is_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
         return not is_link or request.scope["path"].startswith("/api/")
-
-    def is_signed_in(self, request: Request) -> bool:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
-            return is_token(given.strip(), self.gateway)
-        cookie = request.cookies.get(cookie_name(request), "")
-        return any(same(cookie, cookie_value(token.get_secret_value())) for token in self.gateway.tokens)

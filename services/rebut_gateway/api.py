@@ -1,16 +1,18 @@
 """The HTTP API. A handler's name is its operation id, and its docstring is its description."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, suppress
+from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, HTTPException, Query, Response
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 
 from rebut_gateway.runs import Runs, readable_blobs
 from rebut_gateway.settings import Gateway
+from rebut_gateway.sign_ins import SignIns
 from rebut_gateway.starting import start_command
 from rebut_schemas.api import NewAnswer, NewApproval, NewBudget, NewRun, Problem
 from rebut_schemas.base import Name
@@ -24,29 +26,31 @@ from rebut_shared.errors import Outage
 Position = Annotated[int, Query(ge=0, le=10**9)]
 
 
-def routes(runs: Runs, gateway: Gateway) -> APIRouter:
+def routes(runs: Runs, sign_ins: SignIns, gateway: Gateway) -> APIRouter:
     router = APIRouter(
         prefix="/api",
         dependencies=[Depends(HTTPBearer(auto_error=False))],  # only describes what the guard enforces
         responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
     )
-    for part in (reading(runs), steering(runs, gateway), priors(runs.bus)):
+    for part in (reading(runs, sign_ins), steering(runs, gateway), priors(runs.bus)):
         router.include_router(part)
     return router
 
 
-async def server_sent(pages: AsyncGenerator[list[CloudEvent], None], follow: bool) -> AsyncIterator[bytes]:
-    """Formats events for the stream. An outage ends it, and the client's next try gets the status code."""
+async def server_sent(
+    pages: AsyncGenerator[list[CloudEvent], None], follow: bool, is_let_in: Callable[[], Awaitable[bool]]
+) -> AsyncIterator[bytes]:
+    """Formats events for the stream. An outage or a sign-out ends it, and the next try gets the status code."""
     async with aclosing(pages):
         with suppress(Outage):
             async for events in pages:
-                if not events and not follow:
+                if (not events and not follow) or (events and not await is_let_in()):
                     return
                 sent = (format_sse_event(data_str=event.model_dump_json(), id=str(event.sequence)) for event in events)
                 yield b"".join(sent) or KEEPALIVE_COMMENT
 
 
-def reading(runs: Runs) -> APIRouter:
+def reading(runs: Runs, sign_ins: SignIns) -> APIRouter:
     router = APIRouter(prefix="/runs", tags=["runs"])
 
     @router.get("")
@@ -63,6 +67,7 @@ def reading(runs: Runs) -> APIRouter:
 
     @router.get("/{run}/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
     async def stream_events(
+        request: Request,
         run: Name,
         after: Position = 0,
         follow: bool = True,
@@ -71,7 +76,8 @@ def reading(runs: Runs) -> APIRouter:
         """Each event's `id` is its sequence number, and its `data` a CloudEvent. `Last-Event-ID` wins over `after`."""
         await runs.get(run)
         pages = runs.follow(run, after if last_event_id is None else last_event_id)
-        return EventSourceResponse(server_sent(pages, follow), headers={"X-Accel-Buffering": "no"})
+        stream = server_sent(pages, follow, partial(sign_ins.lets_in, request))
+        return EventSourceResponse(stream, headers={"X-Accel-Buffering": "no"})
 
     @router.get("/{run}/diff", response_class=PlainTextResponse)
     async def get_diff(run: Name) -> Response:
@@ -90,17 +96,6 @@ def reading(runs: Runs) -> APIRouter:
     return router
 
 
-def was_read(run: Run, approval: NewApproval) -> bool:
-    """Whether the approval is for what the run now waits at. A disconnected page may show something older."""
-    if run.stop is None:
-        return True
-    if approval.revision is not None:
-        return run.stop.kind == "spec-approval" and approval.revision == len(run.specs)
-    if approval.hazards is not None:
-        return run.stop.kind == "change-approval" and set(approval.hazards) == {each.id for each in run.stop.hazards}
-    return True
-
-
 def steering(runs: Runs, gateway: Gateway) -> APIRouter:
     router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -113,18 +108,15 @@ def steering(runs: Runs, gateway: Gateway) -> APIRouter:
 
     @router.post("/{run}/answer", status_code=202)
     async def answer_run(run: Name, answer: NewAnswer) -> Run:
-        """Answers a waiting run's questions. A run that is at work takes the text as guidance."""
+        """Answers a waiting run's questions, says what should change, or guides a run that asks nothing."""
         if not answer.text.strip():
             raise HTTPException(422, "The answer is empty.")
-        return await runs.steer(await runs.get(run), AnswerRun(run=run, text=answer.text))
+        return await runs.steer(await runs.get(run), AnswerRun(run=run, text=answer.text, to=answer.to))
 
     @router.post("/{run}/approve", status_code=202)
     async def approve_run(run: Name, approval: NewApproval | None = None) -> Run:
         """Approves what the run waits at: its spec, or the hazards in its change."""
-        state, approval = await runs.get(run), approval or NewApproval()
-        if not was_read(state, approval):
-            raise HTTPException(409, "The run has moved on since you read it. Read it again.")
-        return await runs.steer(state, ApproveRun(run=run, spec=approval.spec))
+        return await runs.steer(await runs.get(run), ApproveRun(run=run, **dict(approval or NewApproval())))
 
     @router.post("/{run}/resume", status_code=202)
     async def resume_run(run: Name, budget: NewBudget | None = None) -> Run:

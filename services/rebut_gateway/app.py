@@ -7,36 +7,22 @@ from contextlib import asynccontextmanager, contextmanager
 from importlib.metadata import version
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from rebut_gateway import api, site, webhooks
 from rebut_gateway.access import Guard
-from rebut_gateway.page.rendering import STATIC, render
+from rebut_gateway.page.rendering import STATIC
+from rebut_gateway.problems import explain_failure
 from rebut_gateway.runs import POLL_SECONDS, Runs
 from rebut_gateway.settings import Gateway, GatewaySettings
+from rebut_gateway.sign_ins import SignIns
 from rebut_shared.bus import Bus
 from rebut_shared.errors import RebutError
 
 MAX_BYTES = 10 * 2**20
-
-
-async def explain_failure(request: Request, error: Exception) -> Response:
-    """Every refusal has one shape: a `Problem` for programs, a page for people."""
-    status, detail, headers = 503, str(error), None
-    if isinstance(error, HTTPException):
-        status, detail, headers = error.status_code, error.detail, error.headers
-    elif isinstance(error, RequestValidationError):
-        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:10]]
-        status, detail = 422, "; ".join(faults) + "."
-    if request.scope["path"].startswith(("/api/", "/webhooks/")):
-        return JSONResponse({"detail": detail}, status, headers)
-    if status == 422:  # a mistyped address, of which the schema's words would tell a person nothing
-        status, detail = 404, "Check the address."
-    return HTMLResponse(render("problem", status=status, detail=detail), status, headers)
 
 
 def application(runs: Runs, gateway: Gateway) -> FastAPI:
@@ -51,10 +37,11 @@ def application(runs: Runs, gateway: Gateway) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, RebutError), explain_failure),
     )
-    app.add_middleware(Guard, gateway=gateway)
-    app.include_router(api.routes(runs, gateway))
+    sign_ins = SignIns(runs.bus, gateway)
+    app.add_middleware(Guard, gateway=gateway, sign_ins=sign_ins)
+    app.include_router(api.routes(runs, sign_ins, gateway))
     app.include_router(webhooks.routes(runs.bus, gateway))
-    app.include_router(site.routes(runs, gateway))
+    app.include_router(site.routes(runs, sign_ins, gateway))
     app.add_api_route("/healthz", lambda: {"status": "ok"}, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=STATIC))
     return app

@@ -8,7 +8,7 @@ from fastapi import HTTPException
 
 from rebut_schemas.base import Blob
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, ResumeRun, StartRun
-from rebut_schemas.events import CloudEvent
+from rebut_schemas.events import CloudEvent, CommandRefused
 from rebut_schemas.queries import EventPage, GetRun, ListEvents, ListRuns, RunFound, RunPage
 from rebut_schemas.run import Run
 from rebut_shared.bus import Bus
@@ -17,13 +17,6 @@ from rebut_shared.steering import refusal
 
 WAIT_SECONDS = 10
 POLL_SECONDS = 1
-EFFECTS = {
-    "start-run": "run-started",
-    "answer-run": "guidance-given",
-    "approve-run": "approval-given",
-    "resume-run": "run-resumed",
-    "cancel-run": "run-ended",
-}
 
 
 def readable_blobs(run: Run) -> list[Blob]:
@@ -35,6 +28,10 @@ def readable_blobs(run: Run) -> list[Blob]:
     if run.pull_request:
         blobs += [run.pull_request.text, run.pull_request.evidence]
     return [blob for blob in blobs if blob]
+
+
+def _taken(name: str) -> HTTPException:
+    return HTTPException(409, f"There is already a run {name}. Read it, or choose another name.")
 
 
 class Runs:
@@ -64,23 +61,28 @@ class Runs:
 
     async def start(self, command: StartRun) -> Run:
         if await self.find(command.run):
-            raise HTTPException(409, f"There is already a run {command.run}. Read it, or choose another name.")
+            raise _taken(command.run)
         return await self.tell(command, after=0)
 
     async def steer(self, run: Run, command: AnswerRun | ApproveRun | ResumeRun | CancelRun) -> Run:
-        """Sends a command, or refuses one that does not fit, which the orchestrator would ignore in silence."""
+        """Sends a command, unless it is plain already that the orchestrator would refuse it."""
         if reason := refusal(run, command):
             raise HTTPException(409, reason)
         return await self.tell(command, run.sequence)
 
     async def tell(self, command: StartRun | AnswerRun | ApproveRun | ResumeRun | CancelRun, after: int) -> Run:
-        """Returns the run once the command has taken effect."""
+        """Returns the run once this very command has taken effect. Another may have got there first."""
         await self.bus.tell("gateway", command)
         with suppress(TimeoutError):
             async with asyncio.timeout(WAIT_SECONDS), aclosing(self.follow(command.run, after)) as pages:
                 async for events in pages:
-                    if any(event.data.type == EFFECTS[command.type] for event in events):
+                    effect = next((event.data for event in events if event.causationid == command.id), None)
+                    if isinstance(effect, CommandRefused):
+                        raise HTTPException(409, effect.refusal.reason)
+                    if effect:
                         return await self.get(command.run)
+                    if events and isinstance(command, StartRun):
+                        raise _taken(command.run)
         raise Outage(f"The command for run {command.run} is queued, but has had no effect yet.", "Read the run.")
 
     async def follow(self, name: str, after: int) -> AsyncGenerator[list[CloudEvent], None]:

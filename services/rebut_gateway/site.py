@@ -7,18 +7,19 @@ from urllib.parse import parse_qsl
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from rebut_gateway.access import cookie_name, cookie_value, is_token
+from rebut_gateway.access import token_in
 from rebut_gateway.api import Position
 from rebut_gateway.page.rendering import render
 from rebut_gateway.runs import Runs
 from rebut_gateway.settings import Gateway
+from rebut_gateway.sign_ins import SignIns, cookie_name
 from rebut_schemas.base import Name
 from rebut_schemas.queries import ListPriors, ListRuns, PriorPage
 
 OWN_PAGE = re.compile(r"/priors|/runs/[a-z0-9-]+")
 
 
-def routes(runs: Runs, gateway: Gateway) -> APIRouter:
+def routes(runs: Runs, sign_ins: SignIns, gateway: Gateway) -> APIRouter:
     router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
     @router.get("/")
@@ -47,17 +48,19 @@ def routes(runs: Runs, gateway: Gateway) -> APIRouter:
     @router.api_route("/sign-in", methods=["GET", "POST"], max_body_size=4096)
     async def sign_in(request: Request) -> Response:
         fields = dict(parse_qsl((await request.body()).decode(errors="replace"))) or request.query_params
-        token, destination = fields.get("token", "").strip(), fields.get("destination", "")
-        if not is_token(token, gateway):
+        token, destination = token_in(fields.get("token", "")), fields.get("destination", "")
+        if not sign_ins.is_token(token):
             problem = "That token is not valid. Each start of `rebut up` prints a new link." if token else ""
             return HTMLResponse(render("sign-in", destination=destination, problem=problem), 401)
         response = RedirectResponse(destination if OWN_PAGE.fullmatch(destination) else "/", 303)
         secure = bool(gateway.url and gateway.url.scheme == "https" and gateway.url.host == request.url.hostname)
-        response.set_cookie(cookie_name(request), cookie_value(token), httponly=True, samesite="lax", secure=secure)
+        cookie = await sign_ins.begin(request, token)
+        response.set_cookie(cookie_name(request), cookie, httponly=True, samesite="lax", secure=secure)
         return response
 
     @router.post("/sign-out")
     async def sign_out(request: Request) -> Response:
+        await sign_ins.end(request)
         response = RedirectResponse("/sign-in", 303)
         response.delete_cookie(cookie_name(request))
         return response

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from fastapi import APIRouter, HTTPException, Request
 from starlette.datastructures import Headers
 
-from rebut_gateway.access import same
 from rebut_gateway.settings import Gateway
+from rebut_gateway.sign_ins import same
 from rebut_schemas import subjects
 from rebut_schemas.api import Problem
 from rebut_schemas.commands import Webhook

@@ -46,6 +46,7 @@ class History:
                     run=step.run,
                     phase=state.phase,
                     sequence=state.sequence,
+                    causationid=step.input,
                     data=event,
                 )
             )

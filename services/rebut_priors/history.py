@@ -87,7 +87,7 @@ class LessonHistory:
                     if prior.confidence < MIN_CONFIDENCE:
                         del priors[prior.id]
             for name, lesson in taught.items():
-                priors[name] = self._reinforced(priors.pop(name, None), lesson, run.task)
+                priors[name] = self._reinforced(priors.pop(name, None), lesson, run)
                 needs[name] = set(lesson.needs)
             if len(priors) > MOST_PRIORS:
                 kept = {prior.id for prior in _ranked(priors)[:MOST_PRIORS]}
@@ -99,7 +99,7 @@ class LessonHistory:
         lessons = sorted(run.lessons, key=lambda lesson: WEIGHTS[lesson.severity])
         return {lesson.prior: lesson for lesson in lessons if (lesson.prior, run.run) not in self._forgotten}
 
-    def _reinforced(self, old: Prior | None, lesson: Lesson, task: str) -> Prior:
+    def _reinforced(self, old: Prior | None, lesson: Lesson, run: Learned) -> Prior:
         confidence = max(FIRST_CONFIDENCE, old.confidence + REINFORCEMENT if old else 0)
         return Prior(
             id=lesson.prior,
@@ -110,7 +110,8 @@ class LessonHistory:
             severity=max(lesson.severity, old.severity, key=WEIGHTS.__getitem__) if old else lesson.severity,
             count=old.count + 1 if old else 1,
             confidence=round(min(confidence, MAX_CONFIDENCE), 2),
-            latest_task=task,
+            latest_task=run.task,
+            latest_run=run.run,
             mitigation=lesson.mitigation,
             root_causes=list(dict.fromkeys(lesson.root_causes + (old.root_causes if old else [])))[:MOST_ROOT_CAUSES],
             roles=list(dict.fromkeys(lesson.roles + (old.roles if old else []))),

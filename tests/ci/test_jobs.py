@@ -127,7 +127,7 @@ def test_on_gitlab_a_run_takes_only_an_approval_that_was_written_after_it_asked(
         assert "/rebut approve" in host.comments(number)[0]
         assert host.process_mode == "oldest_first"
         assert "written before" in job("queued", host.comment(number, "/rebut approve"), created_at=early)
-        assert host.pulls() == []
+        assert (host.pulls(), "did not act on your comment" in host.comments(number)[-1]) == ([], True)
         approval = host.comment(number, "/rebut approve")
         job("approval", approval)
         assert len(host.pulls()) == 1

@@ -107,6 +107,6 @@ def test_a_run_name_cannot_be_a_path():
 
 def test_a_spec_survives_its_file_and_a_misspelt_key_is_refused():
     spec = Spec.model_validate(SPEC | {"objective": "Größe: yes # no"})
-    assert read_spec(write_spec(spec)) == read_spec(spec.model_dump_json()) == spec
+    assert (read_spec(write_spec(spec, 2)), read_spec(spec.model_dump_json())) == ((spec, 2), (spec, None))
     with pytest.raises(RebutError, match="requirments"):
-        read_spec(write_spec(spec).replace("requirements:", "requirments:"))
+        read_spec(write_spec(spec, 2).replace("requirements:", "requirments:"))

@@ -30,15 +30,22 @@ def test_a_run_waits_for_an_answer_and_then_for_approval_with_edits(rebut, repo)
     assert run["stop"]["kind"] == "spec-approval"
     assert run["guidance"][0]["text"].endswith("Yes, they may.")
 
+    late = rebut.json("answer", run["run"], "No, they may not.", exits=2)
+    assert "send it again with `--to 2`" in late["error"]["cause"]
+
     spec = yaml.safe_load(rebut.run("show", run["run"], "--spec").stdout)
     edited = yaml.safe_dump(spec | {"kind": "exploration", "objective": "Only look."})
+    older = rebut.json(
+        "approve", run["run"], "--spec", "-", stdin=edited.replace("revision: 2", "revision: 1"), exits=2
+    )
+    assert "has moved on" in older["error"]["cause"]
     run = rebut.json("approve", run["run"], "--spec", "-", stdin=edited)
     assert (run["status"], run["specs"][-1]["objective"]) == ("unchanged", "Only look.")
 
 
 def test_a_terminal_is_asked_in_place(rebut, repo, background):
     model = drafts(rebut, draft(openQuestions=[QUESTION]), draft())
-    rebut.env |= {"TERM": "xterm", "VISUAL": "sed -i s/changes-behaviour/exploration/"}
+    rebut.env |= {"TERM": "xterm", "VISUAL": "sed -i s/changes-behaviour/exploration/", "TMPDIR": str(rebut.folder)}
     ours, theirs = pty.openpty()
     process = background("run", ISSUE, "--repo", repo, "--approve-spec", *model, stdin=theirs, stdout=theirs)
     screen = bytearray()
@@ -48,12 +55,18 @@ def test_a_terminal_is_asked_in_place(rebut, repo, background):
             screen.extend(os.read(ours, 65536))
         return words.encode() in screen
 
-    for prompt, keys in [("Your answer", "Yes, they may.\n\n"), ("Build this spec?", "e\n"), ("Unchanged", "")]:
+    for prompt, keys in [
+        ("Your answer", "Yes, they may.\n\napprove\nand more"),
+        ("Build this spec?", "e\n"),
+        ("Unchanged", ""),
+    ]:
         eventually(lambda prompt=prompt: shows(prompt))
         os.write(ours, keys.encode())
     assert process.wait(60) == 0
     assert shows(QUESTION)
     assert shows("Approved the spec.")
+    [rest_of_the_paste] = rebut.folder.glob("rebut-unsent-*")
+    assert rest_of_the_paste.read_text().split() == ["approve", "and", "more"]
     os.close(ours)
     os.close(theirs)
 

@@ -5,11 +5,14 @@ import asyncio
 import pytest
 
 from rebut_delivery import app
+from rebut_delivery.status import report_status
 from rebut_delivery.webhooks import commands_for
 from rebut_schemas import subjects
 from rebut_schemas.budget import Budget
 from rebut_schemas.commands import Webhook
+from rebut_schemas.issue import Issue
 from rebut_schemas.queries import RunPage, RunsQuery
+from rebut_schemas.run import Guidance, Refusal
 from tests.support.deliveries import Depot, run_record
 from tests.support.forges.gitlab import FakeGitLab
 
@@ -49,6 +52,35 @@ async def test_only_a_plain_order_at_the_start_of_a_comment_counts(host, command
         "Never type /rebut cancel": [],
     }.items():
         assert [each.type for each in await commands(host.comment(1, comment), run_record())] == expected, comment
+
+
+async def test_an_answer_or_approval_names_what_it_is_for(host, commands):
+    for comment, expected in {
+        "/rebut approve to=3": (3, None),
+        "/rebut answer to=2\r\nYes": (2, "Yes"),
+        "/rebut answer: To=0: Keep it short.": (0, "Keep it short."),
+        "/rebut answer 2 decimals, to=1": (None, "2 decimals, to=1"),
+    }.items():
+        [command] = await commands(host.comment(1, comment), run_record())
+        assert (command.to, getattr(command, "text", None)) == expected
+
+
+async def test_a_refused_comment_gets_one_reply_and_unheard_guidance_is_called_late(host, tmp_path):
+    refusal = Refusal(command="a", author="dana", reason="It now asks: @all\n/close", on_forge=True)
+    run = run_record(
+        source=host.source,
+        issue=Issue(title="Total", text="Wrong", url=f"{host.url}/-/issues/1"),
+        status="cancelled",
+        guidance=[Guidance(author="dana", kind="guidance", text="Rename it.")],
+        refusals=[refusal, Refusal(command="b", author="user", reason="From the page.")],
+    )
+    for _ in range(2):
+        await report_status(Depot(tmp_path, host.source, **host.settings).settings, lambda _: asyncio.Lock(), run)
+
+    status, reply = host.comments(1)
+    assert "came too late, and no role has heard it: Rename it." in status
+    assert "@dana, Rebut did not act on your comment. It now asks" in reply
+    assert ("@all" in reply, "\n/close" in reply) == (False, False)
 
 
 async def test_resume_takes_a_budget(host, commands):

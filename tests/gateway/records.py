@@ -83,6 +83,7 @@ RECORD = {
     "warnings": ["The folder has uncommitted work, which is left out."],
     "references": [{"id": "r1", "kind": "jira", "title": "SHOP-4", "url": "https://jira.test/x", "content": blob("c")}],
     "guidance": [{"author": "user", "kind": "answer", "text": "No credit is kept."}],
+    "guidanceHeard": 1,
     "priors": [
         {"id": "p1", "repo": "https://forge.test/acme/shop", "pattern": "recurring-objection", "category": "review"}
         | {"topic": "Rounding of money", "severity": "major", "count": 3, "confidence": 0.7, "latestTask": "f00d"}

@@ -25,6 +25,7 @@ TOKEN = "a-token-for-the-tests"
 SECRET = "a-webhook-secret"
 REPO = "https://github.com/acme/shop"
 QUESTION = "Is the rest kept as credit?"
+LATER_ROLES = ("test-engineer", "implementer", "technical-writer", "visualization-specialist", "juror")
 WORKSPACE = Workspace(commit="1" * 40, base="1" * 40, snapshot=[])
 
 
@@ -80,14 +81,14 @@ def client_for(url):
 
 
 @asynccontextmanager
-async def staged(bus, folder, **gateway):
+async def staged(bus, folder, workers=scripted, **gateway):
     runs, lessons = SqliteStore(folder / "runs.db"), SqliteStore(folder / "priors.db")
     orchestrator.attach(bus, OrchestratorSettings(), runs)
     priors.attach(bus, PriorsSettings(), lessons)
-    bus.work("delivery", work.DeliveryRequest, scripted)
-    bus.work("verifier", work.VerifierRequest, scripted)
-    for role in (subjects.TEAM, "requirements-synthesizer"):
-        bus.work("specialist", work.SpecialistRequest, scripted, role=role)
+    bus.work("delivery", work.DeliveryRequest, workers)
+    bus.work("verifier", work.VerifierRequest, workers)
+    for role in (subjects.TEAM, "requirements-synthesizer", *(() if workers is scripted else LATER_ROLES)):
+        bus.work("specialist", work.SpecialistRequest, workers, role=role)
     async with bus, serve(bus, settings(**gateway)) as url, client_for(url) as client:
         yield Stage(url, client, bus, Memory(lessons))
     await runs.close()

@@ -1,11 +1,15 @@
+import asyncio
+from itertools import product
+
 import httpx
 import pytest
 
 from rebut_gateway.access import for_local_use, sign_in_link
+from rebut_gateway.app import serve
 from rebut_gateway.settings import GatewaySettings
 from rebut_gateway.starting import reach
 from rebut_shared.errors import RebutError
-from tests.gateway.stage import TOKEN, staged
+from tests.gateway.stage import TOKEN, settings, staged
 
 
 @pytest.fixture
@@ -36,6 +40,27 @@ async def test_the_link_and_the_form_sign_in_with_a_cookie_that_is_not_the_token
     for asked, reached in (("/runs/x", "/runs/x"), ("//other.test", "/"), ("https://other.test/priors", "/")):
         response = await stranger.post("/sign-in", data={"token": f" {TOKEN}\r\n", "destination": asked})
         assert response.headers["location"] == reached
+
+
+async def test_signing_out_ends_that_sign_in_alone_on_every_replica_with_its_streams(stage, stranger):
+    name, host = await stage.waiting(), {"Host": "localhost"}
+
+    async def sign_in(**cookie):
+        stranger.cookies.clear()
+        response = await stranger.get(sign_in_link(stage.url, TOKEN), headers=host | cookie)
+        return host | {"Cookie": response.headers["set-cookie"].partition(";")[0]}
+
+    copied, other = await sign_in(), await sign_in()
+    async with serve(stage.bus, settings()) as replica, asyncio.timeout(60):
+        async with stranger.stream("GET", f"{replica}/api/runs/{name}/events", headers=copied) as stream:
+            lines = stream.aiter_lines()
+            await anext(lines)
+            await stranger.post("/sign-out", headers=await sign_in(**copied))
+            await stage.client.post(f"/api/runs/{name}/cancel")
+            assert not [line async for line in lines if "run-ended" in line]
+        for url, (cookie, status) in product((stage.url, replica), ((copied, 401), (other, 200))):
+            assert (await stranger.get(f"{url}/api/runs", headers=cookie)).status_code == status
+    assert (await stranger.get("/api/runs", headers=await sign_in(**copied))).status_code == 200
 
 
 async def test_other_sites_and_host_names_are_refused_even_with_a_token(bus, tmp_path):

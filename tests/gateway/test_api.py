@@ -54,6 +54,17 @@ async def test_commands_take_effect_before_the_answer_or_get_409(stage):
     assert "has ended" in late.json()["detail"]
 
 
+async def test_of_answers_that_race_one_is_taken_and_the_others_are_told(stage):
+    name = await stage.waiting()
+    bodies = [{"text": f"Answer {number}.", "to": 1} for number in range(4)]
+    replies = await asyncio.gather(*(stage.client.post(f"/api/runs/{name}/answer", json=body) for body in bodies))
+    statuses, run = [reply.status_code for reply in replies], await stage.read(name)
+
+    assert sorted(statuses) == [202, 409, 409, 409]
+    assert [given["text"].split("\n")[-1] for given in run["guidance"]] == [bodies[statuses.index(202)]["text"]]
+    assert run["refusals"], "none of them got as far as the orchestrator"
+
+
 async def test_only_the_spec_that_was_read_is_approved_with_its_edits(stage):
     name = await stage.waiting("Fix it.", overrides={"approveSpec": True})
     for stale in ({"revision": 2}, {"hazards": []}):
@@ -137,6 +148,12 @@ async def test_bad_requests_get_a_cause(stage):
     ]:
         got, text = await post(content)
         assert (got, cause in text) == (status, True), text
+    for verb, body, detail in [
+        ("answer", {"text": ""}, "The field text is empty."),
+        ("answer", {}, "The field text is missing."),
+        ("resume", {"more": {"tokens": -1}}, "The field more.tokens should be greater than or equal to 0."),
+    ]:
+        assert (await stage.client.post(f"/api/runs/nothing/{verb}", json=body)).json() == {"detail": detail}
     for path in ("nothing", "nothing/events", "nothing/diff"):
         assert (await stage.client.get(f"/api/runs/{path}")).json() == {"detail": "There is no run nothing."}
     assert (await stage.client.get("/api/runs")).json()["runs"] == []

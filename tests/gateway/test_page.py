@@ -71,6 +71,20 @@ def test_a_finished_review_is_called_reviewed_and_has_no_phases():
     assert ("aria-label", "Phases") not in Parsed(rendering.export(run, DIFF)).attributes
 
 
+def test_a_review_names_its_branch_and_a_prior_links_to_its_run():
+    run = record(mode="review", source={"location": "/shop", "head": "faster-search"})
+    assert "of faster-search" in shown(run)
+    prior = run.priors[0].model_copy(update={"latest_run": "one"})
+    assert ("href", "/runs/one") in Parsed(rendering.render("priors", priors=[prior])).attributes
+
+
+def test_guidance_that_no_role_heard_is_called_too_late():
+    late = r"This came too late, and no role has heard it\s*user: Rename it\."
+    guidance = [{"author": "user", "kind": "guidance", "text": "Rename it."}]
+    assert re.search(late, shown(record(status="unchanged", guidance=guidance, guidanceHeard=0)))
+    assert "too late" not in shown(record(status="unchanged", guidance=guidance, guidanceHeard=1))
+
+
 def test_an_export_holds_the_whole_run_and_loads_nothing():
     html = rendering.export(record(issue={"title": "t", "text": "t", "url": "javascript:alert(1)"}), DIFF)
     parsed = Parsed(html)

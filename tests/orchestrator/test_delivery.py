@@ -40,7 +40,8 @@ def test_a_hazard_waits_for_an_approval_that_was_written_after_it_was_shown():
     world = run(deliver=lambda request: None if request.state.approved_hazards == ["h"] else held)
     assert world.state.stop.kind == "change-approval"
 
-    assert not world.send(ApproveRun(run="r", written=NOW - timedelta(seconds=5)))
+    [early] = world.send(ApproveRun(run="r", written=NOW - timedelta(seconds=5)))
+    assert "written before" in early.refusal.reason
     assert world.settle(ApproveRun(run="r", written=NOW)).state.status == "delivered"
 
 

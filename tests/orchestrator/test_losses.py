@@ -10,7 +10,7 @@ from rebut_schemas.issue import Reference
 from rebut_shared.blobs import BlobLost
 from rebut_shared.disk import DiskFull
 from rebut_shared.errors import Outage
-from tests.orchestrator.world import World, run
+from tests.orchestrator.world import World, judgement, run
 
 
 def blob(name):
@@ -80,6 +80,16 @@ def test_a_change_that_nobody_has_costs_its_own_turn_and_loses_no_charge_or_guid
     assert [guidance.text for guidance in again.brief.guidance] == ["Mind the tabs."]
     assert world.state.usage.calls == len(world.turns())
     assert World().load(world.steps).state == world.state
+
+
+def test_going_back_does_not_give_a_second_question_the_number_of_the_first():
+    world = Packed(judge=lambda _: judgement("escalate", guidance="Ship it?"))
+    world.start().settle()
+    world.script |= {"judge": lambda request: lost(request) or judgement("escalate", guidance="Delete it?")}
+    lost = world.script["restore-change"] = lacking(change, times=2)
+    world.settle(AnswerRun(run="r", text="Yes.", to=1))
+
+    assert (world.state.warnings[-1], world.state.stop.number) == (NOTES["redo"], 2)
 
 
 def test_a_lost_document_is_read_again_and_then_done_without():

@@ -12,6 +12,7 @@ from rebut_schemas.budget import Budget
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, FollowUp, ResumeRun
 from rebut_schemas.events import Step
 from rebut_schemas.run import Options
+from rebut_shared.steering import listens_to
 from tests.orchestrator.audit import CLAIMS, audit
 from tests.orchestrator.unruly import IGNORED, unruly
 from tests.orchestrator.world import World
@@ -35,8 +36,8 @@ def play_through_a_bad_bus(seed, bus_seed, commands=0, kind=None):
         if commands and (not world.unanswered or dice.random() < 0.02):
             commands -= 1
             kinds = [
-                AnswerRun(run="r", text="So."),
-                ApproveRun(run="r"),
+                AnswerRun(run="r", text="So.", to=listens_to(world.state)),
+                ApproveRun(run="r", to=listens_to(world.state)),
                 ResumeRun(run="r"),
                 FollowUp(run="r", text=dice.choice(["More.", "More.", IGNORED])),
             ]

@@ -244,7 +244,9 @@ class World:
     def settle(self, command=None):
         """Answers every request until the run stops."""
         if command:
-            assert self.send(command), "the command was ignored"
+            caused = self.send(command)
+            assert caused, "the command was ignored"
+            assert caused[0].type != "command-refused", caused[0].refusal.reason
         while self.unanswered:
             assert len(self.requests) < 2000, "the run does not end"
             job, request = self.unanswered.pop(0)

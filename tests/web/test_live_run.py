@@ -62,11 +62,12 @@ async def test_a_run_is_followed_answered_and_exported(up, tab, tmp_path):
     await expect(tab.locator("#at-work")).to_contain_text("ambiguity-reviewer")
     loaded = sum(request.is_navigation_request() for request in requested)
 
-    # Half of the answer is typed before the question comes, and the rest after.
-    await tab.locator("#answer textarea").press_sequentially(ANSWER[:5])
+    # Half is typed before the question comes, and the rest after. It becomes the answer only when the person says so.
+    await tab.locator(".answer textarea").press_sequentially(ANSWER[:5])
     go.set()
     await expect(tab.locator("#stop")).to_contain_text(f"Is {MARKUP} limited too?")
     await tab.keyboard.type(ANSWER[5:])
+    await tab.get_by_role("button", name="Copy it into the form").click()
     await tab.keyboard.press("Control+Enter")
 
     await expect(tab.locator("#status")).to_have_text("Delivered", timeout=200_000)

@@ -34,7 +34,7 @@ def job_event() -> Webhook:
 
 
 async def commands_of(home: Home, event: Webhook) -> list[Command]:
-    """Those that the event's sender may give, and that fit their run."""
+    """Those that the event's sender may give, and that fit their run or are owed a reply in the thread."""
 
     async def find(url: str) -> list[RunSummary]:
         return (await home.log.page(ListRuns(url=url))).runs
@@ -43,11 +43,11 @@ async def commands_of(home: Home, event: Webhook) -> list[Command]:
     for command in await commands_for(DeliverySettings.load(), home.blobs, event, find):
         run = await home.log.get(command.run)
         reason = refusal(run, command) if run and not is_revival(run, command) else None
-        if await home.log.has_taken(command.run, command.id):
+        if is_repeat := await home.log.has_taken(command.run, command.id):
             reason = f"Run {command.run} has taken it already."
         if reason:
             structlog.get_logger().warning("ignored a command", reason=reason)
-        else:
+        if not reason or (command.written and not is_repeat):
             fitting.append(command)
     return fitting
 

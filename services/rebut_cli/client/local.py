@@ -11,7 +11,7 @@ from rebut_cli.hosting.home import Home
 from rebut_cli.hosting.run_locks import Driver
 from rebut_cli.settings import Flags
 from rebut_schemas.api import NewRun
-from rebut_schemas.commands import CancelRun, Command
+from rebut_schemas.commands import CancelRun, Command, FollowUp
 from rebut_schemas.events import CloudEvent
 from rebut_schemas.prior import Prior
 from rebut_schemas.queries import ForgetPriors, ListPriors, ListRuns, RunPage
@@ -73,6 +73,9 @@ class LocalClient(Client):
     async def steer(self, run: Run, command: Steering) -> None:
         await super().steer(run, command)
         await self.tell(command)
+        for refused in (await self.get(run.run)).refusals:
+            if refused.command == command.id:  # another got there first
+                raise RebutError(refused.reason)
 
     async def tell(self, command: Command) -> None:
         """Gives a command to the process that drives the run, which is this one if no other does."""
@@ -81,7 +84,8 @@ class LocalClient(Client):
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not await _within(RESEND_SECONDS, lambda: self._log.has_taken(command.run, command.id)):
             run = await self._log.get(command.run)
-            if (reason := run and refusal(run, command)) and not await self._log.has_taken(command.run, command.id):
+            reason = run and isinstance(command, FollowUp) and refusal(run, command)  # other refusals are stored
+            if reason and not await self._log.has_taken(command.run, command.id):
                 raise RebutError(reason)
             if time.monotonic() > deadline:
                 next_step = f"See `rebut show {command.run}`, and try again."

@@ -65,11 +65,9 @@ class RemoteClient(Client):
         body: Model | None = None
         match command:
             case AnswerRun():
-                body = NewAnswer(text=command.text)
-            case ApproveRun() if run.stop and run.stop.kind == "change-approval":
-                body = NewApproval(spec=command.spec, hazards=[hazard.id for hazard in run.stop.hazards])
+                body = NewAnswer(text=command.text, to=command.to)
             case ApproveRun():
-                body = NewApproval(spec=command.spec, revision=len(run.specs) if run.status == "waiting" else None)
+                body = NewApproval(spec=command.spec, to=command.to, revision=command.revision, hazards=command.hazards)
             case ResumeRun():
                 body = NewBudget(more=command.more)
         await self._send("POST", f"/runs/{run.run}/{command.type.removesuffix('-run')}", body)

@@ -96,7 +96,7 @@ def show(
 
         if not run.spec:
             raise RebutError(f"Run {name} has no spec yet.")
-        _write(write_spec(run.spec).encode())
+        _write(write_spec(run.spec, len(run.specs)).encode())
     else:
         output.show(output.console(), *report.whole(run))
 

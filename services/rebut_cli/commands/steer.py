@@ -16,20 +16,29 @@ from rebut_schemas.run import Run
 from rebut_shared.errors import RebutError
 from rebut_shared.steering import refusal
 
+TO = "The number of the question or approval that you read, as its `Next` line gives it."
+
 
 def answer(
     name: options.RunName,
     words: Annotated[str | None, Argument(metavar="TEXT", help="One answer for all of the questions.")] = None,
     file: Annotated[str | None, Option("--file", metavar="FILE", help="Read it from a file, or from -.")] = None,
+    to: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help=f"{TO} 0 gives guidance. Needed once the run has asked anything before."),
+    ] = None,
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
     """Answer a waiting run, or guide one that is at work."""
     with inputs.checking("The answer"):
-        command = AnswerRun(run=name, text=inputs.words_from(words, file, "answer"))
+        command = AnswerRun(run=name, text=inputs.words_from(words, file, "answer"), to=to)
     run = run_with(connect(server), lambda client: client.get(name))
     if run.status == "running" and run_with(connect(server), lambda client: client.is_driven(run)):
-        _tell(server, command, f"Run {name} is at work. Its next turns get this as guidance.", as_json)
+        note = f"Run {name} is at work. Its next turns get this as guidance, and nothing ships before a role hears it."
+        _tell(server, command, note, as_json)
+    elif run.status == "failed":
+        _tell(server, command, f"Its next turns get this as guidance, once you give: rebut resume {name}", as_json)
     else:
         follow.see_through(partial(connect, server), partial(follow.steer, run, command), as_json)
 
@@ -40,6 +49,9 @@ def approve(
         str | None, Option(metavar="FILE", help="The spec with your edits, in the form that `show --spec` prints.")
     ] = None,
     edit: Annotated[bool, Option("--edit", help="Edit the spec in $EDITOR first.")] = False,
+    to: Annotated[
+        int | None, Option(metavar="N", min=1, max=10**6, help=f"{TO} Needed from a run's second approval on.")
+    ] = None,
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
@@ -47,14 +59,18 @@ def approve(
     from rebut_cli.terminal import questions, spec_file
 
     run = run_with(connect(server), lambda client: client.get(name))
-    command = ApproveRun(run=name, spec=spec_file.read_spec(inputs.read_text(spec)) if spec else None)
-    if edit and (draft := command.spec or run.spec):
-        if reason := refusal(run, ApproveRun(run=name, spec=draft)):
+    command = ApproveRun(run=name, to=to)
+    if spec:
+        command.spec, command.revision = spec_file.read_spec(inputs.read_text(spec))
+    elif edit:
+        command.spec, command.revision = run.spec, len(run.specs)
+    if edit and command.spec:
+        if reason := refusal(run, command):
             raise RebutError(reason)
-        command.spec = questions.edit(draft)
+        command.spec = questions.edit(command.spec, command.revision)
         if not command.spec:
             raise RebutError("The spec was not edited, so nothing is approved.", "Check $EDITOR, or use --spec.")
-    follow.see_through(partial(connect, server), partial(follow.steer, run, command), as_json)
+    follow.see_through(partial(connect, server), partial(follow.steer, run, command, typed=edit), as_json)
 
 
 def resume(

@@ -12,6 +12,7 @@ from rebut_cli.terminal.live import LiveView
 from rebut_cli.terminal.loop import run_with
 from rebut_cli.terminal.output import console, fail, line, print_json, show, show_progress
 from rebut_schemas.api import NewRun
+from rebut_schemas.commands import CancelRun
 from rebut_schemas.run import Run
 from rebut_shared.errors import RebutError
 
@@ -29,11 +30,18 @@ def start(connect: Connect, new: NewRun, as_json: bool) -> NoReturn:
     see_through(connect, opening, as_json)
 
 
-async def steer(run: Run, command: Steering, client: Client) -> tuple[str, int]:
-    """Opens with a command that a person gave on seeing `run`."""
-    if (await client.get(run.run)).stop != run.stop:
-        raise RebutError(f"Run {run.run} has moved on meanwhile.", f"See `rebut show {run.run}`.")
-    await client.steer(run, command)
+async def steer(run: Run, command: Steering, client: Client, typed: bool = False) -> tuple[str, int]:
+    """Opens with a command that a person gave on seeing `run`. If it was `typed` here, they have no other copy."""
+    try:
+        if isinstance(command, CancelRun) and (await client.get(run.run)).stop != run.stop:
+            raise RebutError(f"Run {run.run} has moved on meanwhile.", f"See `rebut show {run.run}`.")
+        await client.steer(await client.get(run.run), command)
+    except BaseException:
+        if typed:
+            from rebut_cli.terminal.unsent import keep_command
+
+            keep_command(command)
+        raise
     return run.run, run.sequence
 
 
@@ -59,7 +67,7 @@ def see_through(connect: Connect, opening: Opening, as_json: bool) -> NoReturn:
         from rebut_cli.terminal.questions import ask
 
         if command := ask(run):
-            see_through(connect, partial(steer, run, command), as_json)
+            see_through(connect, partial(steer, run, command, typed=True), as_json)
     sys.exit(code)
 
 

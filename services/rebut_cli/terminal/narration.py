@@ -102,6 +102,8 @@ def _course(event: events.Event) -> Iterator[Remark]:
         case events.GuidanceGiven(guidance=guidance) if guidance.kind != "steer":
             # An answer starts with its questions, which would leave no room for it.
             yield Remark("»", guidance.author, re.sub(r"\A(Question: .*\n)+", "", guidance.text), "bold")
+        case events.CommandRefused(refusal=refusal):
+            yield Remark("!", refusal.author, f"Refused: {refusal.reason}", "warn")
         case events.ApprovalGiven():
             yield Remark("✓", event.author, f"Approved the {event.subject}.", "good")
         case events.LossNoticed():

@@ -37,6 +37,8 @@ def ending(run: Run) -> Shapes:
     else:
         yield _headline(run)
         yield from _stop(run)
+    unheard = "Not yet heard by a role" if run.status in ("running", "waiting") else "Came too late: no role heard this"
+    yield from _section(unheard, [(given.author, given.text) for given in run.unheard])
     if run.evidence:
         yield from _section("Not run", [(f"{item.what}. {item.why}",) for item in run.evidence.not_run])
     yield Text()

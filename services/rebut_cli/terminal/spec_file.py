@@ -8,15 +8,22 @@ from rebut_shared.errors import RebutError
 from rebut_shared.settings import explain
 
 
-def write_spec(spec: Spec) -> str:
-    fields = {"objective": None, **spec.model_dump(mode="json")}
+class SpecFile(Spec):
+    revision: int | None = None
+
+
+def write_spec(spec: Spec, revision: int | None) -> str:
+    """The file names the revision that it was made from, so that its edits cannot replace a later one."""
+    fields = {"revision": revision, "objective": None, **spec.model_dump(mode="json")}
     return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=100)
 
 
-def read_spec(words: str) -> Spec:
+def read_spec(words: str) -> tuple[Spec, int | None]:
+    """The spec, and the revision that it was made from."""
     try:
         # A misspelt key would drop its part of the spec in silence.
-        return Spec.model_validate(yaml.safe_load(words), extra="forbid")
+        file = SpecFile.model_validate(yaml.safe_load(words), extra="forbid")
     except (yaml.YAMLError, RecursionError, ValidationError) as error:
         cause = explain(error) if isinstance(error, ValidationError) else error
         raise RebutError(f"The spec is not valid: {cause}.", "Start from what `rebut show --spec` prints.") from None
+    return Spec.model_validate(dict(file)), file.revision

@@ -85,8 +85,9 @@ def rounds_of(run: Run, phase: Phase) -> list[Round]:
 def phases(run: Run) -> list[PhaseView]:
     names: tuple[Phase, ...] = get_args(Phase)
     views = [PhaseView(name, "ahead", rounds_of(run, name)) for name in names]
-    current = views[names.index(run.phase)]
-    for view in views[: names.index(run.phase)]:
+    reached = names.index(run.stopped_in if run.status == "failed" and run.stopped_in else run.phase)
+    current = views[reached]
+    for view in views[:reached]:
         view.state = "done" if view.rounds else "ahead"
     current.state = "done" if run.status == "delivered" or run.status == "unchanged" else run.status
     # Of a finished run, the debate over the code is the part that a reviewer comes for.

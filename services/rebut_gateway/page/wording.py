@@ -82,8 +82,8 @@ def ago(time: datetime) -> str:
     return "just now"
 
 
-SHOWN: list[Callable[..., str]] = [tone, words, prose, literal, link, place, cost, count, duration, moment, ago]
-SHOWN += [claims.not_run, claims.mutants, claims.outcome, claims.suite_run]
+SHOWN: list[Callable[..., object]] = [tone, words, prose, literal, link, place, cost, count, duration, moment, ago]
+SHOWN += [wording.budget_flags, claims.not_run, claims.mutants, claims.outcome, claims.suite_run]
 SHOWN += [claims.verdict_word, claims.headline, claims.observed, claims.after]
 SHOWN += [claims.proof_outcome, claims.standing, claims.grounds]
 FILTERS = {function.__name__: function for function in SHOWN}

@@ -5,7 +5,8 @@ from rebut_orchestrator.debate.step import PendingStep
 from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas import events
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, Command, FollowUp, ResumeRun
-from rebut_schemas.run import Guidance, Stop
+from rebut_schemas.run import Guidance, Refusal, Stop
+from rebut_schemas.spec import Spec
 
 
 def handle(step: PendingStep, command: Command) -> Stage | None:
@@ -30,6 +31,14 @@ def handle(step: PendingStep, command: Command) -> Stage | None:
     return None
 
 
+def refuse(step: PendingStep, command: Command, reason: str) -> None:
+    """Stores why, so that the sender can be told and a repeat of the command is not taken for a later stop."""
+    if not isinstance(command, FollowUp):  # a forge sends all of a person's reviews again with each new one
+        text, on_forge = command.text if isinstance(command, AnswerRun) else "", command.written is not None
+        refusal = Refusal(command=command.id, author=command.author, text=text, reason=reason, on_forge=on_forge)
+        step.emit(events.CommandRefused(refusal=refusal))
+
+
 def begin_follow_up(step: PendingStep) -> Stage:
     step.emit(events.RunResumed())
     step.emit(events.BuildReopened(reason="follow-up"))
@@ -38,7 +47,7 @@ def begin_follow_up(step: PendingStep) -> Stage:
 
 def _answer(step: PendingStep, command: AnswerRun) -> Stage | None:
     stop = step.state.stop
-    if not stop or stop.kind not in ("question", "spec-approval", "change-approval"):
+    if not stop or not stop.number:
         step.guide(command.author, "guidance", command.text)
         return None
     text = "".join(f"Question: {question}\n" for question in stop.questions) + command.text
@@ -58,8 +67,15 @@ def _approve(step: PendingStep, command: ApproveRun) -> None:
     stop = step.state.stop
     assert stop
     if command.spec and command.spec != step.state.spec:
-        step.emit(events.SpecRevised(spec=command.spec, author=command.author))
+        step.emit(events.SpecRevised(spec=_without_removed_items(command.spec), author=command.author))
     hazards = [hazard.id for hazard in stop.hazards]
     subject = "spec" if stop.kind == "spec-approval" else "change"
     step.emit(events.ApprovalGiven.model_validate({"author": command.author, "subject": subject, "hazards": hazards}))
     step.emit(events.RunResumed())
+
+
+def _without_removed_items(spec: Spec) -> Spec:
+    """Takes what an edit removed from the Definition of Done out of the parts too, and drops a part left empty."""
+    ids = {item.id for item in spec.definition_of_done}
+    parts = [part.model_copy(update={"criteria": [*filter(ids.__contains__, part.criteria)]}) for part in spec.parts]
+    return spec.model_copy(update={"parts": [part for part in parts if part.criteria]})

@@ -28,6 +28,9 @@ def obstacles(state: State) -> list[str]:
         "An objection is open.": not state.having(*ledger.OPEN),
         "A weakening of the tests lacks a ruling.": not any(weakenings(state).values()),
         "The juror has not let this text through.": state.cleared,
+        "The juror has not heard a person's guidance.": not any(
+            given.kind == "guidance" for given in state.guidance[state.guidance_judged :]
+        ),
     }
     return [obstacle for obstacle, is_met in requirements.items() if not is_met]
 

@@ -5,6 +5,7 @@ It holds to these, whatever the order of its inputs and however often they come:
 - A result counts once, only for work that is pending, and only from the service or role that was asked.
 - A stage ends only when all that it asked for is back, so the order of arrival never shows.
 - A running run always has work pending, and every loop has a bound, so every run stops.
+- A person's command is taken only for what it was written for. Otherwise its refusal is stored, with the reason.
 - Delivery is asked for only when the gate finds no obstacle on that very commit.
 """
 
@@ -42,7 +43,7 @@ class Arrival:
 
 
 def decide(state: State | None, arrival: Arrival) -> list[events.Event]:
-    """The events that an input causes. There are none if it does not fit the run."""
+    """The events that an input causes. There are none if nobody waits to hear that it does not fit the run."""
     step = _take(state, arrival)
     if not step:
         return []
@@ -64,10 +65,12 @@ def _take(state: State | None, arrival: Arrival) -> PendingStep | None:
         return None
     if isinstance(message, StartRun):
         return None if state else _start(message, arrival)
-    if not state or refusal(state, message):
+    if not state:
         return None
     step = PendingStep(state)
-    if stage := commands.handle(step, message):
+    if reason := refusal(state, message):
+        commands.refuse(step, message, reason)
+    elif stage := commands.handle(step, message):
         _enter(step, stage)
     return step
 
@@ -179,8 +182,9 @@ def _send_errands(step: PendingStep, before: State | None) -> None:
         _request(step, Ask(work.PackHistory), errand=True)
     stopped = any(event.type in ("run-escalated", "run-ended", "run-delivered") for event in step.events)
     moved = not before or stopped or (state.status, state.phase) != (before.status, before.phase)
-    if moved and state.mode == "change":
-        if state.source.forge:
+    to_tell = any(isinstance(event, events.CommandRefused) and event.refusal.on_forge for event in step.events)
+    if state.mode == "change":
+        if state.source.forge and (moved or to_tell):
             _request(step, Ask(work.ReportStatus), errand=True)
-        if state.status in ("delivered", "unchanged", "failed") and state.spec:
+        if moved and state.status in ("delivered", "unchanged", "failed") and state.spec:
             _request(step, Ask(work.LearnPriors), errand=True)

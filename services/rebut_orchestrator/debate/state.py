@@ -27,7 +27,7 @@ Entry = TypeVar("Entry", ObjectionEntry, QuestionEntry)
 IRREVERSIBLE = (
     *("sequence", "updated", "asked", "pending", "requested", "charges", "usage", "seconds", "extra", "options"),
     *("issue", "references", "guidance", "feedback_waits", "approved_hazards", "priors", "history_pack"),
-    *("older_history", "warnings", "losses"),
+    *("older_history", "warnings", "losses", "waits", "refusals"),
 )
 """What stays when a run goes back: what it has spent, and what people and services have told it."""
 
@@ -74,6 +74,10 @@ class State(Run):
     judgements: int = 0
     cleared: bool = False
     """Whether the juror has resolved on the change and its text as they stand."""
+    guidance_sent: int = 0
+    """How much of the guidance there was when the latest turn was asked for."""
+    guidance_judged: int = 0
+    """How much of it the juror has heard."""
 
     spec_approved: bool = False
     built: frozenset[str] = frozenset()
@@ -231,6 +235,10 @@ def _progress(state: State, event: Event) -> None:
             state.guidance = [*state.guidance, event.guidance]
             state.references = [*state.references, *event.references]
             state.feedback_waits |= event.guidance.kind == "feedback"
+            if event.guidance.kind == "guidance":  # the hearing that it calls for is not held against the change
+                state.judgements = 0
+        case events.CommandRefused():
+            state.refusals = [*state.refusals, event.refusal]
         case events.MapChecked():
             state.review_map = event.review_map
         case events.ConfidenceAssessed():
@@ -303,10 +311,13 @@ def _begin_build(state: State, reason: Literal["juror", "follow-up", "branch-mov
 
 def _status(state: State, event: Event) -> None:
     match event:
-        case events.RunEscalated():
-            state.status, state.stop, state.failures = "waiting", event.stop, []
+        case events.RunEscalated(stop=stop):
+            if stop.kind == "question" or stop.kind == "spec-approval" or stop.kind == "change-approval":
+                state.waits = [*state.waits, stop.kind]
+                stop = stop.model_copy(update={"number": len(state.waits)})  # the first release stored none
+            state.status, state.stop, state.failures, state.stopped_in = "waiting", stop, [], state.phase
         case events.RunEnded():
-            state.status, state.stop, state.failures = event.status, event.stop, []
+            state.status, state.stop, state.failures, state.stopped_in = event.status, event.stop, [], state.phase
         case events.RunDelivered(pull_request=pull_request):
             state.status, state.stop = "delivered", None
             state.pull_request, state.branch = pull_request, pull_request.branch
@@ -330,6 +341,8 @@ def _work(state: State, event: Event) -> None:
             state.pending, state.requested = [*state.pending, work], state.requested + 1
             if not work.errand:
                 state.failures = []
+            if work.role:
+                state.guidance_sent = len(state.guidance)
         case events.WorkFinished(work=work, outcome=outcome):
             state.pending = [other for other in state.pending if other.id != work.id]
             if not work.errand:
@@ -370,6 +383,9 @@ def _forfeit(state: State, work: Work, failure: Failed) -> Budget | None:
 def _reply(state: State, work: Work, outcome: results.Replied) -> None:
     role = work.role or ""
     state.turns_taken = state.turns_taken | {role: state.turns_taken.get(role, 0) + 1}
+    state.guidance_heard = state.guidance_sent
+    if work.task == "judge":
+        state.guidance_judged = state.guidance_sent
     match outcome.reply:
         case replies.RecipeDraft(recipe=recipe):
             _use_recipe(state, recipe)

@@ -48,8 +48,14 @@ class PendingStep:
         self.emit(RunEscalated(stop=stop))
 
     def ask_person(self, reason: str, questions: list[str]) -> None:
-        next_step = f'Reply with: rebut answer {self.state.run} "..."'
-        self.escalate(Stop(kind="question", reason=reason, next_step=next_step, questions=questions))
+        self.wait(Stop(kind="question", reason=reason, questions=questions), "Reply with: {answer}")
+
+    def wait(self, stop: Stop, next_step: str) -> None:
+        """Stops for a person's word. In `next_step`, `{answer}` and `{approve}` are commands that name this stop."""
+        number = len(self.state.waits) + 1
+        named = f"{self.state.run} --to {number}"
+        next_step = next_step.format(answer=f'rebut answer {named} "..."', approve=f"rebut approve {named}")
+        self.escalate(stop.model_copy(update={"number": number, "next_step": next_step}))
 
     def end(self, status: Literal["unchanged", "failed", "cancelled"], stop: Stop) -> None:
         self.emit(RunEnded(status=status, stop=stop))

@@ -17,8 +17,8 @@ export function morph(old, fresh) {
     old.nodeValue = fresh.nodeValue;
     return;
   }
+  if (old.matches(".problem, .own")) return; // written by the page's scripts
   copyAttributes(old, fresh);
-  if (old.matches(".problem")) return; // written by live.js
 
   const wanted = [...fresh.childNodes];
   const ids = new Set(wanted.map((child) => child.id));

@@ -111,9 +111,9 @@ def after_delivery(step: PendingStep) -> Stage:
             step.emit(events.RunDelivered(pull_request=pull_request))
             return Stage.DELIVER
         case DeliveryHeld(hazards=hazards):
-            next_step = f"Read it with `rebut show {state.run} --diff`, then: rebut approve {state.run}"
+            next_step = f"Read it with `rebut show {state.run} --diff`, then: {{approve}}"
             reason = "The change touches what only a person may let through."
-            step.escalate(Stop(kind="change-approval", reason=reason, next_step=next_step, hazards=hazards))
+            step.wait(Stop(kind="change-approval", reason=reason, hazards=hazards), next_step)
             return Stage.DELIVER
     if not state.pull_request:
         step.fail("The run's branch moved before its first delivery.")

@@ -89,6 +89,8 @@ def next_move(state: State) -> Stage:
 def at_gate(step: PendingStep) -> Stage:
     state, spec = step.state, step.state.spec
     assert spec
+    if state.unheard and not state.spec_approved:
+        return Stage.REVISE_SPEC
     if spec.kind == "exploration":
         reason = "The issue is exploratory, so it ends in findings and questions, not code."
         next_step = f"Read them with `rebut show {state.run}`, then file what should be built."
@@ -100,8 +102,8 @@ def at_gate(step: PendingStep) -> Stage:
     if stop_for_decisions(step):
         return Stage.REVISE_SPEC
     if state.options.approve_spec and not state.spec_approved and not _waive_approval(step):
-        next_step = f'rebut approve {state.run}, or say what should change: rebut answer {state.run} "..."'
-        step.escalate(Stop(kind="spec-approval", reason="Build starts once the spec is approved.", next_step=next_step))
+        stop = Stop(kind="spec-approval", reason="Build starts once the spec is approved.")
+        step.wait(stop, "{approve}, or say what should change: {answer}")
         return Stage.SPEC_GATE
     return Stage.WRITE_TESTS if state.part or not state.milestones else Stage.VERIFY
 
