@@ -1,5 +1,6 @@
 """Where the code comes from, and how a commit travels between services that share no disk."""
 
+from datetime import date
 from typing import Literal
 
 from rebut_schemas.base import Blob, Commit, Model
@@ -34,6 +35,8 @@ class Workspace(Model):
     """A git pack of what leads from the base to `commit`."""
     tag: str | None = None
     """The base's nearest tag, for builds that read their version from git."""
+    as_of: date | None = None
+    """The day on which an old change was made. Without a lock file, Python's set-up takes no later releases."""
     repository: str | None = None
     """Tells the repository from all others. No environment is shared between two."""
     linked: Blob | None = None

@@ -16,7 +16,8 @@ from tests.support.repos import load_project
 CASE = "import unittest\nclass T(unittest.TestCase): pass\n"
 PLAIN = {"tests/test_a.py": "def test_a(): pass\n"}
 BUILT = '[build-system]\nrequires = []\n[project]\nname = "a"\n'
-PIP = "python3 -m venv .venv && .venv/bin/pip install --quiet"
+INSTALL = ".venv/bin/pip install --quiet"
+PIP = f"python3 -m venv .venv && {INSTALL}"
 NPM = "npm install --no-audit --no-fund"
 
 
@@ -61,7 +62,7 @@ async def plan(files, **config):
         ),
         (
             {**PLAIN, "setup.py": "", "tox.ini": "[testenv]\ndeps =\n  pytz\n  py27: mock\n[pytest]\naddopts=--cov"},
-            f"{PIP} pytz -e . pytest pytest-cov",
+            f"python3 -m venv .venv && {{ {INSTALL} pytz || true; }} && {INSTALL} -e . pytest pytest-cov",
             "python3 -m pytest",
         ),
         (

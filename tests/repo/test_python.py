@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import pytest
@@ -15,9 +16,11 @@ from rebut_repo.languages.python import interpreter
 from rebut_repo.languages.python.locks import LOCKERS
 from rebut_repo.project.config import parse_config
 from rebut_repo.project.detection import find_suites
+from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
+from rebut_verifier.standalone import day_of_old_change
 from tests.support.programs import installed
-from tests.support.repos import load_project, write_files
+from tests.support.repos import ENVIRONMENT, commit_files, load_project, make_repo, write_files
 
 PLAIN = {"tests/test_a.py": "def test_a(): pass\n", "shop/__init__.py": ""}
 DJANGO = {"tests/__init__.py": "", "tests/test_a.py": "from django.test import TestCase\n", "setup.py": ""}
@@ -32,11 +35,15 @@ def machine(tmp_path, monkeypatch):
     return {"python3": tmp_path / "3.11.2/bin/python3"}
 
 
-async def plan(files, programs=None, config=""):
+async def plan_all(files, programs=None, config="", as_of=None):
     async def read(names):
         return {name: files[name].encode() for name in names if name in files}
 
-    return (await find_suites(parse_config(config.encode()), Survey(files, read, (programs or {}).get)))[0]
+    return await find_suites(parse_config(config.encode()), Survey(files, read, (programs or {}).get, as_of))
+
+
+async def plan(*arguments, **options):
+    return (await plan_all(*arguments, **options))[0]
 
 
 def requires(constraint):
@@ -102,7 +109,7 @@ async def test_poetrys_constraints_hold_without_a_lock_file():
 async def test_configured_linters_are_checks_at_the_projects_versions(files, checks, installs):
     suite = await plan(PLAIN | files)
     assert suite.checks == checks
-    assert suite.setup.endswith(f"--quiet {installs} || true; }}")
+    assert f"--quiet {installs} || true; }}" in suite.setup.rpartition(" && ")[0]
 
 
 @pytest.mark.parametrize(
@@ -120,6 +127,104 @@ async def test_djangos_settings_are_found(files, words):
     assert words in suite.test
     assert suite.runner.recognises(suite.test)
     assert ("migrations" in suite.checks) == ("manage.py" in files)
+
+
+def installs(setup, folder, refused="^$"):
+    """What a set-up gets pip to install, call by call, if pip fails when its arguments hold `refused`."""
+    pip = f'#!/bin/bash\n[[ "$*" =~ {refused} ]] && exit 1\necho "$*" | sed -E "s/(install|--quiet|--no-compile) //g"\n'
+    write_files(folder, {".venv/bin/pip": pip})
+    command = ["bash", "-c", setup.removeprefix("python3 -m venv .venv && ")]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout.splitlines()
+
+
+IMPORTS = {"tests/test_a.py": "import yaml, unnamed\ndef test_a():\n    pytest.importorskip('numpy')\n"}
+EXTRAS = "[project.optional-dependencies]\ntest = ['six']\nyaml = ['PyYAML>=6']\nfast = ['numpy', 'numba']\n"
+CI = ".github/workflows/ci.yml"
+
+
+@pytest.mark.parametrize(
+    ("files", "guessed"),
+    [
+        ({"tox.ini": "[testenv]\r\ndeps =\r\n -r{toxinidir}/ci/a.txt # b\r\n py39: numpy\r\n {x}"}, "-rci/a.txt numpy"),
+        ({"tox.toml": "[env_run_base]\ndeps = ['six']\n[env.docs]\ndeps = ['sphinx', 'pyyaml']"}, "pyyaml six"),
+        ({"pyproject.toml": "[tool.tox]\nlegacy_tox_ini = '''\n[testenv]\ndeps = six\n'''"}, "six"),
+        ({"pyproject.toml": "[tool.hatch.envs.hatch-test]\nextra-dependencies = ['six<2']"}, "six<2"),
+        ({"hatch.toml": "[envs.default]\ndependencies = ['six']\n[envs.docs]\ndependencies = ['mkdocs']"}, "six"),
+        ({"pyproject.toml": "[tool.pdm.dev-dependencies]\ntest = ['six']\ndoc = ['mkdocs']"}, "six"),
+        ({"setup.py": "setup(tests_require=['a[b]', more, 'six'], name='c')"}, "a[b] six"),
+        ({"Pipfile": "[packages]\nsix = '*'\n[dev-packages]\npyyaml = '*'\ntwine = '*'"}, "pyyaml six"),
+        ({"noxfile.py": "s.install('-r', 'ci/test.txt')\ns.install('numpy', 'twine')"}, "-rci/test.txt numpy"),
+        ({CI: "- run: pip install -U twine \\\n 'numpy<2' pytest-x ${{ a }} && echo pyyaml"}, "numpy<2 pytest-x"),
+        ({"pyproject.toml": EXTRAS}, "PyYAML>=6"),
+        ({"pyproject.toml": EXTRAS, CI: "- run: pip install .[test,fast]"}, "PyYAML>=6 numpy"),
+        ({"requirements-test.txt": "pyyaml==5", "requirements-dev.txt": "pyyaml\nnumpy\nruff"}, "numpy"),
+    ],
+)
+async def test_what_other_tools_install_for_the_tests_is_installed(tmp_path, files, guessed):
+    assert installs((await plan(IMPORTS | files)).setup, tmp_path)[:-1] == [guessed]
+
+
+async def test_a_guess_may_fail_and_never_has_the_last_word(tmp_path):
+    suite = await plan(PLAIN | {"setup.py": "", "tox.ini": "[testenv]\ndeps =\n gone\n six\n[flake8]"})
+    assert installs(suite.setup, tmp_path, refused="gone") == ["flake8", "six", "-e . pytest"]
+    with pytest.raises(subprocess.CalledProcessError):
+        installs(suite.setup, tmp_path, refused="pytest")
+
+
+@pytest.mark.parametrize(("day", "before"), [(date(2024, 4, 30), "2024-05-01"), (date(2019, 1, 1), "2023-03-01")])
+async def test_an_old_change_gets_the_releases_of_its_day_where_pip_can_tell(tmp_path, machine, day, before):
+    setup = (await plan(PLAIN, machine, as_of=day)).setup
+    assert installs(setup, tmp_path)[-1] == f"--uploaded-prior-to={before} pytest"
+    assert installs(setup, tmp_path, refused="uploaded")[-1] == "pytest"
+
+
+@pytest.mark.parametrize(
+    ("head", "day"), [("2024-04-30T23:00Z", date(2024, 4, 30)), ("2000-01-01T00:00Z", None), (None, None)]
+)
+async def test_a_change_is_old_by_its_own_date_and_not_by_its_bases(tmp_path, monkeypatch, head, day):
+    monkeypatch.setitem(ENVIRONMENT, "GIT_COMMITTER_DATE", "2024-01-01T00:00:00Z")
+    repo = make_repo(tmp_path / "repo", {"a": ""})
+    monkeypatch.setitem(
+        ENVIRONMENT, "GIT_COMMITTER_DATE", (head or datetime.now(UTC).strftime("%FT%RZ")).replace("Z", ":00Z")
+    )
+    commit_files(repo, {"a": "b"})
+    assert await day_of_old_change(repo, Workspace.model_construct(base="HEAD^", commit="HEAD")) == day
+
+
+def member(name, *dependencies):
+    project = f"[project]\nname = '{name}'\nversion = '1'\ndependencies = {list(dependencies)}\n"
+    built = "[build-system]\nrequires = ['flit_core']\nbuild-backend = 'flit_core.buildapi'\n"
+    return {
+        f"libs/{name}/pyproject.toml": f"{project}description = ''\n{built}",
+        f"libs/{name}/{name}.py": f"NAME = '{name}'\n",
+        f"libs/{name}/tests/test_{name}.py": f"import shop_core\ndef test_{name}(): assert shop_core.NAME\n",
+    }
+
+
+WORKSPACE = {
+    "pyproject.toml": "[tool.uv.workspace]\nmembers = ['libs/*']\nexclude = ['libs/old']\n"
+    "[tool.uv.sources]\nshop_core = {workspace = true}",
+    **member("shop_core"),
+    **member("shop_web", "shop_core"),
+}
+
+
+async def test_the_members_of_a_uv_workspace_share_its_set_up_and_the_check_of_its_lock_file():
+    old, core, web = await plan_all(WORKSPACE | member("old") | {"uv.lock": ""})
+    assert (old.root, core.root, web.root) == ("libs/old", ".", ".")
+    assert core.setup == web.setup != old.setup
+    assert list(web.root_checks) == ["uv.lock"]
+
+
+@pytest.mark.toolchains
+async def test_a_member_of_a_uv_workspace_imports_another_from_the_checkout(tmp_path):
+    project, workspace = await load_project(tmp_path / "repo", WORKSPACE)
+    async with project.prepare(workspace) as session:
+        done = await session.run(
+            "cd libs/shop_web && python3 -m pytest -q && python3 -c 'import shop_core as a; print(a)'"
+        )
+        assert done.ok, done.tail()
+        assert "libs/shop_core/shop_core.py" in done.tail()
 
 
 def manifest(*dependencies):

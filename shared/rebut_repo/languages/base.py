@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from fnmatch import translate
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -61,6 +62,8 @@ class Survey(NamedTuple):
     """Also takes paths that lead up, with `../`."""
     which: Callable[[str], Path | None]
     """A program on the sandbox's PATH."""
+    as_of: date | None = None
+    """The day whose releases a project with no lock file is to get, if not the newest."""
 
     def has_program(self, name: str) -> bool:
         return bool(self.which(name))

@@ -35,7 +35,7 @@ async def survey_commit(workspaces: Workspaces, workspace: Workspace, sandbox: S
         known.update(await workspaces.read_many(workspace, wanted))
         return {name: known[name] for name in names if name in known}
 
-    return Survey(paths, read, sandbox.toolchains.which)
+    return Survey(paths, read, sandbox.toolchains.which, workspace.as_of)
 
 
 def within(survey: Survey, directory: str, keep: Callable[[str], bool] = bool) -> Survey:

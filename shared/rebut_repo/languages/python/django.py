@@ -6,6 +6,7 @@ import shlex
 
 from rebut_repo.languages.base import Commands, Survey
 from rebut_repo.languages.python.project import PythonProject
+from rebut_repo.languages.python.setup_command import setup_command
 from rebut_repo.languages.python.unittest import Unittest
 
 SCRIPTS = ("runtests.py", "tests/runtests.py")
@@ -48,7 +49,7 @@ class Django(Unittest):
             origin = f"the settings {module}"
         else:
             return None
-        return Commands(project.setup(), test, origin, checks=checks)
+        return Commands(setup_command(project), test, origin, checks=checks)
 
     def launcher(self, script: str, call: re.Match[str]) -> str:
         return f"python3 {script} --through {next(filter(None, call.groups()))}"

@@ -11,6 +11,7 @@ from rebut_repo.languages.python.installs import link_copies
 from rebut_repo.languages.python.interpreter import toolchain
 from rebut_repo.languages.python.pytest import Pytest
 from rebut_repo.languages.python.unittest import Unittest
+from rebut_repo.languages.python.workspace import workspace_checks, workspace_setup
 
 TOOLS = ("pytest", "coverage", "tox", "ruff", "mypy", "pyright", "pylint", "black")
 
@@ -25,6 +26,8 @@ LANGUAGE = Language(
     nested_projects="if tested",
     settings="pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py .coveragerc sitecustomize.py"
     " usercustomize.py ruff.toml .ruff.toml mypy.ini .mypy.ini .flake8",
+    workspace_setup=workspace_setup,
+    workspace_checks=workspace_checks,
     formats={
         "pyproject.toml": Format(tomllib.loads, tomli_w.dumps, " ".join(f"tool/{name}" for name in TOOLS)),
         "setup.cfg": Format(parse_ini, write_ini, "tool:pytest coverage:* tox:* flake8 mypy*"),

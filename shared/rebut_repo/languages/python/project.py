@@ -1,40 +1,28 @@
-"""What the Python runners share: how a Python project installs what its tests need."""
+"""What the Python runners share: what a Python project declares."""
 
 import posixpath
 import re
-import shlex
 import sys
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Self
 
 from rebut_repo.languages.base import Runner, Survey
 from rebut_repo.languages.manifests import Table, dig, parse, parse_ini, strings
 from rebut_repo.languages.python.interpreter import Interpreter, find_interpreter, specifiers
 from rebut_repo.languages.python.linters import FILES as LINT_FILES
-from rebut_repo.languages.python.linters import find_linters, requirement
-from rebut_repo.languages.python.locks import LOCKERS, locked
+from rebut_repo.languages.python.linters import find_linters
+from rebut_repo.languages.python.locks import LOCKERS
+from rebut_repo.languages.python.requirements import SCRIPTS, for_tests, lines
 
 SETTINGS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini")
 TEST_MODULE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$|^(tests?/)?test[^/]*\.py$")
 REQUIREMENTS = re.compile(r"(?!doc|example|constraints)(([^/]+/)?[^/]*requirements|requirements/)[^/]*\.txt")
 IN_TESTS = re.compile(r"(^|/)(tests?/.*|conftest)\.py$")
-FOR_TESTS = re.compile(r"(?<![a-z])(test(s|ing)?|pytest)(?![a-z])")
-FOR_DEVELOPMENT = re.compile(r"(?<![a-z])dev(el|elop|elopment)?(?![a-z])")
 IMPORT = re.compile(r"^(?:from|import) +(\w+)", re.MULTILINE)
 MOST_FILES_READ = 300
-# Tools that tests often use and no manifest names. An import alone is never taken for a package's name.
-TEST_TOOLS = {
-    "hypothesis": r"^(from|import) hypothesis\b",
-    "freezegun": r"^(from|import) freezegun\b",
-    "mock": r"^(from|import) mock\b",
-    "pytest-mock": r"[(,]\s*mocker\b",
-    "pytest-asyncio": r"pytest\.mark\.asyncio|^\s*asyncio_mode\b",
-    "pytest-cov": r"--cov\b",
-    "pytest-django": r"^\s*DJANGO_SETTINGS_MODULE\b|pytest\.mark\.django_db",
-    "pytest-timeout": r"--timeout\b",
-    "pytest-xdist": r"--numprocesses|-n ?auto\b",
-}
 
 
 @dataclass(frozen=True)
@@ -46,6 +34,10 @@ class PythonProject:
     pyproject: Table
     lint_settings: dict[str, str]
     interpreter: Interpreter
+    scripts: dict[str, str]
+    """The files of task runners and of CI."""
+    members: dict[str, Table]
+    """If it is a uv workspace, the `pyproject.toml` of each member, by folder."""
 
     @classmethod
     async def find(cls, survey: Survey) -> Self | None:
@@ -60,14 +52,16 @@ class PythonProject:
         support = [
             path for path in survey.paths if IN_TESTS.search(path) or re.fullmatch(r"(src/)?\w+/__init__.py", path)
         ]
-        contents = await survey.read([*SETTINGS, *support[:MOST_FILES_READ], *tests[:MOST_FILES_READ]])
-        texts = {path: content.decode("utf-8-sig", "replace") for path, content in contents.items()}
-        lint_files = await survey.read([*SETTINGS, *LINT_FILES, *filter(REQUIREMENTS.fullmatch, survey.paths)])
-        lint_settings = {path: content.decode("utf-8-sig", "replace") for path, content in lint_files.items()}
-        pyproject = parse(tomllib.loads, contents.get("pyproject.toml"))
+        texts = await read_texts(survey, [*SETTINGS, *support[:MOST_FILES_READ], *tests[:MOST_FILES_READ]])
+        requirements = filter(REQUIREMENTS.fullmatch, survey.paths)
+        lint_settings = await read_texts(survey, [*SETTINGS, *LINT_FILES, *requirements])
+        pyproject = parse(tomllib.loads, (await survey.read(["pyproject.toml"])).get("pyproject.toml"))
         # A script in a project of another language must not make it need a Python.
         interpreter = await find_interpreter(survey) if tests or modules > scripts else Interpreter()
-        return cls(survey, texts, tests, pyproject, lint_settings, interpreter)
+        members = await survey.read([f"{folder}/pyproject.toml" for folder in member_folders(pyproject, survey)])
+        tables = {posixpath.dirname(path): parse(tomllib.loads, content) for path, content in members.items()}
+        tasks = await read_texts(survey, filter(SCRIPTS.fullmatch, survey.paths))
+        return cls(survey, texts, tests, pyproject, lint_settings, interpreter, tasks, tables)
 
     @property
     def settings(self) -> list[str]:
@@ -98,53 +92,17 @@ class PythonProject:
         own = {part.removesuffix(".py") for path in self.survey.paths for part in path.split("/")}
         imported = {name for path in self.texts.keys() - SETTINGS for name in IMPORT.findall(self.texts[path])}
         foreign = imported - own - sys.stdlib_module_names
-        tools = self.checks or self.interpreter.download
+        tools = self.checks or self.interpreter.download or self.members
         return not (declared or foreign or tools or self.requirement_files() or self.mentions(built))
-
-    def setup(self, *runner: str) -> str:
-        extras, groups = self.extras(), for_tests(list(dig(self.pyproject, "dependency-groups")))
-        signs = TEST_TOOLS.items()
-        tools = [*runner, *(name for name, sign in signs if self.mentions(sign) and (runner or "pytest" not in name))]
-        if self.lock_file:
-            locker, named = LOCKERS[self.lock_file], groups + self.poetry_test_groups()
-            steps = [self.make_venv, locker.setup(self.survey.has_program(locker.program), extras, named)]
-            tools = [locked(name, self.lint_settings) or name for name in tools]
-            return " && ".join([*steps, *self.install(tools), *self.install_linters()])
-        wanted = [word for path in self.requirement_files() for word in ("-r", path)]
-        wanted += [f"--group={name}" for name in groups] + self.poetry_groups()
-        if not (extras or groups or any(map(FOR_TESTS.search, wanted))):
-            wanted += self.tox_packages()
-        if self.is_package:
-            wanted += ["-e", f".[{','.join(extras)}]" if extras else "."]
-        else:
-            project = dig(self.pyproject, "project")
-            wanted += [*strings(project, "dependencies"), *self.poetry_packages("dependencies")]
-            wanted += [each for name in extras for each in strings(dig(project, "optional-dependencies"), name)]
-        upgrade = self.install(["pip>=25.1"] if groups else [])
-        return " && ".join([self.make_venv, *upgrade, *self.install(wanted + tools), *self.install_linters()])
-
-    @property
-    def make_venv(self) -> str:
-        plain, fetched = (
-            "python3 -m venv .venv",
-            f"uv venv --quiet --seed --python {shlex.quote(self.interpreter.download)} .venv",
-        )
-        if not self.interpreter.download:
-            return plain
-        return f"{{ {fetched} || {plain}; }}" if self.interpreter.is_usable else fetched
-
-    def install(self, packages: list[str]) -> list[str]:
-        return [f".venv/bin/pip install --quiet {shlex.join(packages)}"] if packages else []
-
-    def install_linters(self) -> list[str]:
-        """One that cannot be installed is a check that is not run, and no failure of the set-up."""
-        programs = dict.fromkeys(name.split()[0] for name in self.linters)
-        wanted = [requirement(program, self.lint_settings) for program in programs]
-        return [f"{{ .venv/bin/pip install --no-compile --quiet {shlex.join(wanted)} || true; }}"] if wanted else []
 
     @property
     def lock_file(self) -> str | None:
         return next((name for name in LOCKERS if name in self.survey.paths and self.pyproject), None)
+
+    @property
+    def manifests(self) -> list[Table]:
+        """Its own, and those of the members of its workspace."""
+        return [self.pyproject, *self.members.values()]
 
     @property
     def linters(self) -> dict[str, str]:
@@ -154,14 +112,23 @@ class PythonProject:
     def checks(self) -> dict[str, str]:
         return self.linters | ({self.lock_file: LOCKERS[self.lock_file].check} if self.lock_file else {})
 
+    def all_extras(self) -> dict[str, list[str]]:
+        """With their packages, where those can be read."""
+        in_script = re.findall(r"""["'](\w+)["']\s*:""", self.texts.get("setup.py", "").partition("extras_require")[2])
+        extras = {name: lines(text) for name, text in self.ini("setup.cfg", "options.extras_require").items()}
+        return {name: [] for name in in_script} | extras | lists(self.pyproject, "project", "optional-dependencies")
+
     def extras(self) -> list[str]:
-        names = [
-            *dig(self.pyproject, "project", "optional-dependencies"),
-            *self.ini("setup.cfg", "options.extras_require"),
-        ]
-        names += re.findall(r"""["'](\w+)["']\s*:""", self.texts.get("setup.py", "").partition("extras_require")[2])
+        names = list(self.all_extras())
         named_by_tox = self.ini("tox.ini", "testenv").get("extras", "").replace(",", " ").split()
-        return list(dict.fromkeys(for_tests(names) + [name for name in named_by_tox if name in names]))
+        chosen = for_tests(names) + [name for name in named_by_tox if name in names]
+        for member in self.members.values():
+            chosen += for_tests(list(dig(member, "project", "optional-dependencies")))
+        return list(dict.fromkeys(chosen))
+
+    def groups(self) -> list[str]:
+        chosen = (for_tests(list(dig(manifest, "dependency-groups"))) for manifest in self.manifests)
+        return list(dict.fromkeys(name for names in chosen for name in names))
 
     def requirement_files(self) -> list[str]:
         files = sorted(filter(REQUIREMENTS.fullmatch, self.survey.paths))
@@ -185,19 +152,26 @@ class PythonProject:
                 packages.append(name + extras + specifiers(str(fields.get("version", "")))[-1])
         return packages
 
-    def tox_packages(self) -> list[str]:
-        """The `deps` in tox.ini, but for those that only some of its environments get."""
-        lines = (line.partition("#")[0].strip() for line in self.ini("tox.ini", "testenv").get("deps", "").splitlines())
-        return [line for line in lines if re.fullmatch(r"\w[^:{}]*", line)]
-
     def ini(self, path: str, section: str) -> Table:
         return dig(parse(parse_ini, self.texts.get(path, "").encode()), section)
 
 
-def for_tests(names: list[str]) -> list[str]:
-    """Of some extras, groups or files, the plainest one for tests, or else for development. Of 36 and 39, it is 39."""
-    fitting = list(filter(FOR_TESTS.search, names)) or list(filter(FOR_DEVELOPMENT.search, names))
-    return sorted(sorted(fitting, reverse=True), key=len)[:1]
+async def read_texts(survey: Survey, paths: Iterable[str]) -> dict[str, str]:
+    return {path: content.decode("utf-8-sig", "replace") for path, content in (await survey.read([*paths])).items()}
+
+
+def lists(table: Table, *keys: str) -> dict[str, list[str]]:
+    return {name: strings(dig(table, *keys), name) for name in dig(table, *keys)}
+
+
+def member_folders(pyproject: Table, survey: Survey) -> list[str]:
+    def is_among(key: str, folder: str) -> bool:
+        patterns = map(posixpath.normpath, strings(dig(pyproject, "tool", "uv", "workspace"), key))
+        deep = (each for each in patterns if "**" in each or each.count("/") == folder.count("/"))
+        return any(fnmatchcase(folder, pattern) for pattern in deep)
+
+    folders = (posixpath.dirname(path) for path in survey.paths if path.endswith("/pyproject.toml"))
+    return sorted(folder for folder in folders if is_among("members", folder) and not is_among("exclude", folder))
 
 
 class PythonRunner(Runner):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rebut_repo.languages.base import Commands, Invocation, Job, Survey
 from rebut_repo.languages.python.project import PythonProject, PythonRunner
+from rebut_repo.languages.python.setup_command import setup_command
 
 
 class Unittest(PythonRunner):
@@ -26,7 +27,7 @@ class Unittest(PythonRunner):
         start = discovery(project.tests, survey)
         if start is None or not project.mentions(r"\bTestCase\b|AsyncioTestCase\b"):
             return None
-        setup = "" if project.needs_nothing() else project.setup()
+        setup = "" if project.needs_nothing() else setup_command(project)
         return Commands(setup, f"{project.python} -m unittest{start}", project.origin, checks=project.checks)
 
     def invoke(self, job: Job) -> Invocation:
