@@ -14,8 +14,10 @@ from rebut_repo.languages import toolchains
 from rebut_repo.languages.base import Survey
 from rebut_repo.languages.python import interpreter
 from rebut_repo.languages.python.locks import LOCKERS
+from rebut_repo.project import Project
 from rebut_repo.project.config import parse_config
 from rebut_repo.project.detection import find_suites
+from rebut_repo.sandbox import SandboxSettings
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
 from rebut_verifier.standalone import day_of_old_change
@@ -23,6 +25,7 @@ from tests.support.programs import installed
 from tests.support.repos import ENVIRONMENT, commit_files, load_project, make_repo, write_files
 
 PLAIN = {"tests/test_a.py": "def test_a(): pass\n", "shop/__init__.py": ""}
+CASE = "import unittest\nclass A(unittest.TestCase): ..."
 DJANGO = {"tests/__init__.py": "", "tests/test_a.py": "from django.test import TestCase\n", "setup.py": ""}
 
 
@@ -176,6 +179,15 @@ async def test_an_old_change_gets_the_releases_of_its_day_where_pip_can_tell(tmp
     setup = (await plan(PLAIN, machine, as_of=day)).setup
     assert installs(setup, tmp_path)[-1] == f"--uploaded-prior-to={before} pytest"
     assert installs(setup, tmp_path, refused="uploaded")[-1] == "pytest"
+
+
+@pytest.mark.toolchains
+async def test_pip_keeps_to_the_day(tmp_path):
+    project, workspace = await load_project(tmp_path / "repo", {"test_a.py": f"import mock\n{CASE}"})
+    workspace.as_of = date(2024, 4, 30)
+    project = await Project.load(project.workspaces, workspace, SandboxSettings())
+    async with project.prepare(workspace) as session:
+        assert (await session.run("python3 -c 'import mock; print(mock.__version__)'")).tail().strip() == "5.1.0"
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,8 @@ from rebut_repo.languages.python.requirements import (
 from rebut_repo.languages.toolchains import version_of
 
 PIP = ".venv/bin/pip install"
+# Files in a local folder have no date, and a new pytest from there would meet old plugins.
+NO_FOLDERS = "PIP_FIND_LINKS= PIP_EXTRA_INDEX_URL=${PIP_EXTRA_INDEX_URL%%file:*}"
 ANY_IMPORT = re.compile(r"""(?:^[ \t]*(?:from|import) +|importorskip\(\s*["'])(\w+)""", re.MULTILINE)
 # Tools that tests often use and no manifest names. An import alone is never taken for a package's name.
 TEST_TOOLS = {
@@ -82,7 +84,7 @@ def with_pip(project: PythonProject, tools: list[str]) -> list[str]:
     pip, first = PIP, install(PIP, ["pip>=25.1"] if groups else [])
     if day := last_day(project):
         # An index may give no dates, and a release that the project asks for may be younger.
-        dated = f'pip_install() {{ {PIP} --uploaded-prior-to={day} "$@" || {PIP} "$@"; }}'
+        dated = f'pip_install() {{ {NO_FOLDERS} {PIP} --uploaded-prior-to={day} "$@" || {PIP} "$@"; }}'
         pip, first = "pip_install", [dated, *install(PIP, ["--no-compile", "--upgrade", "pip"])]
     return [*first, *try_linters(pip, project), *try_each(pip, undeclared(project)), *install(pip, wanted + tools)]
 
