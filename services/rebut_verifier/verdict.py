@@ -50,6 +50,11 @@ def lack_of_proof(evidence: Evidence) -> list[str]:
         return [f"The claim {claim[0]} was not executed." for claim in declared.claims if claim not in executed]
     if evidence.fail_to_pass:
         return []
+    if rewritten := [test for test in evidence.changed_expectations if test not in evidence.excused]:
+        return [
+            f"Rewritten to pass, while the old form still fails: {listed(rewritten)}. "
+            "Such a test is a proof only if it is declared (--expect-change)."
+        ]
     reason = "No test goes from fail to pass."
     if evidence.flaky:
         reason += " Flaky tests do not count."

@@ -6,9 +6,12 @@ import socket
 import pytest
 
 from rebut_schemas.evidence import Declarations, Validation
+from rebut_schemas.workspace import ChangedFile
 from rebut_shared.errors import RebutError
+from rebut_verifier import verdict
 from rebut_verifier.execution import first_runs, isolation
 from rebut_verifier.standalone import logs_folder, verify_branch
+from tests.support import deliveries
 from tests.support.parcels import (
     BASE,
     BREAKS_LABEL,
@@ -253,3 +256,12 @@ async def test_a_suite_that_fills_its_share_of_the_disk_is_not_run(tmp_path, mon
     evidence = await verify_change(tmp_path, {**HONEST, SOURCE: f"{FIXED}open('big', 'wb').write(bytes(30_000_000))\n"})
     assert (evidence.verdict, evidence.failures) == ("unproven", [])
     assert "more than 20 MB on disk" in gaps(evidence)["the test suite"]
+
+
+@pytest.mark.parametrize(("excused", "advice"), [([], "--expect-change"), (["test_a"], "--preserves-behaviour")])
+def test_a_failing_test_that_was_rewritten_is_named_with_the_way_to_make_it_count(excused, advice):
+    facts = {"changes": [ChangedFile(path="a.py", kind="source", status="modified")], "excused": excused}
+    evidence = deliveries.evidence(fail_to_pass=[], changed_expectations=["test_a"], **facts)
+    [reason] = verdict.lack_of_proof(evidence)
+    assert advice in reason
+    assert ("test_a" in reason) != bool(excused)
