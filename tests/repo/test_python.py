@@ -123,6 +123,14 @@ async def test_configured_linters_are_checks_at_the_projects_versions(files, che
         ({"tests/settings.py": ""}, "MODULE=tests.settings python3"),
         ({"runtests.py": "settings.configure()"}, "python3 runtests.py"),
         ({"tests/settings.py": "", "tox.ini": "[pytest]"}, "-m pytest"),
+        (
+            {"s.py": "", "tox.ini": "[testenv]\nsetenv = DJANGO_SETTINGS_MODULE = s\n[pytest]"},
+            "MODULE=s python3 -m pytest",
+        ),
+        (
+            {"s.py": "", "tox.ini": "[pytest]", "Makefile": "a:\n\tpytest --ds=gone --ds=s"},
+            "MODULE=s python3 -m pytest",
+        ),
     ],
 )
 async def test_djangos_settings_are_found(files, words):
@@ -130,6 +138,11 @@ async def test_djangos_settings_are_found(files, words):
     assert words in suite.test
     assert suite.runner.recognises(suite.test)
     assert ("migrations" in suite.checks) == ("manage.py" in files)
+
+
+async def test_the_settings_in_pytests_own_files_are_not_overridden():
+    files = {"pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = a", "s.py": "", "Makefile": "a:\n\tpytest --ds=s"}
+    assert (await plan(DJANGO | files)).test == "python3 -m pytest"
 
 
 def installs(setup, folder, refused="^$"):
@@ -158,6 +171,8 @@ CI = ".github/workflows/ci.yml"
         ({"Pipfile": "[packages]\nsix = '*'\n[dev-packages]\npyyaml = '*'\ntwine = '*'"}, "pyyaml six"),
         ({"noxfile.py": "s.install('-r', 'ci/test.txt')\ns.install('numpy', 'twine')"}, "-rci/test.txt numpy"),
         ({CI: "- run: pip install -U twine \\\n 'numpy<2' pytest-x ${{ a }} && echo pyyaml"}, "numpy<2 pytest-x"),
+        ({"setup.py": "setup(extras_require={'y': ['pyyaml', 'a[b]'], 'docs': DOCS})"}, "pyyaml"),
+        ({"pyproject.toml": "[tool.poetry.extras]\nfast = ['numpy']", CI: "poetry install -E fast"}, "numpy"),
         ({"pyproject.toml": EXTRAS}, "PyYAML>=6"),
         ({"pyproject.toml": EXTRAS, CI: "- run: pip install .[test,fast]"}, "PyYAML>=6 numpy"),
         ({"requirements-test.txt": "pyyaml==5", "requirements-dev.txt": "pyyaml\nnumpy\nruff"}, "numpy"),

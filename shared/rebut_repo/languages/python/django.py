@@ -10,8 +10,18 @@ from rebut_repo.languages.python.setup_command import setup_command
 from rebut_repo.languages.python.unittest import Unittest
 
 SCRIPTS = ("runtests.py", "tests/runtests.py")
-SETTINGS_MODULE = re.compile(r"""(?:DJANGO_SETTINGS_MODULE["'\]]*\s*[=,]\s*["']?|--settings[= ])(\w[\w.]*)""")
+SETTINGS_MODULE = re.compile(r"""(?:DJANGO_SETTINGS_MODULE["'\]]*\s*[=,]\s*["']?|--(?:settings|ds)[= ])(\w[\w.]*)""")
 SETTINGS_FILE = re.compile(r"(tests?\w*/(\w+/)?(test_)?|(\w+/)?test_)settings\.py")
+
+
+def settings_for_pytest(project: PythonProject) -> str | None:
+    """The settings that the project's scripts give pytest-django, unless pytest's own files see to them."""
+    own = [text for path, text in project.texts.items() if path != "tox.ini" and path not in project.tests]
+    own += [str(project.ini("tox.ini", "pytest"))]
+    if any(re.search(r"DJANGO_SETTINGS_MODULE|--ds\b|settings\.configure", text) for text in own):
+        return None
+    named = SETTINGS_MODULE.findall("\n".join([project.texts.get("tox.ini", ""), *project.scripts.values()]))
+    return next((name for name in named if name.replace(".", "/") + ".py" in project.survey.paths), None)
 
 
 class Django(Unittest):

@@ -15,7 +15,7 @@ from rebut_repo.languages.python.interpreter import Interpreter, find_interprete
 from rebut_repo.languages.python.linters import FILES as LINT_FILES
 from rebut_repo.languages.python.linters import find_linters
 from rebut_repo.languages.python.locks import LOCKERS
-from rebut_repo.languages.python.requirements import SCRIPTS, for_tests, lines
+from rebut_repo.languages.python.requirements import SCRIPTS, STRINGS, for_tests, lines, quoted
 
 SETTINGS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini")
 TEST_MODULE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$|^(tests?/)?test[^/]*\.py$")
@@ -114,9 +114,12 @@ class PythonProject:
 
     def all_extras(self) -> dict[str, list[str]]:
         """With their packages, where those can be read."""
-        in_script = re.findall(r"""["'](\w+)["']\s*:""", self.texts.get("setup.py", "").partition("extras_require")[2])
-        extras = {name: lines(text) for name, text in self.ini("setup.cfg", "options.extras_require").items()}
-        return {name: [] for name in in_script} | extras | lists(self.pyproject, "project", "optional-dependencies")
+        script = self.texts.get("setup.py", "").partition("extras_require")[2]
+        extras = {name: quoted(its) for name, its in re.findall(rf"""["'](\w+)["']\s*:\s*(?:\[{STRINGS})?""", script)}
+        extras |= {name: lines(text) for name, text in self.ini("setup.cfg", "options.extras_require").items()}
+        for table in ("tool poetry extras", "tool flit metadata requires-extra", "project optional-dependencies"):
+            extras |= lists(self.pyproject, *table.split())
+        return extras
 
     def extras(self) -> list[str]:
         names = list(self.all_extras())

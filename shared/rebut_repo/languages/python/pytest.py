@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from rebut_repo.languages.base import JUNIT, Commands, Invocation, Job, Survey, TestResult
 from rebut_repo.languages.junit import JUnit, read_cases
+from rebut_repo.languages.python.django import settings_for_pytest
 from rebut_repo.languages.python.project import PythonProject, PythonRunner
 from rebut_repo.languages.python.setup_command import setup_command
 
@@ -46,7 +47,10 @@ class Pytest(PythonRunner, JUnit):
         # pytest passes over a lone test.py or tests.py unless it is named.
         named = project.tests if all(map(LONE_MODULE.search, project.tests)) else []
         test = f"{project.python} {shlex.join(['-m', 'pytest', *named])}"
-        return Commands(setup_command(project, "pytest"), test, project.origin, checks=project.checks)
+        tools = ["pytest"]
+        if settings := settings_for_pytest(project):
+            test, tools = f"DJANGO_SETTINGS_MODULE={settings} {test}", ["pytest", "pytest-django"]
+        return Commands(setup_command(project, *tools), test, project.origin, checks=project.checks)
 
     def invoke(self, job: Job) -> Invocation:
         # A variable reaches pytest even through a script or a Makefile.

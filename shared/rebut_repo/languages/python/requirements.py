@@ -75,9 +75,13 @@ def listed(table: Table, keys: str) -> list[str]:
     return [each for name in table for key in keys.split() for each in strings(dig(table, name), key)]
 
 
+def quoted(text: str) -> list[str]:
+    return [word for _, word in QUOTED.findall(text)]
+
+
 def arguments(call: re.Pattern[str], text: str) -> list[str]:
     """The literal strings in such calls."""
-    found = [word for each in call.findall(text) for _, word in QUOTED.findall(each)]
+    found = [word for each in call.findall(text) for word in quoted(each)]
     return [before + word if before == "-r" else word for before, word in zip(["", *found], found, strict=False)]
 
 

@@ -129,7 +129,9 @@ def used_extras(project: PythonProject, extras: Mapping[str, list[str]]) -> dict
     text = "\n".join(
         [*project.scripts.values(), *(project.texts.get(name, "") for name in ("tox.ini", "pyproject.toml"))]
     )
-    places = re.findall(r"\.\[[\w, -]+\]|--extras?[= ]\S+|^(?:extras|features) *=.*(?:\n[ \t].*)*", text, re.MULTILINE)
+    places = re.findall(
+        r"\.\[[\w, -]+\]|(?:--extras?|-E)[= ]\S+|^(?:extras|features) *=.*(?:\n[ \t].*)*", text, re.MULTILINE
+    )
     words = set(re.findall(r"[\w-]+", " ".join(places)))
     return {name: its for name, its in extras.items() if name in words or "all" in words or "--all-extras" in text}
 
