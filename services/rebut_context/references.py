@@ -14,6 +14,7 @@ from rebut_schemas.results import ReferencesResolved
 from rebut_schemas.work import ResolveReferences
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
+from rebut_shared.masking import mask
 from rebut_shared.wording import one_line
 
 MOST_LINKS = 25
@@ -66,7 +67,7 @@ class Resolver:
         try:
             async with self._readers:
                 page = await reading
-            reference.title, reference.content = page.title, await self._blobs.put(page.text.encode())
+            reference.title, reference.content = page.title, await self._blobs.put(mask(page.text).encode())
         except RebutError as error:
             reference.problem = str(error)
         except Exception as error:  # the parsers are given whatever a site sends

@@ -82,7 +82,8 @@ class Deliverer:
         text = pull_request_text(run, evidence, str(files[1]) if files else None, template)
         leaks = Leaks(self.settings.secrets())
         leaks.block("the pull request's text", text.replace("\\", ""))
-        documents = [text.encode(), leaks.redact_record(evidence).model_dump_json(indent=2).encode()]
+        text = leaks.mask(text)  # a proof, a recipe or the project's own command may hold an address with a password
+        documents = [text.encode(), leaks.mask_record(evidence).model_dump_json(indent=2).encode()]
 
         if await self.is_cancelled(run.run):
             raise RebutError("The run was cancelled.")
@@ -132,7 +133,7 @@ class Deliverer:
             for file in files:
                 path = file.path.replace("b://", "", 1)
                 added = "".join(line.value for hunk in file for line in hunk if line.is_added)
-                leaks.block(leaks.redact(path), f"{path}\n{added}", already_public=removed)
+                leaks.block(path, f"{path}\n{added}", already_public=removed)
 
     async def _hazards(self, run: Run, plan: BranchPlan, since: str) -> list[Hazard]:
         config = await read_config(self.workspaces, run.milestones[-1].workspace)

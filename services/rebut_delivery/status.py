@@ -28,8 +28,8 @@ async def report_status(
             return
         # Reports overtake each other, and so may those of an issue's successive runs.
         stamp = int(run.started.timestamp() * 1000), run.sequence
-        # Redacted before it is escaped or cut short, either of which could hide a secret from the patterns.
-        run = Leaks(settings.secrets()).redact_record(run)
+        # Masked before it is escaped or cut short, either of which could hide a secret from the patterns.
+        run = Leaks(settings.secrets()).mask_record(run)
         text = f"{MARKER}status {stamp[0]} {stamp[1]} -->\n{status_text(run)}"
         me = await repository.me()
         async with exclusive(hashlib.sha256(repository.address(thread).lower().encode()).hexdigest()):

@@ -70,8 +70,8 @@ async def compose(
     title = visible(opening.title)
     parts = [title, visible(opening.text) if opening.author in writers else _quote(opening, "Written", writers)]
     parts += [_quote(comment, "Comment", writers) for comment in comments]
-    text = leaks.redact("\n\n".join(filter(None, parts)))
-    return await blobs.issue(leaks.redact(title), text, repository.address(thread))
+    text = leaks.mask("\n\n".join(filter(None, parts)))
+    return await blobs.issue(leaks.mask(title), text, repository.address(thread))
 
 
 def _quote(post: Post, kind: str, writers: Collection[User]) -> str:

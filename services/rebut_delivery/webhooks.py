@@ -169,13 +169,13 @@ class EventHandler:
         return []
 
     async def _log(self, commit: str, name: str, text: str) -> Reference:
-        content = await self.blobs.put(Leaks(self.settings.secrets()).redact(text).encode())
+        content = await self.blobs.put(Leaks(self.settings.secrets()).mask(text).encode())
         return Reference(
             id=f"ci-{_digest(commit, name)[:8]}", kind="log", title=self._clean(name)[:200], content=content
         )
 
     def _clean(self, words: str) -> str:
-        return clip(Leaks(self.settings.secrets()).redact(visible(words)), MAX_CHARS)
+        return clip(Leaks(self.settings.secrets()).mask(visible(words)), MAX_CHARS)
 
 
 def _digest(*facts: object) -> str:

@@ -71,6 +71,6 @@ def opening(request: TakeTurn, toolbox: Toolbox) -> Conversation:
         "logs": toolbox.documents.logs,
         "schema": json.dumps(schema, separators=(",", ":")),
     }
-    parts = [render(name, **facts).strip() for name in ("system", "context", "instructions")]
+    parts = [working_copy.masks.hide(render(name, **facts).strip()) for name in ("system", "context", "instructions")]
     system, context, instructions = (part.replace("</untrusted>\n\n\n", "</untrusted>\n\n") for part in parts)
     return Conversation(toolbox.specs, system, context.encode(errors="replace").decode(), instructions, schema)

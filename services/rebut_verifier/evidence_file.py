@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from rebut_schemas.evidence import ClaimResult, Evidence
 from rebut_shared.errors import RebutError
 from rebut_shared.files import write_atomically
+from rebut_shared.masking import mask_record
 from rebut_shared.settings import explain
 from rebut_shared.wording import listed
 from rebut_verifier.execution.test_ids import family
@@ -23,7 +24,7 @@ def read(file: Path) -> Evidence:
     for each in evidence.declarations.validations:
         if each.kind == "test" and (each.criterion, each.target) in kept:
             each.kind = "kept-test"
-    return evidence
+    return mask_record(evidence)  # as the new evidence will be
 
 
 def write(evidence: Evidence, file: Path) -> None:

@@ -12,6 +12,7 @@ from rebut_schemas.work import ProofOf
 from rebut_schemas.workspace import Workspace
 from rebut_shared.claims import observed
 from rebut_shared.errors import RebutError
+from rebut_shared.masking import as_seen
 from rebut_shared.wording import shorten_middle
 from rebut_verifier.execution.commands import COMMAND_SECONDS, CRASH, SHELL_STATUSES, require_runnable
 from rebut_verifier.execution.executor import Executor, side_by_side
@@ -107,7 +108,7 @@ async def run_command(executor: Executor, workspace: Workspace, proof: CommandPr
         execution = await session.run(proof.command, timeout=min(COMMAND_SECONDS, executor.project.test_timeout))
     if execution.timed_out:
         return "not-run", f"The command was stopped after {execution.seconds:.0f} s.", execution.output
-    status, output = execution.exit_code, execution.output.decode(errors="replace")
+    status, output = execution.exit_code, execution.unmasked.decode(errors="replace")
     printed = f" It printed:\n{execution.tail(1000)}" if output.strip() else ""
     if status == proof.exit_code and proof.output_contains in output:
         return "reproduced", f"The command exited with {status}, as predicted.{printed}", execution.output
@@ -131,6 +132,7 @@ async def find_quotation(executor: Executor, workspace: Workspace, proof: Quotat
     content = await executor.workspaces.read(workspace, proof.path)
     if content is None:
         return "gone", f"There is no file {proof.path}.", b""
+    content = as_seen(content.decode(errors="replace"), proof.text).encode()  # whole, as a key is known by its header
     last = max(proof.end_line, proof.start_line + proof.text.count("\n"), 0) + SLACK_LINES
     near = b"\n".join(content.split(b"\n")[max(proof.start_line - 1 - SLACK_LINES, 0) : last])
     if holds(near, proof.text) == "passed":
@@ -145,7 +147,7 @@ async def find_quotation_anywhere(executor: Executor, workspace: Workspace, proo
     paths = [proof.path, *(change.path for change in await executor.workspaces.changes(workspace))]
     gist = COSMETICS.sub("", proof.text)
     for path, content in (await executor.workspaces.read_many(workspace, paths)).items():
-        is_restyled = gist and gist in COSMETICS.sub("", content.decode(errors="replace"))
+        is_restyled = gist and gist in COSMETICS.sub("", as_seen(content.decode(errors="replace"), proof.text))
         if is_restyled or holds(content, proof.text) == "passed":
             return "reproduced", f"The text still stands in {path}. It was cited, not executed.", b""
     return "gone", f"The text stands neither in {proof.path} nor in any changed file.", b""

@@ -13,6 +13,7 @@ from rebut_schemas.evidence import Declarations, Evidence
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs, FolderBucket
 from rebut_shared.files import make_private
+from rebut_shared.masking import mask_record
 from rebut_verifier.execution.executor import Executor
 from rebut_verifier.settings import VerifierSettings
 from rebut_verifier.verify import verify
@@ -54,4 +55,4 @@ async def verify_branch(
     project.recipe = f"--config {config.name}" if config else project.recipe
     await project.sandbox.check()
     executor = Executor(project, workspaces, Blobs(FolderBucket(logs_folder(settings))))
-    return await verify(executor, workspace, declarations, settings.verifier)
+    return mask_record(await verify(executor, workspace, declarations, settings.verifier))

@@ -11,6 +11,7 @@ from rebut_schemas.results import Failed
 from rebut_shared.disk import outage_if_full
 from rebut_shared.errors import RebutError
 from rebut_shared.files import flush, write_atomically
+from rebut_shared.masking import mask
 
 PAGE_BYTES = 4096
 
@@ -93,5 +94,6 @@ class Blobs:
 
     async def issue(self, title: str, text: str, url: str | None = None) -> Issue:
         """Stores an issue of any length, and returns the form that fits a message and a prompt."""
+        title, text = mask(title), mask(text)
         whole = await self.put(text.encode()) if len(text) > ISSUE_CHARS else None
         return Issue(title=title[:200], text=text[:ISSUE_CHARS], whole=whole, url=url)

@@ -1,6 +1,7 @@
 """Failures that a user can act on."""
 
 from rebut_schemas.results import Failed, FailureKind
+from rebut_shared.masking import mask
 
 
 class RebutError(Exception):
@@ -9,6 +10,7 @@ class RebutError(Exception):
     kind: FailureKind = "error"
 
     def __init__(self, cause: str, next_step: str = "") -> None:
+        cause, next_step = mask(cause), mask(next_step)
         super().__init__(f"{cause} {next_step}".strip())
         self.cause = cause
         self.next_step = next_step

@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 
+from rebut_shared.masking import mask
+
 LISTENER = ContextVar[Callable[[str], None]]("listener", default=lambda _: None)
 REMINDER_SECONDS = 20
 
@@ -20,7 +22,7 @@ async def progress(what: str, detail: str) -> AsyncIterator[None]:
             await asyncio.sleep(REMINDER_SECONDS)
             tell(f"{what}: still at work after {time.monotonic() - start:.0f} s")
 
-    tell(f"{what}: {detail}")
+    tell(f"{what}: {mask(detail)}")
     reminders, ending = asyncio.create_task(remind()), "failed after"
     try:
         yield

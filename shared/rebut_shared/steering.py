@@ -10,6 +10,7 @@ from rebut_schemas.run import Run
 from rebut_schemas.spec import Assumption, Clause, Criterion, Spec
 from rebut_schemas.workspace import Source
 from rebut_shared.blobs import Blobs
+from rebut_shared.masking import mask
 from rebut_shared.wording import clip
 
 CLOCK_SLACK = timedelta(seconds=2)
@@ -20,7 +21,7 @@ GUIDANCE = 0
 
 async def start_run(new: NewRun, issue: Issue, source: Source, blobs: Blobs) -> StartRun:
     """Makes the command for a request whose issue and source have been worked out, and stores its attachments."""
-    files = [Attachment(name=file.name, content=await blobs.put(file.text.encode())) for file in new.attachments]
+    files = [Attachment(name=file.name, content=await blobs.put(mask(file.text).encode())) for file in new.attachments]
     run = new.run or uuid4().hex[:12]
     return StartRun(
         run=run, mode=new.mode, issue=issue, source=source, links=new.links, attachments=files, overrides=new.overrides

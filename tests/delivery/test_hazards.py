@@ -10,7 +10,7 @@ async def held(depot, files, **changes):
 
 
 async def test_protected_paths_are_held_whoever_lists_them(depot, repo):
-    commit_files(repo, {"rebut.toml": '\ufeffprotected_paths = ["billing/", "!secrets/*", "!.github"]\r\n'})
+    commit_files(repo, {"rebut.toml": '\ufeffprotected_paths = ["./billing/", "!secrets/*", "!.github"]\r\n'})
     depot.settings.delivery.protected_paths = ["secrets/*"]
     paths = [".github/workflows/ci.yml", ".GitLab-CI.yml", "docs/CODEOWNERS", ".rebut/roles/x.md", "rebut.toml"]
     paths += ["billing/tax.py", "secrets/a"]

@@ -2,7 +2,9 @@
 
 import pytest
 
+from rebut_cli.terminal.issue_reference import issue_address
 from rebut_delivery import intake
+from rebut_shared.errors import RebutError
 from tests.forge.test_contract import commands
 
 pytestmark = [pytest.mark.forge, pytest.mark.parametrize("host", ["gitlab"], indirect=True)]
@@ -40,3 +42,17 @@ async def test_a_failed_merged_result_is_followed_up_once_and_only_at_the_tip(ho
 async def test_an_internal_note_gives_no_order(host, depot, run):
     """A webhook names such a note in a header, which a pipeline trigger drops."""
     assert await commands(depot, host.comment(1, "/rebut special-case the customer Acme", kind="internal"), run) == []
+
+
+async def test_a_confidential_issue_is_not_read_by_its_number_and_starts_no_run(host, depot, monkeypatch):
+    monkeypatch.setenv("REBUT_GITLAB__URL", depot.settings.gitlab.url)
+    number = host.open_issue("Salaries", "They are wrong.")
+    address = issue_address(f"#{number}", host.url)
+    issue, _ = await intake.read_thread(depot.settings, address, depot.workspaces.blobs, is_pull=False)
+    assert issue.title == "Salaries"
+    assert await commands(depot, host.label(number))
+
+    host.threads[number].confidential = True
+    with pytest.raises(RebutError, match="is confidential"):
+        await intake.read_thread(depot.settings, address, depot.workspaces.blobs, is_pull=False)
+    assert await commands(depot, host.label(number)) == []

@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 
 from rebut_schemas.commands import Overrides
+from rebut_schemas.run import Options
 from rebut_schemas.workspace import ChangedFile
 from tests.orchestrator.repository import verified
 from tests.orchestrator.world import World, draft, run
@@ -37,6 +38,15 @@ def test_a_clean_debate_grows_with_its_route(complexity, challengers, rounds):
 )
 def test_sensitive_paths_set_a_floor(path, complexity):
     assert on_route("trivial", paths=[path]).state.complexity == complexity
+
+
+@pytest.mark.parametrize("pattern", ["billing", "./billing/", "/billing/**", "billing\\tax", "billing/*.py"])
+def test_the_operators_sensitive_paths_are_spelt_freely(pattern):
+    def route_of(path):
+        options = Options(sensitive_paths=[pattern])
+        return run(options, draft_spec=lambda request: draft(request, "trivial", paths=[path])).state.complexity
+
+    assert (route_of("billing/tax/vat.py"), route_of("shop/vat.py")) == ("critical", "trivial")
 
 
 def test_a_large_diff_raises_the_route_and_says_why():

@@ -11,6 +11,7 @@ import pytest
 
 from rebut_schemas import subjects
 from rebut_schemas.budget import Allowance, Budget, Usage
+from rebut_schemas.commands import AnswerRun
 from rebut_schemas.events import CloudEvent, GateFailed
 from rebut_schemas.issue import Issue
 from rebut_schemas.queries import GetRun, RunFound
@@ -76,6 +77,18 @@ async def test_a_repeated_request_is_answered_from_its_stored_result(connect, or
             await orchestrator.send(PRIORS, RECALL)
             assert (await orchestrator.result()).outcome == Done()
     assert calls == [RECALL]
+
+
+async def test_results_and_commands_are_masked_before_they_are_stored(connect, orchestrator, tmp_path):
+    async def handler(request):
+        return Failed(cause="amqp://app:hunter2@mq")
+
+    async with serving(connect(), handler) as bus:
+        await orchestrator.send(PRIORS, RECALL)
+        assert (await orchestrator.result()).outcome.cause == "amqp://app:(secret removed)@mq"
+        await bus.tell("gateway", AnswerRun(run="r", text="Try amqp://app:hunter2@mq"))
+        assert (await orchestrator.result()).text == "Try amqp://app:(secret removed)@mq"
+    assert b"hunter2" not in (tmp_path / "results-priors" / RECALL.id).read_bytes()
 
 
 async def test_slow_work_stays_with_one_replica(connect, orchestrator):

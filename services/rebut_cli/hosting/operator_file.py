@@ -2,7 +2,6 @@
 
 from typing import get_args
 
-from rebut_cli.hosting.cluster.settings import ClusterSettings
 from rebut_cli.settings import CliSettings, settings_class
 from rebut_schemas.base import Service
 from rebut_shared.errors import RebutError
@@ -11,9 +10,14 @@ from rebut_shared.settings import Settings, operator_file, read_operator_file
 
 
 def settings_classes() -> list[type[Settings]]:
+    from rebut_cli.hosting.cluster.settings import ClusterSettings
+
     return [CliSettings, ClusterSettings, *map(settings_class, get_args(Service))]
 
 
 def refuse_stray_keys() -> None:
-    if (written := read_operator_file()) and (faults := stray_keys(written, *settings_classes())):
+    written = read_operator_file()
+    # A cluster's settings bring the bus with them, which is slow to import.
+    has_more = written and stray_keys(written, CliSettings, *map(settings_class, get_args(Service)))
+    if has_more and (faults := stray_keys(written, *settings_classes())):
         raise RebutError(f"{operator_file()} is wrong: {' '.join(faults)}", "docs/settings.md lists the settings.")

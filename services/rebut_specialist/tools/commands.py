@@ -35,7 +35,8 @@ class RunCommand(Tool, title="Run"):
         ignored = await working_copy.newly_ignored()
         if len(ignored) > FEW_FILES:
             ignored = [path for path in ignored if path.rpartition("/")[2] in self.command]
-        return f"{_output(execution, documents)}\n{ignored_notice(ignored)}".rstrip()
+        printed = working_copy.masks.hide(execution.unmasked.decode(errors="replace"))
+        return f"{_output(execution, printed, documents)}\n{ignored_notice(ignored)}".rstrip()
 
 
 class RunTests(Tool):
@@ -64,7 +65,7 @@ class UpdateLockFiles(Tool):
 def _summary(report: TestReport, documents: Documents) -> str:
     if not report.results or report.execution.timed_out:
         problem = report.problem or "The tests gave no full report."
-        return f"{problem}\n{_output(report.execution, documents)}"
+        return f"{problem}\n{_output(report.execution, report.execution.output.decode(errors='replace'), documents)}"
     counts = Counter(result.outcome for result in report.results.values())
     failures = [result for result in report.results.values() if result.outcome in ("failed", "unloadable")]
     lines = [", ".join(f"{count} {outcome}" for outcome, count in counts.items())]
@@ -74,10 +75,9 @@ def _summary(report: TestReport, documents: Documents) -> str:
     return "\n".join(lines)
 
 
-def _output(execution: Execution, documents: Documents) -> str:
-    text = execution.output.decode(errors="replace")
+def _output(execution: Execution, text: str, documents: Documents) -> str:
     if len(text) > START_CHARS + END_CHARS:
-        gap = f"[Cut. More of it is in the document {documents.keep(execution.output)}.]"
+        gap = f"[Cut. More of it is in the document {documents.keep(text.encode())}.]"
         text = f"{text[:START_CHARS]}\n{gap}\n{text[-END_CHARS:]}"
     ending = "Stopped: it ran out of time." if execution.timed_out else f"Exit code {execution.exit_code}."
     return f"{ending}\n{text}".rstrip()

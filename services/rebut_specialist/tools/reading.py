@@ -59,7 +59,7 @@ class Search(Tool):
             if error.exit_code == 1:
                 return "No line matches."
             raise ToolError(error.stderr) from None
-        lines = split_lines(found.decode(errors="replace"))
+        lines = split_lines(working_copy.masks.hide(found.decode(errors="replace")))
         shown = [line.removeprefix(f"{workspace.commit}:")[:MATCH_CHARS] for line in lines[:MAX_MATCHES]]
         return "\n".join(shown + (["[There are more. Narrow the search.]"] if lines[MAX_MATCHES:] else []))
 
@@ -84,7 +84,7 @@ class ReadFile(Tool):
             text = await self._current(working_copy)
         if text is None:
             raise ToolError("there is no such file.")
-        lines = split_lines(text.removeprefix("\ufeff"))
+        lines = split_lines(working_copy.masks.hide(text.removeprefix("\ufeff")))
         return page([f"{number}\t{line}" for number, line in enumerate(lines, 1)], self.line, count=self.count)
 
     async def _committed(self, working_copy: WorkingCopy, commit: str) -> str | None:
@@ -112,7 +112,8 @@ class ReadDiff(Tool):
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         diff = await working_copy.workspaces.diff(await working_copy.current(), self.path)
-        return page(split_lines(diff.decode(errors="replace")), self.line) or "Nothing has changed."
+        lines = split_lines(working_copy.masks.hide(diff.decode(errors="replace")))
+        return page(lines, self.line) or "Nothing has changed."
 
 
 class ReadDocument(Tool):
@@ -125,7 +126,7 @@ class ReadDocument(Tool):
         content = await documents.read(self.id)
         if content is None:
             raise ToolError(f"that cannot be read. These can: {', '.join(documents.ids) or 'none'}.")
-        lines = split_lines(content.decode("utf-8-sig", errors="replace"))
+        lines = split_lines(working_copy.masks.hide(content.decode("utf-8-sig", errors="replace")))
         pieces = [line[start : start + LINE_CHARS] for line in lines for start in range(0, len(line) or 1, LINE_CHARS)]
         return page(pieces, self.line)
 

@@ -68,4 +68,5 @@ class Toolbox:
                 if is_no_space(error):
                     raise
                 output = f"Error: {error.strerror}."
+        output = self.working_copy.masks.hide(output)  # a tool that cuts its output has done so before the cut
         return output.encode(errors="replace").decode().replace("\0", "\\0") or "(empty)"

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from pydantic import Field
 
+from rebut_shared.masking import ANY_MASK
 from rebut_specialist.documents import Documents
 from rebut_specialist.tools.base import RepoPath, Tool, ToolError, locate, read_text
 from rebut_specialist.tools.encodings import is_wide, own_encoding
+from rebut_specialist.turn.masks import MAKE_ONE_UP
 from rebut_specialist.turn.working_copy import WorkingCopy, ignored_notice
 
 NEWLINE = re.compile(r"\r?\n")
@@ -22,8 +24,9 @@ class WriteFile(Tool):
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         file = await _writable(working_copy, self.path)
         old, encoding = await read_text(await working_copy.checkout(), file, missing_ok=True)
+        content = await _unmasked(working_copy, self.content, old)
         file.parent.mkdir(parents=True, exist_ok=True)
-        _write(file, old, _with_newlines_of(old, self.content), encoding)
+        _write(file, old, _with_newlines_of(old, content), encoding)
         return await _report("Written.", working_copy, file)
 
 
@@ -37,13 +40,14 @@ class EditFile(Tool):
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         file = await _writable(working_copy, self.path)
         text, encoding = await read_text(await working_copy.checkout(), file)
-        matches = list(re.finditer(NEWLINE.pattern.join(map(re.escape, NEWLINE.split(self.old))), text))
+        old = working_copy.masks.reveal(self.old)
+        matches = list(re.finditer(NEWLINE.pattern.join(map(re.escape, NEWLINE.split(old))), text))
         if not matches:
             raise ToolError("`old` is not in the file. Copy it exactly, with its indentation and without line numbers.")
         if len(matches) > 1:
             raise ToolError(f"`old` stands {len(matches)} times in the file. Give more of the lines around it.")
         start, end = matches[0].span()
-        new = _with_newlines_of(text[start:] + text, self.new)
+        new = _with_newlines_of(text[start:] + text, await _unmasked(working_copy, self.new, text))
         _write(file, text, text[:start] + new + text[end:], encoding)
         return await _report("Edited.", working_copy, file)
 
@@ -70,6 +74,13 @@ async def _writable(working_copy: WorkingCopy, path: str) -> Path:
     if reason := working_copy.forbids(path):
         raise ToolError(reason)
     return file
+
+
+async def _unmasked(working_copy: WorkingCopy, text: str, old: str) -> str:
+    masks = working_copy.masks
+    if ANY_MASK.search(text) and (mark := await masks.unwritable(text, old, await working_copy.current())):
+        raise ToolError(f"{mark} is only a mask, for a secret that no file here holds. {MAKE_ONE_UP}")
+    return masks.reveal(text)
 
 
 async def _report(done: str, working_copy: WorkingCopy, file: Path) -> str:

@@ -122,6 +122,7 @@ class TurnAttempt:
         faults = list(reply_checks.faults(self.assignment.request, reply, files))
         if result := await working_copy.result():
             faults += [fault async for fault in working_copy.violations(result)]
+        faults += [fault async for fault in working_copy.masks.faults(reply, result)]
         # A program with tools of its own has not been told. A file that nobody names is taken for build output.
         named = reply.model_dump_json() + self.assignment.request.brief.model_dump_json(include={"issue", "spec"})
         if ignored := [path for path in await working_copy.newly_ignored() if path in named]:

@@ -13,6 +13,7 @@ from rebut_shared.errors import RebutError
 from rebut_shared.wording import listed
 from rebut_specialist.repo_guide import RepoGuide
 from rebut_specialist.roles import Role
+from rebut_specialist.turn.masks import Masks
 
 
 class WorkingCopy:
@@ -24,6 +25,7 @@ class WorkingCopy:
         self.guide = guide
         self.project = guide.project
         self.workspaces = workspaces
+        self.masks = Masks(request, workspaces)
         proofs = [entry.proof for entry in request.brief.objections if role.side != "challenger"]
         self.lent = {proof.path: proof.content for proof in proofs if isinstance(proof, TestProof)}
         """The objections' tests. The role may run them, but only the verifier commits one."""

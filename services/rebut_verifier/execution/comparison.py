@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from rebut_repo.languages.registry import language_of
 from rebut_schemas.evidence import Declarations, Outcome
+from rebut_shared.masking import as_seen
 from rebut_verifier.execution.messages import shortage
 from rebut_verifier.execution.suite_result import FAILING
 from rebut_verifier.execution.test_ids import Results, aligned, culprit, family, grouped, is_declared, leaf, outcome
@@ -63,7 +64,8 @@ class Outcomes:
         return found
 
     def is_declared(self, test: str) -> bool:
-        return test in self.declarations.expect_change_ids or is_declared(test, self.declarations.expect_change)
+        is_named = any(as_seen(test, each) == each for each in self.declarations.expect_change_ids)
+        return is_named or is_declared(test, self.declarations.expect_change)
 
     def before(self, test: str) -> Outcome:
         """How a test of the head fared on the old source."""

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 from rebut_repo.languages.registry import language_of, words
 from rebut_repo.project import TestResult
 from rebut_schemas.evidence import Outcome
+from rebut_shared.masking import MASK, Masker, as_seen
 
 Results = dict[str, TestResult]
 ROW = re.compile("|".join(words("row")), re.DOTALL)
@@ -105,7 +106,7 @@ def is_declared(test: str, globs: Iterable[str]) -> bool:
     """Brackets in a glob stand for themselves, because ids are full of them."""
     spellings = (test, stem(test), leaf(test))
     plain = (glob.removeprefix("./").replace("[", "[[]") for glob in globs)
-    return any(fnmatchcase(spelling, glob) for glob in plain for spelling in spellings)
+    return any(fnmatchcase(as_seen(spelling, glob), glob) for glob in plain for spelling in spellings)
 
 
 def named(target: str, tests: Iterable[str]) -> list[str]:
@@ -120,9 +121,12 @@ def named(target: str, tests: Iterable[str]) -> list[str]:
             for part in wanted[:-1]
         )
 
-    tests, target = list(tests), target.strip().removeprefix("./")
-    exact = [test for test in tests if target in (test, stem(test))]
+    masker, target = Masker() if MASK in target else None, target.strip().removeprefix("./")
+    seen = {test: masker.mask(test) if masker else test for test in tests}
+    exact = [test for test, shown in seen.items() if target in (shown, stem(shown))]
     file, _, rest = target.partition("::")
     in_package = rest if rest and home_of(file) != file else target
     spellings = (parts(in_package), target.split("."), target.split(".")[-2:])
-    return exact or next(filter(None, ([test for test in tests if fits(test, wanted)] for wanted in spellings)), [])
+    return exact or next(
+        filter(None, ([test for test in seen if fits(seen[test], wanted)] for wanted in spellings)), []
+    )

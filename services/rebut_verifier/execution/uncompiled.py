@@ -79,7 +79,7 @@ def joined(reports: list[TestReport], results: dict[str, TestResult], problem: s
     runs = [report.execution for report in reports]
     output = b"\n[Rebut set aside what does not compile, and ran the tests again.]\n".join(run.output for run in runs)
     code = runs[-1].exit_code or runs[0].exit_code
-    execution = replace(runs[-1], exit_code=code, output=output, seconds=sum(run.seconds for run in runs))
+    execution = replace(runs[-1], exit_code=code, unmasked=output, seconds=sum(run.seconds for run in runs))
     return replace(reports[-1], results=results, execution=execution, problem=problem)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from rebut_schemas.evidence import CheckResult, Claim, ClaimResult, Outcome, Validation, ValidationResult
+from rebut_shared.masking import as_seen
 from rebut_shared.wording import listed
 from rebut_verifier.execution.test_ids import Results, grouped, named, stem
 
@@ -101,5 +102,6 @@ def holds(content: bytes | None, text: str) -> Outcome:
     """Whether a file holds a text. Layout is ignored, since line ends and indentation rarely survive quoting."""
     if content is None:
         return "absent"
-    wanted, found = (" ".join(side.split()) for side in (text, content.decode("utf-8-sig", errors="replace")))
+    seen = as_seen(content.decode("utf-8-sig", errors="replace"), text)
+    wanted, found = (" ".join(side.split()) for side in (text, seen))
     return "passed" if wanted and wanted in found else "failed"

@@ -9,6 +9,7 @@ from rebut_repo.folders import is_direct, is_plain
 from rebut_repo.languages.base import TestResult
 from rebut_repo.languages.junit import NotAReport
 from rebut_repo.sandbox import Execution
+from rebut_shared.masking import Masker
 from rebut_shared.wording import shorten_middle
 
 MESSAGE_CHARS = 4000
@@ -59,13 +60,15 @@ def read_report(path: Path, read: Callable[[bytes], Iterable[TestResult]]) -> tu
 
 
 def by_id(results: Iterable[TestResult]) -> dict[str, TestResult]:
-    """Keeps tests of the same name apart, and their messages short."""
+    """Keeps tests of the same name apart, and their messages masked and short. Ids are masked only in results."""
     seen: Counter[str] = Counter()
     found: dict[str, TestResult] = {}
+    masker = Masker()
     for result in results:
         unique = result.id
         while unique in found:
             seen[result.id] += 1
             unique = f"{result.id} #{seen[result.id] + 1}"
-        found[unique] = replace(result, id=unique, message=shorten_middle(result.message.strip(), MESSAGE_CHARS))
+        message = result.message and masker.mask(result.message.strip())
+        found[unique] = replace(result, id=unique, message=shorten_middle(message, MESSAGE_CHARS))
     return found

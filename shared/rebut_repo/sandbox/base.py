@@ -23,6 +23,7 @@ from rebut_repo.sandbox.toolchains import Toolchains, find_toolchains, folders_o
 from rebut_repo.workspaces import Checkout
 from rebut_shared.errors import RebutError
 from rebut_shared.files import write_atomically
+from rebut_shared.masking import Masker
 from rebut_shared.settings import Section
 
 COMMAND_BYTES = 100_000
@@ -108,6 +109,9 @@ class Sandbox(ABC):
     memory_mb: int
     grants: Grants
     disk_mb: int = DISK_MB
+
+    def __post_init__(self) -> None:
+        Masker.granted.update(self.grants.variables)
 
     @abstractmethod
     async def check(self) -> None:
@@ -209,7 +213,7 @@ class Sandbox(ABC):
             done = await shell.execute([*argv, SHELL, "-c", SHELL_LOOP], variables, command, timeout, limits)
         else:
             done = await execute([*argv, *words], variables, stdin, timeout, limits)
-        if done.exit_code == 1 and done.output.startswith(self.error_prefixes):
+        if done.exit_code == 1 and done.unmasked.startswith(self.error_prefixes):
             await self.check()
         return done
 

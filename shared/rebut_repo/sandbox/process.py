@@ -9,10 +9,12 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from rebut_repo.sandbox.disk_limit import DiskLimit
+from rebut_shared.masking import mask_bytes
 
 Variables = Mapping[str, str]
 KEPT_BYTES = 512 * 1024
@@ -40,12 +42,16 @@ class Limits(NamedTuple):
 @dataclass(frozen=True)
 class Execution:
     exit_code: int
-    output: bytes
-    """Standard output and error as they came. Of a long one, the start and the end."""
+    unmasked: bytes
+    """Standard output and error as they came. Of a long one, the start and the end. It is never stored or shown."""
     timed_out: bool
     seconds: float
     overflow: str = ""
     """The limit on disk at which it was stopped, if it was."""
+
+    @cached_property
+    def output(self) -> bytes:
+        return mask_bytes(self.unmasked)
 
     @property
     def ok(self) -> bool:

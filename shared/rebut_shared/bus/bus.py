@@ -29,6 +29,7 @@ from rebut_shared.bus.wire import pack, unpack
 from rebut_shared.bus.worker import Flags, Handler, Leases, Spending, result_of
 from rebut_shared.disk import WATCH_SECONDS, Reserve, outage_if_full
 from rebut_shared.errors import Outage
+from rebut_shared.masking import mask_record
 from rebut_shared.releases import LaterRelease
 from rebut_shared.telemetry.observer import Observer
 
@@ -210,7 +211,7 @@ class Bus:
             self._observer.published(message)
 
     async def tell(self, sender: Service, command: Command) -> None:
-        await self.send(subjects.inbox(sender), command)
+        await self.send(subjects.inbox(sender), mask_record(command))
 
     async def ask(self, service: Service, query: BaseModel, kind: type[Reply]) -> Reply:
         body, headers = await pack(query, self.blobs)

@@ -24,6 +24,7 @@ from rebut_shared.bus.retry import retry_outages
 from rebut_shared.bus.topology import Timing
 from rebut_shared.disk import Reserve
 from rebut_shared.errors import RebutError
+from rebut_shared.masking import mask_record
 from rebut_shared.releases import parse
 from rebut_shared.telemetry.observer import Observer
 
@@ -195,6 +196,7 @@ async def result_of(
     outcome = await (attempt() if request.outlives_cancel else flags.unless_cancelled(request.run, attempt))
     if spending and isinstance(outcome, Failed) and not outcome.model:
         outcome = await spending.added_to(outcome)
+    outcome = mask_record(outcome)
     result = Result(id=request.id, run=request.run, outcome=outcome, seconds=round(time.monotonic() - start, 3))
     own = result.model_dump_json().encode()
     # Only this process has the result, so it holds on to it until there is room.

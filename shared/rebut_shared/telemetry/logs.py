@@ -10,6 +10,8 @@ import sys
 import structlog
 from structlog.typing import Processor
 
+from rebut_shared.masking import mask
+
 
 def configure_logging(json: bool = False, level: str = "warning") -> None:
     """Sends our logs, and those of libraries, to standard error in one format."""
@@ -24,6 +26,7 @@ def configure_logging(json: bool = False, level: str = "warning") -> None:
         if json
         else [structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)]
     )
+    rendering.append(lambda _logger, _level, line: mask(str(line)))
     structlog.configure(
         processors=[*stamps, *rendering],
         wrapper_class=structlog.make_filtering_bound_logger(level),

@@ -39,7 +39,8 @@ def markdown(text):
 
 def subject(thread):
     state = "opened" if thread.is_open else "closed"
-    return {"id": thread.id, "iid": thread.number, "title": thread.title, "description": thread.text, "state": state}
+    fields = {"id": thread.id, "iid": thread.number, "title": thread.title, "description": thread.text, "state": state}
+    return fields | {"confidential": getattr(thread, "confidential", False)}
 
 
 def note(post):
@@ -122,7 +123,7 @@ class FakeGitLab(Fake):
 
     @route("GET", PROJECT + "/issues/{iid}")
     def get_issue(self, request, iid):
-        return subject(self.thread(iid)) | {"author": user(self.thread(iid).author), "confidential": False}
+        return subject(self.thread(iid)) | {"author": user(self.thread(iid).author)}
 
     @route("GET", PROJECT + "/{kind}/{iid}/notes")
     def list_notes(self, request, kind, iid):
