@@ -71,8 +71,11 @@ UNLIKE_A_WORD = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{8,}")
 EXECUTED = {
     "TestProof": {"content"},
     "CommandProof": {"command", "output_contains"},
+    "ProbeProof": {"command"},
+    "TestPlan": {"example"},
     "Validation": {"text"},
     "ValidationResult": {"text"},
+    "Declarations": {"faster", "probes"},
     "RecipeDraft": {"recipe"},
     "Workspace": {"recipe"},
     "Evidence": {"recipe"},
@@ -117,7 +120,7 @@ class Masker:
 
     def mask_record(self, record: Record) -> Record:
         """A copy with every text masked, except those that are `EXECUTED`."""
-        kept = EXECUTED.get(type(record).__name__, ())
+        kept = _executed(record)
         return record.model_copy(
             update={name: new for name, old in record if name not in kept and (new := self._masked(old)) != old}
         )
@@ -192,4 +195,12 @@ def executed_texts(value: Any) -> Iterator[str]:
             yield from executed_texts(each)
     elif isinstance(value, BaseModel):
         for name, each in value:
-            yield from [each] if name in EXECUTED.get(type(value).__name__, ()) else executed_texts(each)
+            if name not in _executed(value):
+                yield from executed_texts(each)
+            else:
+                yield from each if isinstance(each, list) else [each]
+
+
+def _executed(record: BaseModel) -> set[str]:
+    is_timed = vars(record).get("kind") in ("benchmark", "faster")  # then its target is a command
+    return EXECUTED.get(type(record).__name__, set()) | ({"target"} if is_timed else set())

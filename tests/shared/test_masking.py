@@ -2,9 +2,10 @@ import pytest
 import structlog
 
 from rebut_repo.sandbox import Execution, Grants, SandboxSettings
+from rebut_schemas.evidence import Declarations, Validation
 from rebut_schemas.objection import CommandProof, Objection
 from rebut_shared.errors import RebutError
-from rebut_shared.masking import MASK, Masker, mask, mask_record
+from rebut_shared.masking import MASK, Masker, executed_texts, mask, mask_record
 from rebut_shared.telemetry.logs import configure_logging
 
 TOKEN = "ghp_" + "Dummy1" * 6
@@ -83,6 +84,15 @@ def test_a_record_is_masked_but_for_what_the_verifier_executes():
     said = Objection(claim=f"{TOKEN} or (secret 2 removed)", clause="R1", severity="major", target="code", proof=proof)
     masked = mask_record(said)
     assert (masked.claim, masked.proof) == (f"{MASK} or {MASK}", proof)
+
+
+def test_probes_and_benchmarks_stay_as_they_are_to_be_run():
+    command = f"./check {TOKEN}"
+    timed, named = (Validation(criterion="D1", kind=kind, target=command) for kind in ("benchmark", "test"))
+    masked = mask_record(Declarations(faster=command, probes=[command], validations=[timed, named]))
+    assert (masked.faster, masked.probes, masked.validations[0]) == (command, [command], timed)
+    assert masked.validations[1].target == f"./check {MASK}"
+    assert [text for text in executed_texts(masked) if text] == [command] * 3
 
 
 @pytest.mark.parametrize("json", [False, True])

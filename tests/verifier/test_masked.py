@@ -3,6 +3,7 @@
 from rebut_schemas.work import CheckProofs, ProofOf
 from rebut_shared.masking import MASK, mask
 from rebut_verifier.execution.test_ids import is_declared, named
+from rebut_verifier.techniques.differential import compare
 from rebut_verifier.techniques.validations import holds
 from tests.verifier.test_proofs import command
 from tests.verifier.test_verifier import IDS, proof, start
@@ -19,6 +20,14 @@ def test_a_masked_id_names_its_test():
 def test_a_masked_quotation_stands_where_its_secret_does_and_an_exact_one_stays_exact():
     assert [holds(URL.encode(), text) for text in (mask(URL), URL, OTHER)] == ["passed", "passed", "failed"]
     assert holds(b"postgres://app:${PASSWORD}@db", mask(URL)) == "failed"
+
+
+async def test_a_probe_sees_a_difference_that_the_mask_hides(tmp_path):
+    verifier, workspace = await start(tmp_path)
+    head = await verifier.workspaces.commit(workspace, {"new.txt": b""})
+    executor = await verifier.executor(CheckProofs(**IDS, workspace=head, proofs=[]))
+    probe = await compare(executor, head, f"[ -e new.txt ] && echo {URL} || echo {OTHER}", "head")
+    assert (probe.differs, probe.before.output, probe.after.output) == (True, f"{mask(URL)}\n", f"{mask(URL)}\n")
 
 
 async def test_a_proof_is_judged_by_its_real_output_and_reported_masked(tmp_path):

@@ -6,6 +6,7 @@ from rebut_repo.project import SetupFailed
 from rebut_schemas.evidence import NotRun, Observation, ProbeResult
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
+from rebut_shared.masking import mask
 from rebut_shared.wording import clip, shorten_middle
 from rebut_verifier.execution.commands import COMMAND_SECONDS, SHELL_STATUSES, require_runnable
 from rebut_verifier.execution.executor import Executor, side_by_side
@@ -37,12 +38,12 @@ async def compare(executor: Executor, head: Workspace, command: str, works_on: S
         observations = await side_by_side(*(observe(executor, sides[side], side, command) for side in sides))
         for side, seen in zip(sides, observations, strict=True):
             if side == works_on and seen.exit_code:
-                printed = shorten_middle(seen.output, 1000)
+                printed = shorten_middle(mask(seen.output), 1000)
                 raise RebutError(f"The probe itself fails on the {side}, with status {seen.exit_code}.\n{printed}")
             if first.setdefault(side, seen) != seen:
                 raise RebutError(f"On the {side}, the probe's output differs from run to run.")
     before, after = (
-        Observation(exit_code=seen.exit_code, output=shorten_middle(seen.output, OUTPUT_CHARS))
+        Observation(exit_code=seen.exit_code, output=shorten_middle(mask(seen.output), OUTPUT_CHARS))
         for seen in first.values()
     )
     return ProbeResult(command=command, before=before, after=after, differs=first["base"] != first["head"])
@@ -60,5 +61,5 @@ async def observe(executor: Executor, workspace: Workspace, side: Side, command:
         raise RebutError(f"On the {side}, the probe was stopped after {done.seconds:.0f} s.")
     if done.exit_code not in range(SHELL_STATUSES):
         raise RebutError(f"On the {side}, the probe broke off with status {done.exit_code}.\n{done.tail(1000)}")
-    output = done.output.decode(errors="backslashreplace")
+    output = done.unmasked.decode(errors="backslashreplace")
     return Observation(exit_code=done.exit_code, output=output.replace(f"{top}/", "").replace(str(top), "."))

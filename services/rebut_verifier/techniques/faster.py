@@ -113,7 +113,7 @@ async def measure(base: Bench, head: Bench, seconds: float) -> Speedup:
                 f"The head was not clearly faster in {lost} of {len(ratios)} pairs of runs (median ratio "
                 f"{median(ratios):.2f}). The whole command is timed, so it must do a fixed amount of work."
             )
-    require_same_work({run.output for run, _ in runs}, {run.output for _, run in runs})
+    require_same_work({run.unmasked for run, _ in runs}, {run.unmasked for _, run in runs})
     return speedup(ratios)
 
 
