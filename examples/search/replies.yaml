@@ -161,17 +161,10 @@ implementer:
           - objection: O1
             stance: accept
             reason: The router strips trailing slashes and my check did not. It now tests the chosen handler.
+        caveats: [I did not try an unknown path from a client that is past its limit.]
 
-acceptance-reviewer:
-  1:
-    - read_diff: {}
-    - reply:
-        summary: Each Definition of Done item has a test that fails, or passes, for the right reason.
-        tried: [A limit that is off by one, A limit shared by all clients]
-        objections: []
+acceptance-reviewer:  # It sits out its first turn, in which there is no code yet.
   2:
-    - - read_diff: {}
-      - read_file: {path: bookshop/app.py}
     - reply:
         summary: The limit can be walked round. The router and the limit disagree about what a search is.
         tried: [Refused searches that prolong the wait]
@@ -197,20 +190,6 @@ acceptance-reviewer:
                         for _ in range(30):
                             client.get("/api/search?q=austen")
                         self.assertEqual(client.get("/api/search/?q=austen").status, 429)
-
-test-coverage-reviewer:
-  1:
-    - read_diff: {}
-    - reply:
-        summary: Both edges of the window are pinned.
-        tried: [A window that never reopens]
-        objections: []
-  2:
-    - read_diff: {}
-    - reply:
-        summary: I suspect that Retry-After reaches zero just before the window reopens.
-        tried: [The exact moment at which the window reopens]
-        objections:
           - claim: A moment before the window reopens, Retry-After is 0, which tells a client to retry at once.
             clause: R2
             severity: minor
@@ -228,10 +207,38 @@ test-coverage-reviewer:
                 client.now = 59.999
                 print("Retry-After:", client.get("/api/search").headers["Retry-After"])
                 PY
+  3:
+    - run:
+        side: both
+        command: |
+          python3 - <<'PY'
+          from tests.client import Client
+          client = Client()
+          for _ in range(30):
+              client.get("/api/search")
+          print([client.get(url).status for url in ("/api/suggest/?q=a", "/nowhere", "/nowhere/")])
+          PY
+    - reply:
+        summary: The mend follows the router, and other routes answer as they do on the base.
+        tried: ["Other routes, once the limit is reached"]
+        objections: []
+        settled:
+          - {caveat: N1, finding: "Past the limit, an unknown path gets the same 404 as on the base."}
+
+test-coverage-reviewer:
+  1:
+    - reply:
+        summary: Both edges of the window are pinned.
+        tried: [A window that never reopens]
+        objections: []
+  2:  # It sits this one out if the verifier finds no gap in the tests.
+    - reply:
+        summary: Each branch of the limit has a test.
+        tried: []
+        objections: []
 
 technical-writer:
   1:
-    - read_diff: {}
     - reply:
         title: Limit each client to 30 searches a minute
         summary: >-
@@ -245,23 +252,8 @@ technical-writer:
           - Behind a proxy, all clients share the proxy's address and so one limit.
           - An address is remembered until the process ends, so memory grows with the number of clients.
 
-visualization-specialist:
-  1:
-    - reply:
-        summary: A search now passes the limit on its way to the catalogue.
-        nodes:
-          - {id: app, label: App.respond, path: bookshop/app.py, changed: true}
-          - {id: limit, label: RateLimit.wait, path: bookshop/limits.py, changed: true}
-          - {id: search, label: catalogue.search, path: bookshop/catalogue.py, changed: false}
-          - {id: tests, label: Rate limit tests, path: tests/test_rate_limit.py, changed: true}
-        edges:
-          - {source: app, target: limit, label: asks first}
-          - {source: app, target: search, label: if allowed}
-          - {source: tests, target: app, label: call}
-
 evidence-verifier:
   1:
-    - read_diff: {}
     - reply:
         summary: The text claims nothing that the diff and the evidence do not show.
         tried: [The claim that other routes are unchanged]

@@ -7,6 +7,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from rebut_schemas.base import Blob, Complexity, Document, Model, Name, Phase, has_unknown_value
 from rebut_schemas.budget import Budget
+from rebut_schemas.caveat import Caveat
 from rebut_schemas.evidence import Evidence, Validation
 from rebut_schemas.issue import Attachment, Issue, Reference
 from rebut_schemas.objection import ObjectionEntry
@@ -34,6 +35,8 @@ class StageEntered(Model):
     phase: Phase
     stage: str
     round: int
+    excused: list[Name] = []
+    """The Challengers that have a seat, and nothing to look at in this turn."""
 
 
 class WorkRequested(Model):
@@ -84,6 +87,16 @@ class ObjectionUpdated(Model):
     objection: ObjectionEntry
 
 
+class CaveatRaised(Model):
+    type: Literal["caveat-raised"] = "caveat-raised"
+    caveat: Caveat
+
+
+class CaveatUpdated(Model):
+    type: Literal["caveat-updated"] = "caveat-updated"
+    caveat: Caveat
+
+
 class GateFailed(Model):
     """Code found fault with a Proposer's work, and sends it back."""
 
@@ -126,7 +139,7 @@ class BuildReopened(Model):
 
 
 class MapChecked(Model):
-    """The review map, made to agree with the diff."""
+    """The review map, made to agree with the diff. An empty one withdraws a map that is out of date."""
 
     type: Literal["map-checked"] = "map-checked"
     review_map: ReviewMap
@@ -206,6 +219,8 @@ Event = Annotated[
     | QuestionUpdated
     | ObjectionRaised
     | ObjectionUpdated
+    | CaveatRaised
+    | CaveatUpdated
     | GateFailed
     | TestsFrozen
     | VerdictReached

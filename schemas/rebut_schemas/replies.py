@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from rebut_schemas.base import Complexity, Model
+from rebut_schemas.caveat import Settlement
 from rebut_schemas.evidence import Validation
 from rebut_schemas.objection import Dispute, Objection, Response, Ruling
 from rebut_schemas.spec import Answer, Question, Spec
@@ -36,6 +37,10 @@ class SpecDraft(Model):
     needs_research: bool = False
     answers: list[Answer] = []
     """One for each open question that you were given."""
+    reading: list[str] = []
+    """The lines that later roles must see, as `path:10-40`, 120 at most: the code to change, and a test to imitate."""
+    caveats: list[str] = []
+    """What you did not check, or are unsure of, that could hide a fault."""
 
 
 class Questioning(Model):
@@ -56,6 +61,8 @@ class TestPlan(Model):
     example: str = ""
     """If the issue gives an example, a shell command that runs it and prints the result."""
     responses: list[Response] = []
+    caveats: list[str] = []
+    """What you did not check, or are unsure of, that could hide a fault."""
 
 
 class Implementation(Model):
@@ -63,6 +70,8 @@ class Implementation(Model):
     summary: str
     responses: list[Response] = []
     dispute: Dispute | None = None
+    caveats: list[str] = []
+    """What you did not check, or are unsure of, that could hide a fault."""
 
 
 class Challenge(Model):
@@ -71,6 +80,9 @@ class Challenge(Model):
     tried: list[str]
     """What you tried to break without success, a few words each."""
     objections: list[Objection]
+    settled: list[Settlement] = []
+    caveats: list[str] = []
+    """What you did not check, or are unsure of, that could hide a fault."""
 
 
 class Pointer(Model):
@@ -117,6 +129,7 @@ class Judgement(Model):
     rulings: list[Ruling] = []
     guidance: str = ""
     """With `steer` or `continue`, what to do next. With `escalate`, the question for a person."""
+    settled: list[Settlement] = []
 
 
 Reply = Annotated[

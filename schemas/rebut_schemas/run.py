@@ -6,6 +6,7 @@ from pydantic import AwareDatetime, Field
 
 from rebut_schemas.base import Blob, Commit, Complexity, Document, Model, Name, Phase, Service, Side
 from rebut_schemas.budget import Allowance, Budget, Charge, Usage
+from rebut_schemas.caveat import Caveat
 from rebut_schemas.evidence import Evidence, Validation
 from rebut_schemas.issue import Issue, Reference
 from rebut_schemas.objection import ObjectionEntry
@@ -51,6 +52,8 @@ class Seat(Model):
     """The lowest route on which it takes part."""
     reviews_tests: bool = False
     """Whether it also challenges the validation design, before the tests are frozen."""
+    focus: Literal["code", "tests"] | None = None
+    """On the simple route, it sits out a turn that has nothing of this kind for it to look at."""
     team: bool = False
     """Whether the repository defines it."""
 
@@ -68,6 +71,8 @@ class Work(Model):
     allowance: Allowance | None = None
     errand: bool = False
     """The run goes on without waiting for an errand, and whatever becomes of it."""
+    optional: bool = False
+    """Whether the run can do without it."""
 
 
 class Hazard(Model):
@@ -215,6 +220,7 @@ class Run(RunSummary):
     questions: list[QuestionEntry] = []
     validations: list[Validation] = []
     objections: list[ObjectionEntry] = []
+    caveats: list[Caveat] = []
     attempts: list[Attempt] = []
     oscillations: list[str] = []
     """The failures that self-fixing kept coming back to."""

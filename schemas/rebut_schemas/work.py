@@ -6,6 +6,7 @@ from pydantic import Field
 
 from rebut_schemas.base import Blob, Commit, Complexity, Document, Model, Name, Phase, Side
 from rebut_schemas.budget import Allowance
+from rebut_schemas.caveat import Caveat
 from rebut_schemas.evidence import Declarations, Evidence, TestFailure, Validation
 from rebut_schemas.issue import Attachment, Issue, Reference
 from rebut_schemas.objection import ObjectionEntry, Proof, TestProof
@@ -25,7 +26,7 @@ class Request(Document):
 
 
 class Brief(Model):
-    """All that a role is told. Settled questions and objections are never in it."""
+    """All that a role is told. Only the juror hears of what is settled."""
 
     phase: Phase
     round: int
@@ -35,11 +36,20 @@ class Brief(Model):
     criteria: list[str] = []
     """The ids of the Definition of Done items that are being built now."""
     research: list[str] = []
+    reading: list[str] = []
+    """The lines that the spec's author pointed to."""
     references: list[Reference] = []
     priors: list[Prior] = []
     guidance: list[Guidance] = []
     questions: list[QuestionEntry] = []
     objections: list[ObjectionEntry] = []
+    caveats: list[Caveat] = []
+    settled_questions: list[QuestionEntry] = []
+    settled_objections: list[ObjectionEntry] = []
+    account: str = ""
+    """The implementer's own summary of its latest work."""
+    mended: list[ObjectionEntry] = []
+    """The objections for which code has been written that no Challenger has seen."""
     validations: list[Validation] = []
     problems: list[str] = []
     """What a gate found wrong with this role's last work."""

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from rebut_orchestrator.debate import gate, ledger
-from rebut_orchestrator.debate.asks import KINDS
+from rebut_orchestrator.debate import caveats, gate, ledger
+from rebut_orchestrator.debate.asks import KINDS, side_of
 from rebut_orchestrator.debate.state import State
 from rebut_schemas import subjects, work
 from rebut_schemas.evidence import Declarations
@@ -61,12 +61,14 @@ def _fields(state: State, job: Work) -> dict[str, Any]:
 
 
 def brief(state: State, job: Work) -> work.Brief:
-    """What a role is told: only what is still open, and only what its task needs."""
+    """What a role is told: only what its task needs and, unless it is the juror, only what is still open."""
     in_spec, task = state.phase == "spec", job.task
     whole = state.issue.whole
     issue = [Reference(id="issue", kind="issue", title="The issue's whole text", content=whole)] if whole else []
     steers = [guidance for guidance in state.guidance if guidance.kind == "steer"]
     open_questions = [question for question in state.questions if question.status not in ("answered", "assumed")]
+    objections, is_juror = _objections(state, task), task == "judge"
+    hears_doubts = task and (side_of(task) != "proposer" or task == "describe")
     return work.Brief(
         phase=state.phase,
         round=state.round,
@@ -75,11 +77,17 @@ def brief(state: State, job: Work) -> work.Brief:
         spec=state.spec,
         criteria=state.part.criteria if state.part else state.criteria_due,
         research=state.research or [],
+        reading=state.reading,
         references=issue + state.references,
         priors=[prior for prior in state.priors if job.role in prior.roles][:PRIORS_PER_ROLE],
         guidance=[guidance for guidance in state.guidance if guidance.kind != "steer"] + steers[-1:],
         questions=[q for q in open_questions if in_spec and (task != "revise-spec" or q.status == "open")],
-        objections=_objections(state, task),
+        objections=objections,
+        caveats=state.caveats if is_juror else caveats.having(state, "open") if hears_doubts else [],
+        settled_questions=[each for each in state.questions if is_juror and each not in open_questions],
+        settled_objections=[each for each in state.objections if is_juror and each not in objections],
+        account=state.account if hears_doubts and (state.implemented or state.phase == "delivery") else "",
+        mended=[each for each in state.objections if task == "challenge-code" and each.id in state.unseen_mends],
         validations=[] if in_spec else state.declared,
         problems=state.problems if task in ("amend-tests", "fix") else [],
         red=state.red_run.failures if state.red_run and state.phase == "build" and not state.implemented else [],

@@ -1,6 +1,5 @@
 """Renders a turn's opening prompt from `prompts/`. What most requests share comes first, for providers' caches."""
 
-import json
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -15,7 +14,7 @@ from rebut_schemas.work import TakeTurn
 from rebut_shared.wording import clip, listed
 from rebut_specialist.conversation import Conversation
 from rebut_specialist.recording import dump_yaml
-from rebut_specialist.replies import reply_schema
+from rebut_specialist.replies import in_short, reply_schema, unusable_fields
 from rebut_specialist.tools.failures import digest
 from rebut_specialist.tools.toolbox import Toolbox
 
@@ -59,7 +58,7 @@ def render(name: str, **facts: object) -> str:
 
 
 def opening(request: TakeTurn, toolbox: Toolbox) -> Conversation:
-    working_copy, schema = toolbox.working_copy, reply_schema(request.task)
+    working_copy, schema = toolbox.working_copy, reply_schema(request.task, *unusable_fields(request.brief))
     facts = {
         "request": request,
         "brief": request.brief,
@@ -69,7 +68,9 @@ def opening(request: TakeTurn, toolbox: Toolbox) -> Conversation:
         "checks": {name: command for name, (command, _) in working_copy.project.checks.items()},
         "lent": working_copy.lent,
         "logs": toolbox.documents.logs,
-        "schema": json.dumps(schema, separators=(",", ":")),
+        "schema": in_short(schema),
+        "may_settle": "settled" in schema["properties"],
+        "shown": toolbox.shown,
     }
     parts = [working_copy.masks.hide(render(name, **facts).strip()) for name in ("system", "context", "instructions")]
     system, context, instructions = (part.replace("</untrusted>\n\n\n", "</untrusted>\n\n") for part in parts)

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from rebut_schemas.replies import REPLY_TO, Reply, SpecDraft, Task
+from rebut_schemas.work import Brief
 from rebut_shared.settings import explain
 from rebut_specialist.conversation import Schema
 
@@ -19,8 +20,20 @@ class Unusable(Exception):
     """An answer that the model may try again. The message is written for the model."""
 
 
+def unusable_fields(brief: Brief) -> list[str]:
+    """The fields of a reply for which this turn has nothing to say."""
+    subjects = {
+        "answers": brief.questions,
+        "responses": brief.objections,
+        "rulings": brief.objections or brief.questions,
+        "settled": any(caveat.status == "open" for caveat in brief.caveats),
+        "needsResearch": not brief.research,
+    }
+    return [name for name, subject in subjects.items() if not subject]
+
+
 @cache
-def reply_schema(task: Task) -> Schema:
+def reply_schema(task: Task, *without: str) -> Schema:
     """In the strict form that providers enforce: no reference, no default, no optional or extra field."""
     schema = REPLY_TO[task].model_json_schema()
     definitions = schema.pop("$defs", {})
@@ -40,7 +53,29 @@ def reply_schema(task: Task) -> Schema:
             node |= {"properties": fields, "required": list(fields), "additionalProperties": False}
         return node
 
+    schema["properties"] = {name: field for name, field in schema["properties"].items() if name not in without}
     return strict(schema)
+
+
+def in_short(node: Schema, indent: str = "") -> str:
+    """A schema written as a TypeScript type, which models read as well and which takes a third of the tokens."""
+    if "anyOf" in node:
+        return " | ".join(in_short(choice, indent) for choice in node["anyOf"])
+    if "const" in node or "enum" in node:
+        return "|".join(f'"{value}"' for value in node.get("enum") or [node["const"]])
+    if "items" in node:
+        item = in_short(node["items"], indent)
+        return f"({item})[]" if {"anyOf", "enum"} & node["items"].keys() else f"{item}[]"
+    if "properties" not in node:
+        return str(node["type"])
+    fields = [
+        (f"{name}: {in_short(each, indent + ' ')}", each.get("description"))
+        for name, each in node["properties"].items()
+    ]
+    if not any(note or "\n" in text for text, note in fields):
+        return f"{{{', '.join(text for text, _ in fields)}}}"
+    lines = [f"{indent} {text}" + (f" // {note}" if note else "") for text, note in fields]
+    return "\n".join(["{", *lines, f"{indent}}}"])
 
 
 def unfenced(text: str) -> str:

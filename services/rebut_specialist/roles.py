@@ -22,6 +22,7 @@ class Role(Section):
     joins: Complexity = "simple"
     """For a Challenger, the lowest route on which it takes part."""
     reviews_tests: bool = False
+    focus: Literal["code", "tests"] | None = None
     writes: Literal["nothing", "tests", "source", "anything"] = "nothing"
     skills: list[str] = []
     body: str = Field(min_length=1)
@@ -37,6 +38,7 @@ class Role(Section):
                 phase=phase,
                 joins=self.joins,
                 reviews_tests=self.reviews_tests and phase == "build",
+                focus=self.focus,
                 team=team,
             )
             for phase in self.phases

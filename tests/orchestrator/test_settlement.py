@@ -109,7 +109,7 @@ def test_a_rejection_with_proof_is_ruled_on(outcome, status, basis):
 @pytest.mark.parametrize("proof", [COMMAND, QUOTATION])
 def test_tests_that_were_not_amended_mend_nothing(proof):
     world = run(
-        challenge_tests=objecting(objection(proof=proof, severity="critical"), round_=0),
+        challenge_tests=objecting(objection(proof=proof, severity="critical"), role="test-coverage-reviewer", round_=0),
         amend_tests=lambda request: plan(request).reply,
     )
 
@@ -204,7 +204,7 @@ def test_an_objection_that_was_settled_on_this_commit_stays_settled_under_new_wo
         draft_spec=lambda request: draft(request, "complex"),
         challenge_code=lambda request: (
             objecting(objection("it", proof=QUOTATION))(request)
-            or objecting(objection("this", proof=moved), role="security-analyst", round_=2)(request)
+            or objecting(objection("this", proof=moved), round_=2)(request)
         ),
     )
 

@@ -187,7 +187,10 @@ def test_one_part_that_already_holds_does_not_end_the_run():
 
 def test_a_challengers_failing_test_ends_the_claim_that_it_already_holds():
     proof = TestProof(path="test_it.py", content="", test="test_D1")
-    world = run(write_tests=says_it_holds, challenge_tests=objecting(objection(proof=proof), round_=0))
+    world = run(
+        write_tests=says_it_holds,
+        challenge_tests=objecting(objection(proof=proof), role="test-coverage-reviewer", round_=0),
+    )
 
     assert (world.state.status, world.asked("mediate")) == ("delivered", [])
 

@@ -107,6 +107,8 @@ def tests(request, dice):
     wrote.tree = dice.choice(
         [wrote.tree, wrote.tree, tree_of(request), wrote.tree.adding(gutted=victim), wrote.tree.removing(tests=FAULTS)]
     )
+    if request.task == "amend-tests" and request.brief.evidence and dice.random() < 0.5:
+        wrote.tree = wrote.tree.adding(gutted=["test_D1"])
     return wrote
 
 

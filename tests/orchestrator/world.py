@@ -28,8 +28,8 @@ NOW = datetime(2030, 1, 1, tzinfo=UTC)
 SEATS = [
     Seat(role="ambiguity-reviewer", phase="spec", joins="trivial"),
     Seat(role="risk-reviewer", phase="spec", joins="complex"),
-    Seat(role="acceptance-reviewer", phase="build", joins="trivial", reviews_tests=True),
-    Seat(role="test-coverage-reviewer", phase="build", joins="simple", reviews_tests=True),
+    Seat(role="acceptance-reviewer", phase="build", joins="trivial", reviews_tests=True, focus="code"),
+    Seat(role="test-coverage-reviewer", phase="build", joins="simple", reviews_tests=True, focus="tests"),
     Seat(role="security-analyst", phase="build", joins="complex"),
     Seat(role="evidence-verifier", phase="delivery", joins="trivial"),
     Seat(role="readiness-reviewer", phase="delivery", joins="complex"),

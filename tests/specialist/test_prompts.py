@@ -5,7 +5,7 @@ import pytest
 from rebut_schemas.issue import Issue
 from rebut_schemas.replies import REPLY_TO
 from rebut_schemas.work import Brief
-from rebut_specialist import prompts
+from rebut_specialist import excerpts, prompts
 from rebut_specialist.documents import Documents
 from rebut_specialist.tools.toolbox import Toolbox
 from rebut_specialist.turn.working_copy import WorkingCopy
@@ -20,7 +20,8 @@ def opening(stage):
     async def render(role, tasks, **brief):
         request, guide = await stage.request(role, tasks[0], **brief), await stage.guide()
         working_copy = WorkingCopy(request, guide.role(role), guide, stage.workspaces, None)
-        toolbox = Toolbox(working_copy, Documents(request.brief, stage.workspaces.blobs), may_write=True)
+        documents = Documents(request.brief, stage.workspaces.blobs)
+        toolbox = Toolbox(tasks[0], working_copy, documents, await excerpts.gather(request, working_copy, documents))
         return [prompts.opening(request.model_copy(update={"task": task}), toolbox) for task in tasks]
 
     return render
@@ -28,9 +29,9 @@ def opening(stage):
 
 @pytest.mark.parametrize("without", [None, "evidence", "spec"])
 async def test_untrusted_text_stays_inside_its_fence_in_every_task(stage, opening, without):
-    await stage.repo({"AGENTS.md": HOSTILE, "PLANTED/AGENTS.md": ""})
+    await stage.repo({"AGENTS.md": HOSTILE, "PLANTED/AGENTS.md": "", "named.py": HOSTILE}, {"PLANTED.py": HOSTILE})
     brief = {name: value for name, value in briefs.full(HOSTILE).items() if name != without}
-    for conversation in await opening("test-coverage-reviewer", [*REPLY_TO], **brief):
+    for conversation in await opening("test-coverage-reviewer", ["challenge-code", *REPLY_TO], **brief):
         assert "PLANTED {{ 7 * 7 }}" in conversation.context
         assert "PLANTED" not in FENCED.sub("", conversation.as_text())
 

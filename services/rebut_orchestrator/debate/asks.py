@@ -42,11 +42,12 @@ class Ask(NamedTuple):
     request: type[work.Request]
     role: str | None = None
     task: Task | None = None
+    optional: bool = False
 
     @property
     def kind(self) -> str:
         return str(self.request.model_fields["type"].default)
 
 
-def turn(role: str, task: Task) -> Ask:
-    return Ask(work.TakeTurn, role, task)
+def turn(role: str, task: Task, optional: bool = False) -> Ask:
+    return Ask(work.TakeTurn, role, task, optional)

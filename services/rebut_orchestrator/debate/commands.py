@@ -1,6 +1,7 @@
 """What people's commands do to a run."""
 
 from rebut_orchestrator.debate.policy import budget
+from rebut_orchestrator.debate.stages.spec import with_standing_clause
 from rebut_orchestrator.debate.step import PendingStep
 from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas import events
@@ -67,7 +68,8 @@ def _approve(step: PendingStep, command: ApproveRun) -> None:
     stop = step.state.stop
     assert stop
     if command.spec and command.spec != step.state.spec:
-        step.emit(events.SpecRevised(spec=_without_removed_items(command.spec), author=command.author))
+        spec = with_standing_clause(_without_removed_items(command.spec))
+        step.emit(events.SpecRevised(spec=spec, author=command.author))
     hazards = [hazard.id for hazard in stop.hazards]
     subject = "spec" if stop.kind == "spec-approval" else "change"
     step.emit(events.ApprovalGiven.model_validate({"author": command.author, "subject": subject, "hazards": hazards}))

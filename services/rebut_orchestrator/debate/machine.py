@@ -133,7 +133,7 @@ def _enter(step: PendingStep, stage: Stage) -> None:
     check_move(Stage(step.state.stage or stage), stage)
     rule = RULES[stage]
     number = routing.rounds_taken(step.state, rule.phase) + rule.opens_round
-    step.emit(events.StageEntered(phase=rule.phase, stage=stage.value, round=number))
+    step.emit(events.StageEntered(phase=rule.phase, stage=stage.value, round=number, excused=rule.excuses(step.state)))
 
 
 def _request_all(step: PendingStep, asks: list[Ask]) -> None:
@@ -155,6 +155,7 @@ def _request(step: PendingStep, ask: Ask, allowance: Allowance | None = None, er
         task=ask.task,
         allowance=allowance,
         errand=errand,
+        optional=ask.optional,
     )
     step.emit(events.WorkRequested(work=job))
 

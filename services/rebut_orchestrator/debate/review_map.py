@@ -1,11 +1,28 @@
 """A review map is a model's drawing. Code makes it agree with the diff before anyone sees it."""
 
+import re
 from pathlib import PurePosixPath
 
+from rebut_orchestrator.debate.state import State
 from rebut_schemas.replies import MapNode, ReviewMap
 from rebut_schemas.workspace import ChangedFile
 
+ROLE = "visualization-specialist"
 MAX_NODES = 20
+SMALL_FILES, SMALL_LINES = 2, 100
+"""A diff with no more source than this is read faster than its map."""
+
+
+def is_due(state: State) -> bool:
+    """Whether the diff needs a map, and has none for this commit that nobody has faulted."""
+    source = [change for change in state.evidence.changes if change.kind == "source"] if state.evidence else []
+    if len(source) <= SMALL_FILES and sum(change.added + change.removed for change in source) <= SMALL_LINES:
+        return False
+    if state.mapped != state.commit:
+        return True
+    remarks = [entry.claim for entry in state.having("admitted", "upheld") if entry.target == "text"]
+    remarks += [guidance.text for guidance in state.guidance[-1:]]
+    return any(re.search(r"\bmap\b", remark, re.IGNORECASE) for remark in remarks)
 
 
 def checked(drawn: ReviewMap, changes: list[ChangedFile]) -> ReviewMap:

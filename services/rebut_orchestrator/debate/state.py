@@ -12,6 +12,7 @@ from pydantic import Field
 from rebut_schemas import events, replies, results
 from rebut_schemas.base import Blob, Phase
 from rebut_schemas.budget import Budget, Charge, Usage
+from rebut_schemas.caveat import Caveat
 from rebut_schemas.events import Event
 from rebut_schemas.evidence import Validation
 from rebut_schemas.issue import Attachment
@@ -22,7 +23,7 @@ from rebut_schemas.spec import Kind, Part, QuestionEntry
 from rebut_schemas.subjects import TEAM
 from rebut_schemas.workspace import ChangedFile
 
-Entry = TypeVar("Entry", ObjectionEntry, QuestionEntry)
+Entry = TypeVar("Entry", ObjectionEntry, QuestionEntry, Caveat)
 
 IRREVERSIBLE = (
     *("sequence", "updated", "asked", "pending", "requested", "charges", "usage", "seconds", "extra", "options"),
@@ -44,12 +45,16 @@ class State(Run):
     recipe_failures: list[results.RecipeFailed] = []
     """Why each recipe so far did not work, the detected one first."""
     research: list[str] | None = None
+    reading: list[str] = []
+    account: str = ""
 
     requested: int = 0
     outcomes: dict[str, Outcome] = {}
     """What has come back in this stage, by role or by kind of request."""
     failures: list[Failed] = []
+    excused: list[str] = []
     turns_taken: dict[str, int] = {}
+    """A turn that a role sat out counts too, so that its later turns have the same numbers in every recording."""
     stage_seconds: float = 0
     extra: dict[Phase, list[Budget]] = {}
 
@@ -59,6 +64,12 @@ class State(Run):
     """The objections, with their status, that have been put to a Proposer or the mediator in this round."""
     challenged: frozenset[str] = frozenset()
     """The weakenings that the Challengers have seen as they stand."""
+    had_seat: frozenset[str] = frozenset()
+    """The Challengers that took or sat out a round since this Build began. A route that rises brings others."""
+    unseen_mends: frozenset[str] = frozenset()
+    """The objections for which code has been written since the Challengers last saw the change."""
+    mapped: str | None = None
+    """The commit that the review map shows."""
     weakenings: int = 0
     """How often a weakening has been put up for a ruling in this Build."""
     adopted: frozenset[str] = frozenset()
@@ -223,13 +234,18 @@ def _progress(state: State, event: Event) -> None:
     match event:
         case events.StageEntered():
             state.phase, state.stage, state.round = event.phase, event.stage, event.round
-            state.outcomes, state.stage_seconds = {}, 0
+            state.outcomes, state.stage_seconds, state.excused = {}, 0, event.excused
+            state.turns_taken = state.turns_taken | {role: state.turns_taken.get(role, 0) + 1 for role in event.excused}
             if event.round > len(rounds := state.rounds.get(event.phase, [])):
                 state.rounds = state.rounds | {event.phase: [*rounds, False]}
                 state.heard, state.setbacks = frozenset(), []
         case events.Routed():
             state.complexity, state.route_reasons = event.complexity, [*state.route_reasons, event.reason]
         case events.TurnTaken():
+            if state.stage == "challenge-code":
+                state.unseen_mends = frozenset()
+            if state.stage in ("challenge-code", "challenge-delivery"):
+                state.had_seat = state.had_seat.union(state.outcomes, state.excused)
             state.turns = [*state.turns, TurnEntry.model_validate(dict(event))]
         case events.GuidanceGiven():
             state.guidance = [*state.guidance, event.guidance]
@@ -240,7 +256,7 @@ def _progress(state: State, event: Event) -> None:
         case events.CommandRefused():
             state.refusals = [*state.refusals, event.refusal]
         case events.MapChecked():
-            state.review_map = event.review_map
+            state.review_map, state.mapped = event.review_map if event.review_map.nodes else None, state.commit
         case events.ConfidenceAssessed():
             state.confidence = event.confidence
 
@@ -254,6 +270,10 @@ def _debate(state: State, event: Event) -> None:
             _mark_round(state)
         case events.QuestionUpdated(question=question):
             state.questions = _replace(state.questions, question)
+        case events.CaveatRaised(caveat=caveat):
+            state.caveats = [*state.caveats, caveat]
+        case events.CaveatUpdated(caveat=caveat):
+            state.caveats = _replace(state.caveats, caveat)
         case events.ObjectionRaised(objection=objection):
             state.objections = [*state.objections, objection]
             _note_weakening(state, objection)
@@ -302,6 +322,7 @@ def _begin_build(state: State, reason: Literal["juror", "follow-up", "branch-mov
     state.heard, state.setbacks, state.history, state.redesigns = frozenset(), [], [], 0
     state.tests, state.implemented = "frozen" if reason == "juror" else "unwritten", False
     state.tests_reviewed, state.weakenings, state.cleared = reason is not None, 0, False
+    state.unseen_mends = state.had_seat = frozenset()
     if reason in ("follow-up", "branch-moved") and state.pull_request:
         state.milestones = state.milestones[: state.pull_request.milestones]
         state.judgements, state.feedback_waits = 0, False
@@ -347,7 +368,7 @@ def _work(state: State, event: Event) -> None:
             state.pending = [other for other in state.pending if other.id != work.id]
             if not work.errand:
                 _spend(state, work, outcome, event.seconds)
-                if not isinstance(outcome, Failed | results.Restored):
+                if not isinstance(outcome, Failed | results.Restored) or _can_do_without(work, outcome):
                     state.outcomes = state.outcomes | {work.role or work.kind: outcome}
                 elif isinstance(outcome, Failed) and outcome.kind != "lost":
                     state.failures = [*state.failures, outcome]
@@ -355,6 +376,12 @@ def _work(state: State, event: Event) -> None:
                 _reply(state, work, outcome)
             else:
                 _fact(state, outcome)
+
+
+def _can_do_without(work: Work, failure: Outcome) -> bool:
+    """A Challenger is worth waiting for, through an outage or a spent budget. A map is not."""
+    forgiven = ("error", "outage", "budget") if work.task == "map" else ("error",)
+    return work.optional and isinstance(failure, Failed) and failure.kind in forgiven
 
 
 def _spend(state: State, work: Work, outcome: Outcome, seconds: float) -> None:
@@ -391,6 +418,8 @@ def _reply(state: State, work: Work, outcome: results.Replied) -> None:
             _use_recipe(state, recipe)
         case replies.Research(notes=notes):
             state.research = notes
+        case replies.SpecDraft(reading=reading):
+            state.reading = reading or state.reading
         case replies.TestPlan() as plan:
             state.revised = any(validation not in state.declared for validation in plan.validations)
             state.validations = _without(state.validations, plan) + plan.validations
@@ -399,7 +428,11 @@ def _reply(state: State, work: Work, outcome: results.Replied) -> None:
             state.tests, state.already_holds, state.problems, state.verified = "written", plan.already_holds, [], False
             state.workspace, state.example = outcome.workspace or state.workspace, plan.example or state.example
             _hear(state, "tests")
-        case replies.Implementation():
+        case replies.Implementation(summary=summary):
+            if outcome.workspace and state.rounds.get("build"):
+                put = [each.id for each in state.having("admitted", "upheld", "mending") if each.proof]
+                state.unseen_mends = state.unseen_mends.union(put)
+            state.account = summary
             state.implemented, state.problems, state.history, state.verified = True, [], [], False
             state.workspace = outcome.workspace or state.workspace
             _hear(state, "code")

@@ -75,3 +75,5 @@ class StageRule:
     then: Callable[[PendingStep], Stage]
     """Draws the conclusions, and names the next stage. If it stops the run, that is where the run will go on."""
     opens_round: bool = False
+    excuses: Callable[[State], list[str]] = lambda _: []
+    """The roles that sit the stage out, as it begins."""

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from rebut_orchestrator.debate import caveats
 from rebut_orchestrator.debate.step import PendingStep
 from rebut_schemas.base import Side
 from rebut_schemas.events import TurnTaken
@@ -24,6 +25,7 @@ def record(step: PendingStep, kind: TurnKind, side: Side, payload: Payload, rati
         payload=payload,
     )
     step.emit(TurnTaken(phase=step.state.phase, round=step.state.round, side=side, turn=turn))
+    caveats.record(step)
 
 
 def record_judgement(step: PendingStep) -> Judgement:

@@ -1,36 +1,62 @@
 """Tools that run something in the sandbox."""
 
 import re
+from abc import abstractmethod
 from collections import Counter
+from typing import Literal
 
 from pydantic import Field
 
-from rebut_repo.project import TestReport
+from rebut_repo.project import Session, TestReport
 from rebut_repo.sandbox import Execution
 from rebut_specialist.documents import Documents
-from rebut_specialist.tools.base import RepoPath, Tool, ToolError
+from rebut_specialist.tools.base import RepoPath, Tool, ToolError, folded_lines, page
 from rebut_specialist.tools.failures import digest
 from rebut_specialist.turn.working_copy import WorkingCopy, ignored_notice
 
-START_CHARS, END_CHARS = 2000, 6000
+OUTPUT_CHARS = 8000
 MAX_COMMAND_CHARS = 24_000
 READS_HISTORY = re.compile(r"\bgit\b.*\b(log|shortlog|blame|annotate|show|diff|rev-list|cat-file)\b")
 FEW_FILES = 3
 """When a command leaves more ignored files than this, they are taken for build output, but for those that it names."""
 
 
-class RunCommand(Tool, title="Run"):
-    """Runs a shell command, such as git log or blame, in the project. Set any variable that the test command sets."""
+class Running(Tool):
+    """A tool that works on the change, on the base, or on both for comparison."""
+
+    side: Literal["change", "base", "both"] = "change"
+
+    @abstractmethod
+    async def run(self, session: Session, working_copy: WorkingCopy, documents: Documents) -> str: ...
+
+    def files_needed(self) -> list[str]:
+        """The files that the base is to have as they are now, beside those that the role has added."""
+        return []
+
+    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
+        if self.side == "change":
+            return await self.run(await working_copy.session(), working_copy, documents)
+        before = await self.run(await working_copy.base_session(self.files_needed()), working_copy, documents)
+        if self.side == "base":
+            return before
+        after = await self.run(await working_copy.session(), working_copy, documents)
+        return (
+            f"The same on both:\n{after}" if before == after else f"On the base:\n{before}\n\nOn the change:\n{after}"
+        )
+
+
+class RunCommand(Running, title="Run"):
+    """Runs a shell command, git log and blame too. Set any variable that the test command sets."""
 
     command: str
     timeout: int = Field(120, ge=1, le=1800)
     """Seconds."""
 
-    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
+    async def run(self, session: Session, working_copy: WorkingCopy, documents: Documents) -> str:
         if len(self.command) > MAX_COMMAND_CHARS or "\0" in self.command:
             raise ToolError(f"a command has at most {MAX_COMMAND_CHARS} characters, and no NUL.")
         env = await working_copy.history() if READS_HISTORY.search(self.command) else {}
-        execution = await (await working_copy.session()).run(self.command, timeout=self.timeout, env=env, quickly=True)
+        execution = await session.run(self.command, timeout=self.timeout, env=env, quickly=True)
         working_copy.has_executed |= not execution.timed_out
         ignored = await working_copy.newly_ignored()
         if len(ignored) > FEW_FILES:
@@ -39,15 +65,18 @@ class RunCommand(Tool, title="Run"):
         return f"{_output(execution, printed, documents)}\n{ignored_notice(ignored)}".rstrip()
 
 
-class RunTests(Tool):
+class RunTests(Running):
     """Runs the tests as the verifier does: all, or those of some files."""
 
     files: list[RepoPath] = []
 
-    async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
+    def files_needed(self) -> list[str]:
+        return self.files
+
+    async def run(self, session: Session, working_copy: WorkingCopy, documents: Documents) -> str:
         if not working_copy.project.test_command:
             raise ToolError("the project has no test command.")
-        reports = await (await working_copy.session()).test_suites(only=self.files or None)
+        reports = await session.test_suites(only=self.files or None)
         await working_copy.newly_ignored()  # what tests leave behind is not the role's writing
         working_copy.has_executed |= any(each.results and not each.execution.timed_out for each in reports.values())
         summaries = {name: _summary(report, documents) for name, report in reports.items()}
@@ -76,8 +105,8 @@ def _summary(report: TestReport, documents: Documents) -> str:
 
 
 def _output(execution: Execution, text: str, documents: Documents) -> str:
-    if len(text) > START_CHARS + END_CHARS:
-        gap = f"[Cut. More of it is in the document {documents.keep(text.encode())}.]"
-        text = f"{text[:START_CHARS]}\n{gap}\n{text[-END_CHARS:]}"
+    if len(text) > OUTPUT_CHARS:
+        more = f"Go on with read_document, id={documents.keep(text.encode())}, line={{}}."
+        text = page(folded_lines(text), more=more, chars=OUTPUT_CHARS)
     ending = "Stopped: it ran out of time." if execution.timed_out else f"Exit code {execution.exit_code}."
     return f"{ending}\n{text}".rstrip()

@@ -6,11 +6,11 @@ from rebut_repo.git import GitError, git_stream
 from rebut_specialist.documents import Documents
 from rebut_specialist.repo_guide import AGENTS, SKILLS, outline
 from rebut_specialist.tools.base import (
-    LINE_CHARS,
     RepoPath,
     Tool,
     ToolError,
     decode,
+    folded_lines,
     locate,
     page,
     read_text,
@@ -23,6 +23,7 @@ MAX_ENTRIES = 100
 MAX_MATCHES = 60
 MATCH_CHARS = 240
 SEARCH_BYTES = 1_000_000
+NO_MATCH = "No line matches."
 
 
 class ListFiles(Tool):
@@ -41,11 +42,10 @@ class ListFiles(Tool):
 
 
 class Search(Tool):
-    """Finds the lines that match a Perl-style regular expression."""
+    """Finds lines by a Perl-style regular expression, in a folder, file or glob."""
 
     pattern: str = Field(pattern=r"^[^\x00]+$", max_length=2000)
     path: RepoPath = "."
-    """A folder, a file or a glob."""
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         workspace = await working_copy.current()
@@ -57,7 +57,7 @@ class Search(Tool):
                     found += piece[: SEARCH_BYTES - len(found)]
         except GitError as error:
             if error.exit_code == 1:
-                return "No line matches."
+                return NO_MATCH
             raise ToolError(error.stderr) from None
         lines = split_lines(working_copy.masks.hide(found.decode(errors="replace")))
         shown = [line.removeprefix(f"{workspace.commit}:")[:MATCH_CHARS] for line in lines[:MAX_MATCHES]]
@@ -65,14 +65,13 @@ class Search(Tool):
 
 
 class ReadFile(Tool):
-    """Shows a file with line numbers, from `line` on. Of a long file, read the part that a search points to."""
+    """Shows `count` lines of a file, from `line` on. Of a long file, read only the part that you need."""
 
     path: RepoPath
     line: int = Field(1, ge=1)
     count: int = Field(0, ge=0)
-    """How many lines. 0 is all that fit."""
     base: bool = False
-    """As it is on the base commit, before any change."""
+    """As it was before the change."""
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         text = None
@@ -105,7 +104,7 @@ class ReadFile(Tool):
 
 
 class ReadDiff(Tool):
-    """Shows all that has changed since the base commit, or one path's share of it."""
+    """Shows what has changed since the base commit."""
 
     path: RepoPath = "."
     line: int = Field(1, ge=1)
@@ -126,17 +125,14 @@ class ReadDocument(Tool):
         content = await documents.read(self.id)
         if content is None:
             raise ToolError(f"that cannot be read. These can: {', '.join(documents.ids) or 'none'}.")
-        lines = split_lines(working_copy.masks.hide(content.decode("utf-8-sig", errors="replace")))
-        pieces = [line[start : start + LINE_CHARS] for line in lines for start in range(0, len(line) or 1, LINE_CHARS)]
-        return page(pieces, self.line)
+        return page(folded_lines(working_copy.masks.hide(content.decode("utf-8-sig", errors="replace"))), self.line)
 
 
 class LoadSkill(Tool):
-    """Shows a skill's method."""
+    """Shows a skill, or a file that it refers to."""
 
     name: str
     file: RepoPath = "."
-    """A file that the skill refers to, instead."""
     line: int = Field(1, ge=1)
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:

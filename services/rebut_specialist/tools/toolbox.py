@@ -10,9 +10,11 @@ from rebut_repo.project import SetupFailed
 from rebut_repo.project.environment import is_lock_file
 from rebut_repo.sandbox import ServiceFailed
 from rebut_shared.disk import is_no_space
+from rebut_schemas.replies import Task
 from rebut_shared.settings import explain
 from rebut_specialist.conversation import Call, ToolSpec
 from rebut_specialist.documents import Documents
+from rebut_specialist.excerpts import Excerpts
 from rebut_specialist.tools.base import Tool, ToolError
 from rebut_specialist.tools.commands import RunCommand, RunTests, UpdateLockFiles
 from rebut_specialist.tools.reading import ListFiles, LoadSkill, ReadDiff, ReadDocument, ReadFile, Search
@@ -21,32 +23,56 @@ from rebut_specialist.turn.working_copy import WorkingCopy
 
 READING: list[type[Tool]] = [ListFiles, Search, ReadFile, ReadDiff, ReadDocument, LoadSkill, RunCommand, RunTests]
 WRITING: list[type[Tool]] = [WriteFile, EditFile, DeleteFile]
+EXPLORES = ("repair-recipe", "research", "draft-spec")
+ONLY_READS = ("describe", "map")
+UNSAID = {"title", "default", "minimum", "maximum", "minLength", "maxLength", "pattern"}
+"""Every call pays for the tools' schemas. A bound that is seldom met is told when it is."""
 
 tracer = trace.get_tracer("rebut.specialist")
 
 
 @cache
-def _describe(tool: type[Tool]) -> ToolSpec:
+def _describe(tool: type[Tool], *without: str) -> ToolSpec:
     schema = tool.model_json_schema()
-    for field in schema["properties"].values():
-        del field["title"]
+    del schema["additionalProperties"]
+    schema["properties"] = {
+        name: {key: value for key, value in field.items() if key not in UNSAID}
+        for name, field in schema["properties"].items()
+        if name not in without
+    }
     name = re.sub(r"\B[A-Z]", r"_\g<0>", schema.pop("title")).lower()
     return ToolSpec(name, " ".join(schema.pop("description").split()), schema)
 
 
 class Toolbox:
-    def __init__(self, working_copy: WorkingCopy, documents: Documents, may_write: bool) -> None:
-        self.working_copy, self.documents = working_copy, documents
-        tools = READING + (WRITING if may_write else [])
-        if working_copy.role.writes != "nothing" and any(map(is_lock_file, working_copy.project.files)):
-            tools.append(UpdateLockFiles)
-        self._tools = {_describe(tool).name: tool for tool in tools}
-        self.specs = [_describe(tool) for tool in self._tools.values()]
+    def __init__(self, task: Task, working_copy: WorkingCopy, documents: Documents, shown: Excerpts) -> None:
+        self.working_copy, self.documents, self.shown = working_copy, documents, shown
+        role, guide = working_copy.role, working_copy.guide
+        writes, runs = role.writes != "nothing", task not in ONLY_READS
+        allowed = READING + (WRITING if writes or task.startswith("challenge-") else [])
+        if writes and any(map(is_lock_file, working_copy.project.files)):
+            allowed.append(UpdateLockFiles)
+        self._tools = {_describe(tool).name: tool for tool in allowed}
+
+        has_tests_to_run = writes or task in ("challenge-tests", "challenge-code", "mediate")
+        is_useful: dict[type[Tool], object] = {
+            ListFiles: task in EXPLORES,
+            ReadDiff: shown.changed and not shown.diff,
+            ReadDocument: runs or documents.ids,
+            LoadSkill: guide.skills_of(role),
+            RunCommand: runs,
+            RunTests: has_tests_to_run,
+            EditFile: writes,
+            DeleteFile: writes,
+        }
+        same_as_base = () if shown.changed or role.writes in ("source", "anything") else ("base", "side")
+        self.specs = [_describe(tool, *same_as_base) for tool in allowed if is_useful.get(tool, True)]
+        """The tools that the model is told of: those that it may use, less those for which this turn has no use."""
 
     async def use(self, call: Call) -> str:
         """Returns the tool's output, or the error if the model made a mistake. Any other failure ends the turn."""
         if call.name not in self._tools:
-            return f"Error: your role has no such tool. It has {', '.join(self._tools)}."
+            return f"Error: your role has no such tool. It has {', '.join(spec.name for spec in self.specs)}."
         attributes = {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": call.name,

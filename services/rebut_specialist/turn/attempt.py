@@ -13,7 +13,7 @@ from rebut_schemas.results import Failed, Replied
 from rebut_schemas.work import TakeTurn
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import Outage, RebutError
-from rebut_specialist import prompts
+from rebut_specialist import excerpts, prompts
 from rebut_specialist.conversation import Call, ModelMessage, UserMessage
 from rebut_specialist.documents import Documents
 from rebut_specialist.engines.base import Assignment
@@ -48,8 +48,9 @@ async def take_turn(
     with tracer.start_as_current_span(f"invoke_agent {role.name}", attributes=attributes) as span:
         async with AsyncExitStack() as stack:
             working_copy = WorkingCopy(request, role, guide, workspaces, stack)
-            may_write = role.writes != "nothing" or request.task.startswith("challenge-")
-            toolbox = Toolbox(working_copy, Documents(request.brief, workspaces.blobs), may_write)
+            documents = Documents(request.brief, workspaces.blobs)
+            shown = await excerpts.gather(request, working_copy, documents)
+            toolbox = Toolbox(request.task, working_copy, documents, shown)
             conversation, meter = prompts.opening(request, toolbox), Meter(request.allowance, note)
             effort = engines.settings.effort(role.name, request.side, request.brief.phase)
             assignment = Assignment(request, conversation, working_copy, toolbox, meter, effort)

@@ -47,6 +47,8 @@ class Files:
 
 def faults(request: TakeTurn, reply: Reply, files: Files) -> Iterator[str]:
     brief = request.brief
+    if isinstance(reply, Challenge | Judgement):
+        yield from _match("`settled`", (each.caveat for each in reply.settled), [each.id for each in brief.caveats])
     match reply:
         case RecipeDraft():
             try:

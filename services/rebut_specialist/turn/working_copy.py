@@ -1,8 +1,10 @@
 """A role's view of the code: a commit until it writes or runs something, and from then on a checkout of its own."""
 
+import shutil
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
 
+from rebut_repo.folders import is_plain
 from rebut_repo.project import Session, SetupFailed, inline_tests
 from rebut_repo.project.manifests import runner_settings
 from rebut_repo.workspaces import Checkout, Entry, Workspaces, history
@@ -37,6 +39,7 @@ class WorkingCopy:
         self._files: dict[str, Entry] = {}
         self._checkout: Checkout | None = None
         self._session: Session | SetupFailed | None = None
+        self._base: Session | None = None
 
     @property
     def on_disk(self) -> bool:
@@ -66,6 +69,22 @@ class WorkingCopy:
             raise self._session
         assert self._session
         return self._session
+
+    async def base_session(self, tests: list[str]) -> Session:
+        """A checkout of the base, with those tests as they are now, and what the role has added to try things out."""
+        if self._base is None:
+            base = await self.workspaces.at(self.workspace, self.workspace.base)
+            self._base = await self._stack.enter_async_context(self.project.prepare(base))
+        paths = [path for path in tests if self.project.kind(path) == "test"]
+        if paths or self.on_disk:
+            checkout, given = await self.checkout(), await self.files()
+            added = [path for path in await checkout.changed() if path not in given]
+            paths += [path for path in added if self.role.writes == "nothing" or self.project.kind(path) == "test"]
+            for path in filter(lambda path: is_plain(checkout.path / path), paths):
+                with suppress(RebutError):  # on the base, a link may lead elsewhere
+                    (copy := self._base.checkout.locate(path)).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(checkout.path / path, copy)
+        return self._base
 
     async def history(self) -> dict[str, str]:
         """The variables under which git sees the base's ancestors. There are none if those cannot be had."""

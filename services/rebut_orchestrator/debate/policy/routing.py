@@ -16,6 +16,9 @@ from rebut_shared.wording import count
 ROUNDS: dict[Complexity, int] = {"trivial": 1, "simple": 1, "complex": 3, "critical": 4}
 """The most rounds in a phase, from the lightest route to the heaviest."""
 
+RECHECKS = 2
+"""How many rounds Build may take beyond those, for no other purpose than to challenge mends."""
+
 SIZES: list[tuple[Complexity, int, int]] = [("complex", 300, 10), ("simple", 20, 2)]
 """A route, and how many lines or files of source a change must exceed to need it."""
 
@@ -69,6 +72,49 @@ def challengers(state: State, phase: Phase) -> list[Seat]:
 
 def test_reviewers(state: State) -> list[Seat]:
     return [seat for seat in challengers(state, "build") if seat.reviews_tests]
+
+
+def sitting_out_tests(state: State) -> list[str]:
+    """On the simple route, tests with no code yet are left to those who do not look at code."""
+    seats = test_reviewers(state)
+    idle = [seat.role for seat in seats if seat.focus == "code"]
+    return idle if state.complexity == "simple" and len(idle) < len(seats) and not _has_weakening(state) else []
+
+
+def sitting_out_round(state: State, phase: Phase) -> list[str]:
+    """The Challengers with nothing to look at. All attend on the critical route, and when a redesign is asked for."""
+    seats = challengers(state, phase)
+    if state.complexity == "critical" or state.history or _has_weakening(state):
+        return []
+    if rounds_taken(state, phase):
+        latest = [
+            entry for entry in state.objections if (entry.phase, entry.round) == (phase, rounds_taken(state, phase))
+        ]
+        wanted = {entry.role for entry in latest if entry.status != "dismissed"}
+        wanted |= {entry.role for entry in state.objections if entry.id in state.unseen_mends}
+        wanted |= {seat.role for seat in seats if seat.focus == "code" and state.unseen_mends}
+        idle = [seat.role for seat in seats if seat.role not in wanted and seat.role in state.had_seat]
+    elif state.complexity == "simple" and state.tests_reviewed and not state.reopened and not _has_gaps(state):
+        idle = [seat.role for seat in seats if seat.focus == "tests"]
+    else:
+        idle = []
+    return idle if len(idle) < len(seats) else []
+
+
+def _has_weakening(state: State) -> bool:
+    return any(entry.weakening for entry in state.having("contested"))
+
+
+def _has_gaps(state: State) -> bool:
+    """Whether the verifier found something that the tests miss, or could not tell."""
+    evidence = state.evidence
+    return not evidence or bool(evidence.survivors) or not evidence.mutants_tried
+
+
+def wants_recheck(state: State) -> bool:
+    """Whether code that was written to mend an objection is yet to be challenged, and still may be."""
+    is_affordable = rounds_taken(state, "build") < ROUNDS[state.complexity or "trivial"] + RECHECKS
+    return bool(state.unseen_mends and challengers(state, "build")) and is_affordable
 
 
 def rounds_taken(state: State, phase: Phase) -> int:

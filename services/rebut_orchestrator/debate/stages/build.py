@@ -1,6 +1,6 @@
 """The Build phase: tests first, seen to fail, challenged and frozen; then the change, verified and challenged."""
 
-from rebut_orchestrator.debate import gate, ledger, settlement, turns, weakenings
+from rebut_orchestrator.debate import caveats, gate, ledger, settlement, turns, weakenings
 from rebut_orchestrator.debate.asks import Ask, turn
 from rebut_orchestrator.debate.policy import oscillation, routing
 from rebut_orchestrator.debate.stages import objections
@@ -191,7 +191,7 @@ def _end_round(step: PendingStep) -> Stage:
     blockers = ledger.blocking(state)
     # A ruling holds for one commit, so weakenings wait until nothing else calls for another.
     if all(entry.weakening and entry.status == "contested" for entry in blockers):
-        if routing.wants_round(state, "build"):
+        if routing.wants_round(state, "build") or routing.wants_recheck(state):
             return Stage.CHALLENGE_CODE
         if stage := _hear_weakenings(state):
             return stage
@@ -203,6 +203,8 @@ def _end_round(step: PendingStep) -> Stage:
             step.fail(f"{names} still stands after the last round. {blockers[0].claim}")
         return Stage.CHALLENGE_CODE
     ledger.defer(step, ledger.in_play(state), "It is minor, and was still open after the last round.")
+    if state.unseen_mends:
+        caveats.raise_caveat(step, "rebut", "No Challenger has seen the code that mends the last objection.")
     if gate.is_empty(state):
         return _end_as_already_holding(step)
     return _reach_milestone(step)

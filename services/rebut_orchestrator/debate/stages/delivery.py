@@ -1,6 +1,6 @@
 """The Delivery phase: the package is written and challenged, and the juror decides whether it ships."""
 
-from rebut_orchestrator.debate import gate, ledger, review_map, settlement, turns, weakenings
+from rebut_orchestrator.debate import caveats, gate, ledger, review_map, settlement, turns, weakenings
 from rebut_orchestrator.debate.asks import Ask, turn
 from rebut_orchestrator.debate.ledger import Cause
 from rebut_orchestrator.debate.policy import confidence, routing
@@ -22,8 +22,8 @@ CATCH_UPS = 3
 
 
 def ask_for_package(state: State) -> list[Ask]:
-    mapped = state.complexity != "trivial"
-    return [turn("technical-writer", "describe"), *([turn("visualization-specialist", "map")] if mapped else [])]
+    drawing = [turn(review_map.ROLE, "map", optional=True)] if review_map.is_due(state) else []
+    return [turn("technical-writer", "describe"), *drawing]
 
 
 def after_package(step: PendingStep) -> Stage:
@@ -33,6 +33,8 @@ def after_package(step: PendingStep) -> Stage:
     old_map = step.state.review_map
     for drawn in maps.values():
         step.emit(events.MapChecked(review_map=review_map.checked(drawn, evidence.changes)))
+    if old_map and not maps and (step.state.mapped != step.state.commit or review_map.ROLE in step.state.outcomes):
+        step.emit(events.MapChecked(review_map=ReviewMap(summary="", nodes=[], edges=[])))
     revised = step.state.revised or step.state.review_map != old_map
     for entry in step.state.having("accepted"):
         if entry.target == "text" and (revised or entry.commit != step.state.commit):
@@ -76,6 +78,7 @@ def after_judgement(step: PendingStep) -> Stage:
         case "resolve":
             ledger.defer(step, ledger.negotiable(step.state), "The juror let it through as a known risk.")
             if not ledger.blocking(step.state):
+                caveats.list_open(step)
                 if step.state.options.auto_approve:
                     step.emit(events.ConfidenceAssessed(confidence=confidence.of_change(step.state)))
                 return next_move(step)

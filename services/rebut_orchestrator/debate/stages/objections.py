@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rebut_orchestrator.debate import gate, settlement, turns
+from rebut_orchestrator.debate import caveats, gate, settlement, turns
 from rebut_orchestrator.debate.asks import Ask, turn
 from rebut_orchestrator.debate.policy import routing
 from rebut_orchestrator.debate.state import State
@@ -10,7 +10,7 @@ from rebut_orchestrator.debate.step import PendingStep, StageRule
 from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas.base import Phase
 from rebut_schemas.replies import Challenge, Task
-from rebut_schemas.results import ProofsChecked
+from rebut_schemas.results import Failed, ProofsChecked
 from rebut_schemas.turn import Payload
 from rebut_schemas.work import CheckProofs
 
@@ -20,17 +20,24 @@ def challenge_rule(phase: Phase, task: Task, next_move: Callable[[PendingStep], 
 
     def asks(state: State) -> list[Ask]:
         seats = routing.challengers(state, phase) if is_round else routing.test_reviewers(state)
-        return [turn(seat.role, task) for seat in seats]
+        is_recheck = bool(state.unseen_mends) and state.round > routing.ROUNDS[state.complexity or "trivial"]
+        return [turn(seat.role, task, optional=is_recheck) for seat in seats if seat.role not in state.excused]
+
+    def excuses(state: State) -> list[str]:
+        return routing.sitting_out_round(state, phase) if is_round else routing.sitting_out_tests(state)
 
     def then(step: PendingStep) -> Stage:
         replies = step.replies(Challenge)
         raised = [(role, objection) for role, reply in replies.items() for objection in reply.objections]
         turns.record(step, "objections", "challenger", Payload(objections=[each for _, each in raised]))
+        for role, outcome in sorted(step.state.outcomes.items()):
+            if isinstance(outcome, Failed):
+                caveats.raise_caveat(step, "rebut", f"The {role} failed to challenge the code that mends an objection.")
         for role, objection in raised:
             settlement.raise_objection(step, role, objection)
         return next_move(step)
 
-    return StageRule(phase, asks, then, opens_round=is_round)
+    return StageRule(phase, asks, then, opens_round=is_round, excuses=excuses)
 
 
 def proofs_rule(phase: Phase, next_move: Callable[[PendingStep], Stage]) -> StageRule:

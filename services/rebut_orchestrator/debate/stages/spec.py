@@ -11,10 +11,11 @@ from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas import events
 from rebut_schemas.replies import Questioning, SpecDraft
 from rebut_schemas.run import Stop
-from rebut_schemas.spec import Answer, Assumption, Interpretation, Question, QuestionEntry, Spec
+from rebut_schemas.spec import Answer, Assumption, Clause, Interpretation, Question, QuestionEntry, Spec
 from rebut_schemas.turn import Payload
 
 SYNTHESIZER = "requirements-synthesizer"
+STANDING_CLAUSE = Clause(id="C0", text="Nothing else changes: what the issue does not concern works as on the base.")
 
 
 def after_draft(step: PendingStep) -> Stage:
@@ -23,7 +24,8 @@ def after_draft(step: PendingStep) -> Stage:
     unread = [f"{reference.title}: {reference.problem}" for reference in state.references if reference.problem]
     # What was assumed in an earlier round still stands, unless a person has had a say since.
     earlier = [] if any(guidance.kind != "steer" for guidance in state.guidance) else state.questions
-    spec = _with_assumptions(reply.spec, [*earlier, *answered]).model_copy(update={"unread_references": unread})
+    spec = _with_assumptions(with_standing_clause(reply.spec), [*earlier, *answered])
+    spec = spec.model_copy(update={"unread_references": unread})
 
     payload = Payload(interpretation=Interpretation.model_validate(dict(spec)), answers=reply.answers)
     turns.record(step, "answers" if answered else "spec", "proposer", payload, reply.complexity_reason)
@@ -128,6 +130,16 @@ def stop_for_decisions(step: PendingStep) -> bool:
 def undecided(state: State) -> list[str]:
     asked = [question.question for question in _having(state, "needs-person")]
     return list(dict.fromkeys([*asked, *(state.spec.open_questions if state.spec else [])]))
+
+
+def with_standing_clause(spec: Spec) -> Spec:
+    """So that a regression always has a clause to break. A clause of the author's own under that id is kept too."""
+    if STANDING_CLAUSE in spec.constraints:
+        return spec
+    own = [
+        each.model_copy(update={"id": "C0a"}) if each.id == STANDING_CLAUSE.id else each for each in spec.constraints
+    ]
+    return spec.model_copy(update={"constraints": [*own, STANDING_CLAUSE]})
 
 
 def _waive_approval(step: PendingStep) -> bool:
