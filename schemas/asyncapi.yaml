@@ -44,6 +44,8 @@ channels:
         - question-updated
         - objection-raised
         - objection-updated
+        - caveat-raised
+        - caveat-updated
         - gate-failed
         - tests-frozen
         - verdict-reached
@@ -172,6 +174,26 @@ channels:
                 const: rebut.objection-updated
               data:
                 $ref: json/event.json#/$defs/ObjectionUpdated
+      caveat-raised:
+        name: rebut.caveat-raised
+        payload:
+          allOf:
+          - $ref: json/event.json
+          - properties:
+              type:
+                const: rebut.caveat-raised
+              data:
+                $ref: json/event.json#/$defs/CaveatRaised
+      caveat-updated:
+        name: rebut.caveat-updated
+        payload:
+          allOf:
+          - $ref: json/event.json
+          - properties:
+              type:
+                const: rebut.caveat-updated
+              data:
+                $ref: json/event.json#/$defs/CaveatUpdated
       gate-failed:
         name: rebut.gate-failed
         summary: Code found fault with a Proposer's work, and sends it back.
@@ -237,7 +259,7 @@ channels:
                 $ref: json/event.json#/$defs/BuildReopened
       map-checked:
         name: rebut.map-checked
-        summary: The review map, made to agree with the diff.
+        summary: The review map, made to agree with the diff. An empty one withdraws a map that is out of date.
         payload:
           allOf:
           - $ref: json/event.json

@@ -107,9 +107,14 @@ def tests(request, dice):
     wrote.tree = dice.choice(
         [wrote.tree, wrote.tree, tree_of(request), wrote.tree.adding(gutted=victim), wrote.tree.removing(tests=FAULTS)]
     )
-    if request.task == "amend-tests" and request.brief.evidence and dice.random() < 0.5:
-        wrote.tree = wrote.tree.adding(gutted=["test_D1"])
+    # One that no item rests on, so that only a ruling stands in the way of dropping it.
+    spare = wrote.tree.removing if request.brief.evidence else wrote.tree.adding
+    wrote.tree = spare(tests=["test_spare"])
     return wrote
+
+
+def nothing_to_do(request):
+    return agreeable.plan(request, kind="kept-test", already_holds=True)
 
 
 def describe(request, dice):
@@ -184,6 +189,7 @@ def unruly(seed, kind=None):
     keen = {
         draft: [0.3, 1],
         judge: [0.3, 1, 1, 1],
+        tests: [0, 0.1, 0.6, 0.9],
         challenge: [0, 0.3, 0.7],
         change: [0, 0.3, 0.7],
         verify: [0, 0.2, 0.5],
@@ -193,4 +199,6 @@ def unruly(seed, kind=None):
         for play, names in PLAYS.items()
         for name in names
     }
+    if not kind and tempers.random() < 0.08:
+        script["write-tests"] = nothing_to_do
     return script | dict.fromkeys(PLAYS[draft] if kind else [], lambda request: agreeable.draft(request, kind=kind))
