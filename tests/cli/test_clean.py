@@ -35,11 +35,12 @@ async def store_run(home, name, status, step, days):
 async def test_only_what_no_unfinished_or_recent_run_needs_goes_by_itself(tmp_path, monkeypatch):
     monkeypatch.setenv("REBUT_CACHE", str(tmp_path / "cache"))
     async with Home(tmp_path / "home") as home:
-        names = ["old", "recent", "parked", "resumed", "submodule", "unheard"]
+        names = ["old", "recent", "parked", "resumed", "submodule", "unheard", "diff"]
         blobs = {name: await home.blobs.put(name.encode()) for name in names}
         refer = {name: blob.model_dump_json() for name, blob in blobs.items()}
         index = (await home.blobs.put(refer["submodule"].encode())).model_dump_json()
         await store_run(home, "old", "delivered", f'{refer["old"]} {refer["recent"]} "id":"old-1"', 31)
+        await store_run(home, "shown", "delivered", f'"diff":{refer["diff"]}', 400)
         await store_run(home, "recent", "failed", refer["recent"], 29)
         await store_run(home, "parked", "waiting", f'{refer["parked"]} "linked":{index} "id":"parked-1"', 400)
         await store_run(home, "resumed", "failed", refer["resumed"], 400)
@@ -55,7 +56,7 @@ async def test_only_what_no_unfinished_or_recent_run_needs_goes_by_itself(tmp_pa
 
         assert [name for name, blob in blobs.items() if not await home.blobs.bucket.read(blob.sha256)] == ["old"]
         assert [path.name for path in results.folder.iterdir()] == ["parked-1"]
-        assert await clean_home(home, timedelta(0)) == len("recent")
+        assert await clean_home(home, timedelta(0)) == len("recent" + "diff")
 
 
 async def test_the_cache_loses_what_is_unused_or_abandoned(tmp_path):

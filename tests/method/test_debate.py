@@ -31,9 +31,8 @@ async def test_five_objections_narrow_to_two(rebut):
         "compromised",
     ]
     second_round = [*rebut.prompts("challenge-code")[5:], rebut.prompts("mediate")[1]]
-    assert len(second_round) == 6
-    for asked in second_round:
-        assert [claim for claim in claims if claim in asked.prompt] == claims[3:]
+    # The one Challenger who objected hears what was mended too.
+    assert [[claim for claim in claims if claim in asked.prompt] for asked in second_round] == [claims[1:], claims[3:]]
     assert run.status == "delivered"
 
 
@@ -42,7 +41,7 @@ async def test_a_challenger_catches_a_missing_acceptance_test_before_the_tests_a
     proof = {"kind": "test", "path": "test_negative.py", "test": "test_negative", "content": content}
     rebut.script = {
         "draft-spec": lines.draft("simple"),
-        ("acceptance-reviewer", 1): lines.challenge(lines.objection("Nothing tests a negative.", proof, "tests")),
+        "challenge-tests": lines.challenge(lines.objection("Nothing tests a negative.", proof, "tests")),
         "amend-tests": [tiny.STEPS["write-tests"][1] | {"responses": [lines.response("O1")]}],
         "implement": lines.writes_source(lines.returning("abs(number) * 2")),
         "fix": lines.writes_source(GOOD),

@@ -25,21 +25,24 @@ async def clean_when_due(home: Home) -> None:
     stamp.touch()
     settings = CliSettings.load()
     keep = timedelta(days=settings.keep_days)
-    await clean_home(home, keep)
+    await clean_home(home, keep, records=True)
     await asyncio.to_thread(clean_cache, settings.cache, keep.total_seconds())
 
 
-async def clean_home(home: Home, keep: timedelta) -> int:
-    """Removes the blobs and stored results of runs that ended longer ago, and old logs. Returns the bytes freed."""
+async def clean_home(home: Home, keep: timedelta, records: bool = False) -> int:
+    """Removes the blobs and stored results of runs that ended longer ago, and old logs. Returns the bytes freed.
+
+    With `records`, nothing goes that a person could want to read.
+    """
     before, blobs, driven = datetime.now(UTC) - keep, home.bucket("blobs"), home.locks.driven()
-    kept = await retained(home.store("runs"), blobs, before, driven)
+    kept = await retained(home.store("runs"), blobs, before, driven, records)
     results = list(home.path.glob("results-*/*"))
     for result in results:
         if result.name in kept:  # its process may have died before the run heard of it
             await kept.add_references(result.read_text(errors="replace"), blobs)
     # Work in flight has stored blobs that nothing names yet.
     before = min([before, *(kept.runs[run].started for run in driven if run in kept.runs)])
-    files = [*blobs.folder.iterdir(), *results, *home.path.glob("evidence/logs/*")]
+    files = [*blobs.folder.iterdir(), *results, *([] if records else home.path.glob("evidence/logs/*"))]
     return await asyncio.to_thread(_remove, files, kept, before)
 
 

@@ -11,6 +11,8 @@ from rebut_shared.store import Store
 
 # Read from the text, so that a blob in a field that only a later release knows is kept too.
 REFERENCE = re.compile(r'"(?:sha256|id)":"([a-z0-9-]+)"')
+RECORD = re.compile(r'"(?:diff|output|log|text|evidence|content|whole)":\{"sha256":"(\w+)"')
+"""The blobs that a person reads, as opposed to those from which work is checked out."""
 INDEX = re.compile(r'"linked":\{"sha256":"(\w+)"')
 
 
@@ -29,8 +31,13 @@ class Retained:
             self.names.update(REFERENCE.findall((await blobs.read(index) or b"").decode(errors="replace")))
 
 
-async def retained(store: Store, blobs: Bucket, since: datetime, driven: Collection[str] = ()) -> Retained:
-    """All that belongs to a run that is unfinished, or that did anything `since`. A young run may share an old blob."""
+async def retained(
+    store: Store, blobs: Bucket, since: datetime, driven: Collection[str] = (), records: bool = False
+) -> Retained:
+    """All that belongs to a run that is unfinished, or that did anything `since`. A young run may share an old blob.
+
+    With `records`, older runs keep their diffs, logs and texts.
+    """
     kept = Retained()
     for card in await store.cards():
         run = RunSummary.model_validate_json(card.body)
@@ -38,4 +45,6 @@ async def retained(store: Store, blobs: Bucket, since: datetime, driven: Collect
             kept.runs[run.run] = run
             for step in await store.read(run.run):
                 await kept.add_references(step, blobs)
+        elif records:
+            kept.names.update(name for step in await store.read(run.run) for name in RECORD.findall(step))
     return kept
