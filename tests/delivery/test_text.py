@@ -6,6 +6,7 @@ import pytest
 from rebut_delivery.text import pull_request_text, status_text
 from rebut_schemas.base import Blob
 from rebut_schemas.budget import Budget
+from rebut_schemas.caveat import Caveat
 from rebut_schemas.evidence import (
     ClaimResult,
     Declarations,
@@ -216,3 +217,10 @@ def test_the_measured_ratio_is_the_only_figure_of_speed():
 
     assert shown.startswith("✓ **Proven (faster).** No test that passed before broke.")
     assert (claim.detail in shown, "--faster 'make bench'" in shown, re.search("10 ?[tx]", shown)) == (True, True, None)
+
+
+def test_only_the_caveats_that_nobody_settled_are_risks():
+    settled = Caveat(id="N1", role="implementer", text="Empty lists.", status="checked", settled_by="juror")
+    body = text(caveats=[settled, Caveat(id="N2", role="implementer", text="Long lists.", status="listed")])
+
+    assert ("**Not checked** (implementer): Long lists." in body, "Empty lists" in body) == (True, False)

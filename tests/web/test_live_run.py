@@ -24,6 +24,10 @@ def example_with_a_question(path):
     revised = drafts[2][-1]["reply"]
     drafts[2] = [{"reply": revised | {"answers": [{"question": "Q1", "kind": "needs-person", "text": "Unsafe."}]}}]
     drafts[3] = [{"reply": revised | {"answers": []}}]
+    # A third file of source calls for a review map.
+    replies["implementer"][1].insert(0, {"write_file": {"path": "bookshop/__init__.py", "content": '"""A shop."""\n'}})
+    nodes = [{"id": "app", "label": "App.respond", "path": "bookshop/app.py", "changed": True}]
+    replies["visualization-specialist"] = {1: [{"reply": {"summary": "A limit.", "nodes": nodes, "edges": []}}]}
     path.write_text(yaml.safe_dump(replies))
     return recorded(path)
 
@@ -88,6 +92,7 @@ async def test_a_run_is_followed_answered_and_exported(up, tab, tmp_path):
         await expect(tab.locator("#objection-O2")).to_contain_text("Did not reproduce")
         await expect(tab.locator("#summary")).to_contain_text("4 of 4 met")
         await expect(tab.locator("#summary")).to_contain_text("cost unknown")
+        await expect(tab.locator("#caveats")).to_contain_text("Checked by acceptance-reviewer")
         await expect(tab.locator("#review-map svg.changed")).to_have_count(3)
         await expect(tab.locator(".diff .added", has_text="class RateLimit:")).to_be_visible()
         await expect(tab.locator(".round").first).to_have_css("display", "grid")

@@ -80,6 +80,10 @@ def _debate(event: events.Event) -> Iterator[Remark]:
             mark, who, style = OBJECTION_NEWS[objection.status]
             ruled = objection.ruling.role if objection.ruling and objection.closed_by == "ruled" else None
             yield Remark(mark, ruled or who, _fate(objection), style)
+        case events.CaveatRaised(caveat=caveat):
+            yield Remark("?", caveat.role, f"{caveat.id} (caveat) {caveat.text}", "warn")
+        case events.CaveatUpdated(caveat=caveat) if caveat.settled_by:
+            yield Remark("✓", caveat.settled_by, f"{caveat.id} {caveat.status}: {caveat.finding}", "good")
         case events.GateFailed(problems=problems):
             yield Remark("✗", "rebut", f"Sent back: {' '.join(problems)}", "bad")
         case events.VerdictReached(evidence=evidence) if evidence.verdict == "unverified":

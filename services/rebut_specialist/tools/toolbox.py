@@ -9,8 +9,8 @@ from pydantic import ValidationError
 from rebut_repo.project import SetupFailed
 from rebut_repo.project.environment import is_lock_file
 from rebut_repo.sandbox import ServiceFailed
-from rebut_shared.disk import is_no_space
 from rebut_schemas.replies import Task
+from rebut_shared.disk import is_no_space
 from rebut_shared.settings import explain
 from rebut_specialist.conversation import Call, ToolSpec
 from rebut_specialist.documents import Documents

@@ -33,6 +33,7 @@ def of_change(state: State) -> Confidence:
             *_spec_facts(state),
             (quick, "every phase converged in one round", "the debate needed more than one round"),
             (untroubled, "nothing was left open", "an objection or a hazard was let through"),
+            (all(each.settled_by for each in state.caveats), "no caveat stands", "a role's caveat was not settled"),
             (full_proof, "every item was proven by execution", "some of the evidence is weaker than a full proof"),
             (evidence.mutants_tried > 0 and not evidence.survivors, "no mutant survived", mutants),
         ]
