@@ -20,7 +20,7 @@ class Caveat(Model):
     role: str
     text: str
     status: Literal["open", "checked", "answered", "listed"] = "open"
-    """Another role has `checked` it if Rebut saw that role run something, and has otherwise only `answered` it."""
+    """A role has `checked` it if Rebut saw that role run something on the change, and otherwise only `answered` it."""
     settled_by: str = ""
     finding: str = ""
     """In that role's words."""

@@ -21,7 +21,7 @@ MOST_PLACES = 12
 MOST_DEFINITIONS = 12
 
 READS_NAMED_CODE = {
-    *("draft-spec", "question-spec", "revise-spec", "write-tests", "amend-tests", "challenge-tests"),
+    *("draft-spec", "research", "question-spec", "revise-spec", "write-tests", "amend-tests", "challenge-tests"),
     *("implement", "fix", "challenge-code"),
 }
 WRITES_TESTS = {"draft-spec", "write-tests", "amend-tests"}

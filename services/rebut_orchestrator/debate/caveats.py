@@ -14,7 +14,8 @@ def record(step: PendingStep) -> None:
     outcomes = {role: each for role, each in sorted(step.state.outcomes.items()) if isinstance(each, Replied)}
     for role, outcome in outcomes.items():
         if isinstance(outcome.reply, Challenge | Judgement):
-            status = "checked" if outcome.executed else "answered"
+            has_code = step.state.implemented or step.state.phase == "delivery" or step.state.mode == "review"
+            status = "checked" if outcome.executed and has_code else "answered"
             for settlement in outcome.reply.settled:
                 for caveat in having(step.state, "open"):
                     if caveat.id == settlement.caveat and settlement.finding.strip():

@@ -429,10 +429,8 @@ def _reply(state: State, work: Work, outcome: results.Replied) -> None:
             state.workspace, state.example = outcome.workspace or state.workspace, plan.example or state.example
             _hear(state, "tests")
         case replies.Implementation(summary=summary):
-            if outcome.workspace and state.rounds.get("build"):
-                put = [each.id for each in state.having("admitted", "upheld", "mending") if each.proof]
-                state.unseen_mends = state.unseen_mends.union(put)
             state.account = summary
+            state.unseen_mends = state.unseen_mends.union(_being_mended(state) if outcome.workspace else ())
             state.implemented, state.problems, state.history, state.verified = True, [], [], False
             state.workspace = outcome.workspace or state.workspace
             _hear(state, "code")
@@ -453,6 +451,12 @@ def _reply(state: State, work: Work, outcome: results.Replied) -> None:
             state.heard |= {(objection.id, "contested") for objection in state.having("contested")}
             state.cleared = work.task == "judge" and decision == "resolve"
             state.judgements += work.task == "judge"
+
+
+def _being_mended(state: State) -> list[str]:
+    """The Challengers' objections to a change that they have seen."""
+    open_ones = state.having("admitted", "upheld", "mending") if state.rounds.get("build") else []
+    return [objection.id for objection in open_ones if objection.proof]
 
 
 def _fact(state: State, outcome: Outcome) -> None:
