@@ -5,8 +5,9 @@ import pytest
 from rebut_schemas.issue import Issue
 from rebut_schemas.replies import REPLY_TO
 from rebut_schemas.work import Brief
-from rebut_specialist import excerpts, prompts
+from rebut_specialist import prompts
 from rebut_specialist.documents import Documents
+from rebut_specialist.tools import excerpts
 from rebut_specialist.tools.toolbox import Toolbox
 from rebut_specialist.turn.working_copy import WorkingCopy
 from tests.specialist import briefs

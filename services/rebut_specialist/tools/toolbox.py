@@ -14,9 +14,9 @@ from rebut_shared.disk import is_no_space
 from rebut_shared.settings import explain
 from rebut_specialist.conversation import Call, ToolSpec
 from rebut_specialist.documents import Documents
-from rebut_specialist.excerpts import Excerpts
 from rebut_specialist.tools.base import Tool, ToolError
 from rebut_specialist.tools.commands import RunCommand, RunTests, UpdateLockFiles
+from rebut_specialist.tools.excerpts import Excerpts
 from rebut_specialist.tools.reading import ListFiles, LoadSkill, ReadDiff, ReadDocument, ReadFile, Search
 from rebut_specialist.tools.writing import DeleteFile, EditFile, WriteFile
 from rebut_specialist.turn.working_copy import WorkingCopy

@@ -13,7 +13,7 @@ from rebut_schemas.results import Failed, Replied
 from rebut_schemas.work import TakeTurn
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import Outage, RebutError
-from rebut_specialist import excerpts, prompts
+from rebut_specialist import prompts
 from rebut_specialist.conversation import Call, ModelMessage, UserMessage
 from rebut_specialist.documents import Documents
 from rebut_specialist.engines.base import Assignment
@@ -22,6 +22,7 @@ from rebut_specialist.models.errors import SafetyRefusal
 from rebut_specialist.recording import record
 from rebut_specialist.replies import Unusable, read_reply
 from rebut_specialist.repo_guide import RepoGuide
+from rebut_specialist.tools import excerpts
 from rebut_specialist.tools.toolbox import Toolbox
 from rebut_specialist.turn import reply_checks
 from rebut_specialist.turn.meter import Meter, Note, Spent
