@@ -93,6 +93,34 @@ async def test_the_checks_of_a_workspace_are_made_once(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("files", "built"),
+    [
+        ({}, ["c", "b"]),
+        ({"p/c/dist/index.js": ""}, ["b"]),
+        ({"vitest.config.ts": "alias: {}"}, []),
+        ({"tsconfig.json": '"paths"', "turbo.json": '{"tasks": {"test": {"dependsOn": ["^build"]}}}'}, ["c", "b"]),
+    ],
+)
+async def test_the_members_that_others_import_are_built_first(files, built):
+    files = files | package({}, workspaces=["p/*"])
+    for name, needed in ("ab", "bc", "cx"):
+        fields = {"name": name, "dependencies": {needed: "*"}, "exports": {".": [{"import": "./dist/index.js"}]}}
+        member = package({"test": "jest", "build": "tsc"}, **fields) | NODE_TEST
+        files |= {f"p/{name}/{path}": text for path, text in member.items()}
+    [setup] = {suite.setup for suite in await suites(files)}
+    assert re.findall(r"test -e p/\w/dist/index.js \|\| npm run build --prefix p/(\w)", setup) == built
+
+
+@pytest.mark.parametrize(
+    ("step", "is_legacy"), [("npm ci --legacy-peer-deps", True), ("npm install --force -g npm # npm i --force", False)]
+)
+async def test_npm_ignores_peers_where_ci_does(step, is_legacy):
+    files = {"package-lock.json": "", ".github/workflows/a.yml": f"- run: {step}"}
+    [suite] = await suites(package({"test": "jest"}) | files)
+    assert ("legacy" in suite.setup) == ("legacy" in suite.checks["package-lock.json"]) == is_legacy
+
+
+@pytest.mark.parametrize(
     ("engines", "allowed", "excluded"),
     [
         ("^18.18 || >= 20.5.0", (18, 19, 0), (20, 4, 9)),
@@ -264,3 +292,11 @@ snapshots: {ms@0.0.99: {}}
     async with project.prepare(base) as session:
         assert "without the package ms." in session.refusals()
         assert await session.relock() == []
+
+
+@pytest.mark.toolchains
+async def test_npm_goes_on_past_peers_that_conflict_on_the_base(tmp_path):
+    files = package({"test": "node --test"}, devDependencies={"ajv": "4.11.8", "ajv-keywords": "3.5.2"}) | NODE_TEST
+    project, base = await load_project(tmp_path / "repo", files)
+    async with project.prepare(base) as session:
+        assert "without the check of peer dependencies." in session.refusals()

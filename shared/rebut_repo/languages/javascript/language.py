@@ -6,8 +6,9 @@ from functools import partial
 from rebut_repo.languages.base import Format, Language
 from rebut_repo.languages.javascript.managers import second_try
 from rebut_repo.languages.javascript.node import toolchain
-from rebut_repo.languages.javascript.package import checks, inline_scripts, workspace_setup
+from rebut_repo.languages.javascript.package import checks, inline_scripts
 from rebut_repo.languages.javascript.runners import RUNNERS
+from rebut_repo.languages.javascript.workspaces import workspace_setup
 
 ENDINGS = ("[jt]s", "[cm][jt]s", "[jt]sx")
 RUNNER_KEYS = "jest mocha ava tap c8 xo prettier nyc eslintConfig scripts/*test* scripts/*lint* scripts/*check*"

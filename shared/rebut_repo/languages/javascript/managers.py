@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rebut_repo.languages.base import Survey
+from rebut_repo.languages.javascript.ci import ignores_peers
 from rebut_repo.languages.manifests import Table
 
 PNPM_BY_LOCK = {b"5": "7", b"6": "8"}
@@ -14,11 +15,13 @@ PNPM_WORKS = '~/.local/bin/pnpm store path --store-dir "$TMPDIR" >/dev/null'
 """The release that a project names may need a newer Node.js than the project does."""
 KEEP_PNPM = "mkdir -p ~/.config/pnpm && echo manage-package-manager-versions=false > ~/.config/pnpm/rc"
 BERRY = "YARN_NODE_LINKER=node-modules YARN_ENABLE_IMMUTABLE_INSTALLS=0 yarn install"
-SCRIPT_FAILED = re.compile(rb"(?m)^npm (error|ERR!) command sh |ELIFECYCLE|YN0009|^error .*Command failed")
-FETCH_FAILED = re.compile(
-    rb"(?m)^npm (error|ERR!) (command git |code E40[34]|.*https?://\S*github)|ERR_PNPM_(FETCH_40[34]|GIT_)"
-    rb"|git ls-remote|^error .*Request failed \W*40[34]"
-)
+FAULTS = {
+    "peers": rb"^npm (error|ERR!) code ERESOLVE",
+    "packages": rb"^npm (error|ERR!) (command git |code E40[34])|ERR_PNPM_(FETCH_40[34]|GIT_)|git ls-remote"
+    rb"|^error .*Request failed \W*40[34]",
+    "scripts": rb"^npm (error|ERR!) command sh |ELIFECYCLE|YN0009|^error .*Command failed",
+}
+"""How an install says that it failed, where a second try can go on."""
 
 
 class Manager(NamedTuple):
@@ -64,6 +67,8 @@ async def find_manager(package: Table, survey: Survey) -> tuple[Manager, str | N
         return YARN, lock
     if found := re.search(rb"lockfileVersion: .?([56])\.", start):
         return PNPM._replace(version=PNPM_BY_LOCK[found[1]]), lock
+    if manager is NPM and await ignores_peers(survey):
+        return NPM._replace(install=f"{NPM.install} --legacy-peer-deps", check=f"{NPM.check} --legacy-peer-deps"), lock
     return manager, lock
 
 
@@ -82,16 +87,17 @@ async def setup(package: Table, survey: Survey) -> str:
 
 
 def second_try(command: str, output: bytes) -> str | None:
-    """Goes on past install scripts, and past development tools that the index or a git host does not give."""
-    manager = next((each for each in (NPM, PNPM, YARN_1, YARN) if command.endswith(each.install)), None)
-    lacks_package = manager is not YARN and FETCH_FAILED.search(output)
-    if not manager or not (lacks_package or SCRIPT_FAILED.search(output)):
+    """Goes on past install scripts, development tools that cannot be fetched, and peers that conflict."""
+    manager = next((each for each in (NPM, PNPM, YARN_1, YARN) if each.install in command), None)
+    fault = next((name for name, pattern in FAULTS.items() if re.search(pattern, output, re.MULTILINE)), None)
+    if not manager or not fault:
         return None
-    if manager.program == "yarn" and not lacks_package:  # it takes no other shell for install scripts
+    if manager.program == "yarn" and fault == "scripts":  # it takes no other shell for them
         option = "--ignore-scripts" if manager is YARN_1 else "--mode=skip-build"
-        return f"""{command} {option} && echo '["all install scripts"]'"""
-    script = Path(__file__).with_name("second_try.cjs").read_text()
-    return shlex.join(["node", "-e", script, command, "packages" if lacks_package else "scripts"])
+        return (
+            f"""{command.replace(manager.install, f"{manager.install} {option}")} && echo '["all install scripts"]'"""
+        )
+    return shlex.join(["node", "-e", Path(__file__).with_name("second_try.cjs").read_text(), command, fault])
 
 
 async def lock_check(package: Table, survey: Survey) -> dict[str, str]:

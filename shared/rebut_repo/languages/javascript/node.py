@@ -4,6 +4,7 @@ import json
 import re
 
 from rebut_repo.languages.base import Survey
+from rebut_repo.languages.javascript.ci import tested_majors
 from rebut_repo.languages.manifests import dig, parse
 from rebut_repo.languages.toolchains import Toolchain, Version, choose, here_and_above, missing, numbers
 
@@ -20,12 +21,6 @@ NAMING = {
     "package.json": r'"volta"\s*:\s*\{[^}]*"node"\s*:\s*"(\d[\d.]*)',
 }
 RELEASES = {"lts/gallium": "16", "lts/hydrogen": "18", "lts/iron": "20", "lts/jod": "22", "lts/krypton": "24"}
-WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
-USUAL_WORKFLOWS = (".github/workflows/ci.yml", ".github/workflows/test.yml", ".gitlab-ci.yml")
-VERSIONS_IN_CI = re.compile(
-    r"(?m)^[^#\n]{0,200}?\bnode(?:[-_]version)?s?:(.*(?:\n[ \t]*- +[\"']?(?:\d|lts/|latest).*)*)"
-)
-NEWEST = 999
 
 
 async def toolchain(survey: Survey) -> Toolchain | None:
@@ -51,15 +46,6 @@ async def toolchain(survey: Survey) -> Toolchain | None:
         if choice.is_named:
             return choice.toolchain
     return choice.toolchain if choice else None
-
-
-async def tested_majors(survey: Survey) -> range:
-    """From the oldest to the newest release that the project's CI names."""
-    workflows = await survey.read([*filter(WORKFLOW.fullmatch, survey.paths), *here_and_above(USUAL_WORKFLOWS)])
-    lists = (each for text in workflows.values() for each in VERSIONS_IN_CI.findall(text.decode(errors="replace")))
-    words = re.findall(r"(?<![\w.])(?:\d\d?\b|lts/|latest|current)", re.sub(r"#.*", "", "\n".join(lists)))
-    majors = [int(word) if word.isdigit() else NEWEST for word in words]
-    return range(min(majors), max(majors) + 1) if majors else range(0)
 
 
 def allows(engines: str, version: Version) -> bool:

@@ -1,16 +1,14 @@
 """What a package.json tells: its test steps, its checks and its workspace."""
 
 import json
-import posixpath
 import re
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
 
 from rebut_repo.languages.base import Runner, Survey
 from rebut_repo.languages.javascript.linters import find_linters, lints
-from rebut_repo.languages.javascript.managers import lock_check, setup
+from rebut_repo.languages.javascript.managers import lock_check
 from rebut_repo.languages.javascript.scripts import STEP, split, steps_of
-from rebut_repo.languages.manifests import Table, dig, parse, parse_yaml, strings
+from rebut_repo.languages.manifests import Table, dig, parse
 
 TestStep = tuple[Runner, str]
 OTHER_TESTS = re.compile(r"watch|browser|e2e|debug|update|bench")
@@ -58,14 +56,3 @@ async def inline_scripts(command: str, survey: Survey) -> str:
         return found[0].replace(found[0].strip("& "), " && ".join(kept)) if steps and steps[0].scripts else found[0]
 
     return STEP.sub(inline, command)
-
-
-async def workspace_setup(survey: Survey, member: str) -> str | None:
-    package, pnpm = await read_package(survey), await survey.read(["pnpm-workspace.yaml"])
-    patterns = strings(package, "workspaces") or strings(dig(package, "workspaces"), "packages")
-    if pnpm:
-        patterns = strings(parse(parse_yaml, pnpm["pnpm-workspace.yaml"]), "packages")
-    verdicts = [
-        not glob.startswith("!") for glob in patterns if fnmatchcase(member, posixpath.normpath(glob.lstrip("!")))
-    ]
-    return await setup(package | {"workspaces": patterns}, survey) if verdicts and verdicts[-1] else None

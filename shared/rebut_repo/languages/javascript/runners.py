@@ -155,7 +155,7 @@ class Mocha(JavaScriptRunner):
 
     def invoke(self, job: Job) -> Invocation:
         only = json.dumps([str(job.root / path) for path in job.files])
-        return self.extend(job.command, "--reporter", job.reporter), {
+        return self.extend(job.command, f"--reporter={job.reporter}"), {
             "MOCHA_REPORT": str(job.report),
             "MOCHA_ONLY": only,
         }

@@ -6,7 +6,7 @@ const Mocha = require(require.resolve("mocha", { paths: [process.cwd()] }));
 const only = JSON.parse(process.env.MOCHA_ONLY);
 const rows = [];
 // Tests of a command-line program would take Rebut's arguments for their own.
-if (process.argv.includes(__filename)) process.argv.splice(process.argv.indexOf(__filename) - 1, 2);
+process.argv = process.argv.filter((word, at, all) => !word.endsWith(__filename) && all[at + 1] !== __filename);
 const record = (file, name, outcome, error) =>
   rows.push({ file: file || "", name, outcome, message: error ? String(error.stack || error) : "" });
 const chosen = (files) => files.filter((file) => only.length === 0 || only.includes(path.resolve(file)));
