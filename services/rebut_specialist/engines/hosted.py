@@ -25,6 +25,10 @@ from rebut_specialist.settings import Endpoint, SpecialistSettings
 from rebut_specialist.turn.meter import Meter
 
 UNPARSED = "The server could not read your answer as a call of one of your tools, so none of it was used."
+ONCE_MORE = (
+    "Your last answer was not used, because your server may have left out a part of this conversation. "
+    "Nothing else has changed since then. Please go on from here, just as you would have done."
+)
 LOCAL_CONTEXTS = [2**power for power in range(11, 18)]
 """The sizes to which a local server cuts a prompt, without a word."""
 
@@ -62,7 +66,9 @@ class Hosted(ToolLoop):
             call = ModelCall(self.connection, self.prices, meter, api, reading, writing, request, patient)
             try:
                 completion = await call.make()
-                break
+                if not (call.tokens and self._seems_cut(conversation, call.tokens.input, reading)):
+                    break
+                conversation.messages.append(UserMessage(ONCE_MORE))
             except Rejection as rejection:
                 if "tool_use_failed" in rejection.words:
                     raise Unusable(UNPARSED) from None
@@ -72,7 +78,6 @@ class Hosted(ToolLoop):
         if completion.refusal:
             raise SafetyRefusal(self.spec, completion.refusal)
         if call.tokens:
-            self._refuse_cut_prompt(call.tokens.input, reading)
             conversation.calibrate(call.tokens.input)
         if completion.fault:
             raise Unusable(completion.fault)
@@ -96,12 +101,16 @@ class Hosted(ToolLoop):
             return min(output, max(context - conversation.tokens(), SHORTEST_LIMIT))
         return output
 
-    def _refuse_cut_prompt(self, read: int, sent: int) -> None:
-        if not self.provider.first_party and sent > 1.25 * read and any(abs(read - n) <= 8 for n in LOCAL_CONTEXTS):
+    def _seems_cut(self, conversation: Conversation, read: int, sent: int) -> bool:
+        """A true count can fall on such a size by chance. Raises if it stays there for a prompt that is longer."""
+        if self.provider.first_party or sent <= 1.25 * read or all(abs(read - size) > 8 for size in LOCAL_CONTEXTS):
+            return False
+        if conversation.messages[-1:] == [UserMessage(ONCE_MORE)]:
             raise RebutError(
                 f"{self.spec} read only {read:,} tokens of a prompt of about {sent:,}, so its server cut it.",
                 "Give the server a context of 32,000 or more (for Ollama, OLLAMA_CONTEXT_LENGTH), and resume the run.",
             )
+        return True
 
     async def probe(self) -> str:
         conversation = Conversation(

@@ -1,5 +1,7 @@
 """What the verifier asks of a change beyond the comparison of its tests. A technique is one module and one line."""
 
+from operator import attrgetter
+
 from rebut_verifier.techniques import (
     checks,
     command,
@@ -26,7 +28,7 @@ TECHNIQUES = [
     Technique("command", command.apply, command.applies),
     Technique("diff", diff.apply, always),
     Technique("linked-files", linked_files.apply, always),
-    Technique("untestable", untestable.apply, always, lambda declared: not declared.needs_failing_test),
+    Technique("untestable", untestable.apply, always, untestable.is_asked),
     Technique("toolchains", toolchains.apply),
     Technique("weakened-tests", weakened_tests.apply),
     Technique("hollow-proof", hollow_proof.apply, has_proof),
@@ -35,9 +37,9 @@ TECHNIQUES = [
     Technique("planted-test", planted_test.apply, start=planted_test.start),
     Technique("checks", checks.apply, tests_are_over),
     Technique("renames", renames.apply),
-    Technique("differential", differential.apply, is_unrefuted, lambda declared: declared.probes),
-    Technique("steadies", steadies.apply, is_unrefuted, lambda declared: declared.steadies),
-    Technique("faster", faster.apply, is_unrefuted, lambda declared: declared.faster),
+    Technique("differential", differential.apply, is_unrefuted, attrgetter("probes")),
+    Technique("steadies", steadies.apply, is_unrefuted, attrgetter("steadies")),
+    Technique("faster", faster.apply, is_unrefuted, attrgetter("faster")),
     Technique("definition-of-done", definition_of_done.apply, tests_are_over),
     Technique("mutation", mutation.apply, mutation.applies),
 ]

@@ -1,9 +1,13 @@
 """Names what no test can show, in a change that has no failing test to speak for it."""
 
-from rebut_schemas.evidence import NotRun
+from rebut_schemas.evidence import Declarations, NotRun
 from rebut_shared.presentation import LOOKS
 from rebut_shared.wording import listed
 from rebut_verifier.techniques.base import Contribution, Verification
+
+
+def is_asked(declared: Declarations) -> bool:
+    return not declared.needs_failing_test
 
 
 async def apply(verification: Verification) -> Contribution:

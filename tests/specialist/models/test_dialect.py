@@ -142,6 +142,13 @@ async def test_a_prompt_that_the_server_cut_in_silence_is_an_error(talk):
         await talk.answer()
 
 
+async def test_a_true_count_that_falls_on_such_a_size_is_no_error(talk):
+    talk.conversation.context = "A long issue. " * 2000
+    talk.says(*(Raw(DONE, body={"usage": {"prompt_tokens": read, "completion_tokens": 5}}) for read in (4096, 4135)))
+    await talk.answer()
+    assert talk.meter.usage.input_tokens == 4096 + 4135
+
+
 async def test_the_servers_count_corrects_the_estimate(talk):
     talk.says(Raw(DONE, body={"usage": {"prompt_tokens": 9000, "completion_tokens": 5}}))
     await talk.answer()
