@@ -69,6 +69,19 @@ class Mutant(Model):
     description: str
 
 
+class UncoveredLines(Model):
+    """Changed lines of source that no passing test executed."""
+
+    path: str
+    lines: list[int]
+
+
+class Definition(Model):
+    path: str
+    line: int
+    name: str
+
+
 class CheckResult(Model):
     """One of the repository's extra checks, such as lint or types."""
 
@@ -204,8 +217,11 @@ class Evidence(Document):
     findings: list[Finding] = []
     validations: list[ValidationResult] = []
     checks: list[CheckResult] = []
+    uncovered_lines: list[UncoveredLines] = []
+    only_tests_call: list[Definition] = []
+    """New functions that tests call, and that no other code and no documentation names."""
     mutants_tried: int = 0
-    """Those that were judged: either a test failed, or the whole suite passed."""
+    """Those that were judged: either a test failed, or all that reach it passed."""
     mutants_not_judged: int = 0
     """Those for which the time ran out, or whose run gave no result."""
     survivors: list[Mutant] = []

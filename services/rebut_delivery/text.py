@@ -93,7 +93,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     filters = (markdown.cell, markdown.code, markdown.fenced, markdown.label, markdown.line, markdown.prose)
-    wordings = (markdown.measured, claims.headline, claims.observed, claims.after)
+    wordings = (markdown.measured, claims.headline, claims.observed, claims.after, claims.line_ranges)
     figures = (budget_flags, cost, count, dollars, tally, shared_models, short_name)
     results = (claims.not_run, claims.mutants, claims.outcome, claims.suite_run, claims.standing, claims.grounds)
     environment.filters |= {each.__name__: each for each in (*filters, *wordings, *figures, *results)}

@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from rebut_schemas.evidence import Evidence, Finding, SuiteRun
-from rebut_shared.claims import headline, mutants, observed
+from rebut_shared.claims import headline, line_ranges, mutants, observed
 from rebut_shared.wording import count, escape_markdown
 from rebut_verifier.execution.messages import error_in
 
@@ -66,6 +66,8 @@ def sections(evidence: Evidence) -> list[ReportSection]:
     items = [(v.criterion, v.kind, v.target, v.before, v.after, "yes" if v.met else "no") for v in evidence.validations]
     survivors = [(f"{mutant.path}:{mutant.line}", mutant.description) for mutant in evidence.survivors]
     probes = [(each.command, observed(each.before), observed(each.after)) for each in evidence.probes]
+    uncovered = [(each.path, line_ranges(each.lines)) for each in evidence.uncovered_lines]
+    unused = [(f"{each.path}:{each.line}", each.name) for each in evidence.only_tests_call]
     every = [
         section("Claims that no longer hold", "Claim", [[claim] for claim in evidence.broken_claims]),
         section("Runs", "Run Source Tests Passed Failed Skipped Exit Time", runs),
@@ -78,6 +80,8 @@ def sections(evidence: Evidence) -> list[ReportSection]:
         section("Not held against it", "Test Why", aside),
         section("Definition of Done", "Item Kind By Before After Met", items),
         section("Checks", "Check Before After", [(check.name, check.before, check.after) for check in evidence.checks]),
+        section("Changed lines that no test ran", "File Lines", uncovered),
+        section("New code that only tests call", "Place Name", unused),
         section("Mutants that no test noticed", "Place Mutant", survivors),
     ]
     return [each for each in every if each.rows]

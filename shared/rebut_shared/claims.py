@@ -1,6 +1,7 @@
 """Puts results into words that claim no more than was run, alike in the terminal, the page and a pull request."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from rebut_schemas.evidence import Evidence, Observation, Outcome, ValidationResult
 from rebut_schemas.objection import ObjectionEntry, Proof, ProofResult
@@ -46,6 +47,12 @@ def mutants(evidence: Evidence) -> str:
     if evidence.mutants_not_judged:
         parts.append(f"{count(evidence.mutants_not_judged, 'deliberate fault')} not judged")
     return ", ".join(parts)
+
+
+def line_ranges(lines: Sequence[int]) -> str:
+    """As in `3, 7-9`."""
+    runs = ([line for _, line in run] for _, run in groupby(enumerate(lines), lambda pair: pair[1] - pair[0]))
+    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
 def suite_run(name: str) -> str:

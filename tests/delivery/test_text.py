@@ -72,6 +72,8 @@ def test_nothing_that_weakens_the_proof_is_left_out():
         changed_expectations=["test_zero"],
         findings=[Finding(id="f", kind="skip", path="t.py", detail="A skip was added.", waived=True)],
         survivors=[Mutant(path="shop.py", line=2, description="sum to max")],
+        uncovered_lines=[{"path": "shop.py", "lines": [3, 7, 8, 9]}],
+        only_tests_call=[{"path": "shop.py", "line": 6, "name": "fee"}],
         flaky=["test_clock"],
         sandbox="none",
         grants=["network"],
@@ -87,6 +89,7 @@ def test_nothing_that_weakens_the_proof_is_left_out():
         *("**Assumed:** Prices are whole.", "The design page", "`test_zero`", "--expect-change '*test_zero'"),
         *("A skip was added.", "`shop.py:2`: sum to max", "`test_clock`", "--sandbox none", "let in: `network`"),
         *("proof reproduced): Slow on long lists.", "(quotation not found): It is slow.", "citing `shop.py:2`"),
+        *("no test ran lines 3, 7-9 of `shop.py`", "**Only tests call** `fee`"),
         *("Negative prices", "**Low risk:** One round."),
     ]:
         assert part in shown

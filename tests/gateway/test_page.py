@@ -168,6 +168,14 @@ def test_a_further_build_keeps_its_own_rounds_and_objections():
     ]
 
 
+def test_the_diff_marks_the_lines_that_no_test_ran():
+    [(file, _), _] = diff.split(DIFF)
+    line = next(line for line in file[0] if line.is_added)
+    uncovered = [{"path": file.path, "lines": [line.target_line_no]}]
+    text = shown(record(evidence=RECORD["evidence"] | {"uncoveredLines": uncovered}))
+    assert (text.count("no test ran this"), f"{line.value.strip()} no test ran this" in text) == (1, True)
+
+
 def test_odd_diffs_are_shown_or_named(monkeypatch):
     crlf = DIFF.replace("discount, 0)\n", "discount, 0)\u202e\r\n")
     assert "discount, 0)<U+202E> " in shown(record(), crlf)

@@ -60,6 +60,7 @@ def full(text):
         "findings": [{"id": "F1", "kind": "skip", "path": text, "detail": text}],
         "validations": [VALIDATION | {"text": text, "before": "failed", "after": "failed", "met": False}],
         "checks": [{"name": "lint", "command": text, "before": "passed", "after": "failed", "output": log}],
+        "uncoveredLines": [{"path": text, "lines": [7, 8]}],
         "survivors": [{"path": text, "line": 2, "description": text}],
         "runs": [run | {"passed": 0, "failed": 1, "skipped": 0, "seconds": 1}],
     }

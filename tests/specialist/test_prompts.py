@@ -63,6 +63,7 @@ async def test_roles_of_one_turn_share_all_but_their_instructions(opening):
     [security] = await opening("security-analyst", ["challenge-code"], **brief)
     assert (coverage.tools, coverage.system, coverage.context) == (security.tools, security.system, security.context)
     assert "surviving mutants" in coverage.instructions
+    assert "text: no test ran lines 7, 8" in coverage.instructions
     assert "surviving mutants" not in security.instructions
     assert (
         "- repeated-failure-check validation:totals:major\n  (seen 3x, confidence 0.65);\n"

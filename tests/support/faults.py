@@ -80,10 +80,11 @@ class Rehearsal:
         self.executions.append((what, Counter(each for each, _ in self.executions)[what]))
         return self.fault and self.where in (None, self.executions[-1])
 
-    async def execute(self, workspace, command, only, plant, altered):
+    async def execute(self, workspace, command, only, plant, altered, manner=None):
         async with self.project.prepare(workspace) as session:
             for path, content in altered.items():
                 session.checkout.locate(path).write_bytes(content)
+            session.manner = manner or session.manner
             if plant:
                 session.plant(plant, PLANTED)
             return await (session.run(command) if command else session.test(only))
@@ -103,7 +104,7 @@ class Rehearsal:
             name = planted.get("name", PLANTED)
             only = only and [each.replace(name, PLANTED) if isinstance(each, str) else each for each in only]
             only = only and [each if isinstance(each, str) else replace(each, message="") for each in only]
-            report = await self.execute(workspace, None, only, planted.get("host"), altered)
+            report = await self.execute(workspace, None, only, planted.get("host"), altered, session.manner)
             results = [replace(each, id=each.id.replace(PLANTED, name)) for each in report.results.values()]
             report = replace(report, results={each.id: each for each in results})
             is_struck = self.is_struck("test", workspace.commit, repr(only), bool(planted))
@@ -114,6 +115,8 @@ class Rehearsal:
             return CHECK_FAULTS.get(self.fault, done) if self.is_struck("check", workspace.commit, command) else done
 
         checkout = SimpleNamespace(locate=locate)
-        yield SimpleNamespace(
+        session = SimpleNamespace(
             suites=self.project.suites, plant=plant, test_suites=test, run=run, checkout=checkout, refusals=lambda: ""
         )
+        session.manner = None
+        yield session

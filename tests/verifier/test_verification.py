@@ -222,17 +222,6 @@ async def test_every_criterion_needs_its_own_evidence(tmp_path):
     assert [reason.split()[0] for reason in evidence.reasons] == ["D2", "D3", "D5", "D7", "D8", "O1"]
 
 
-async def test_mutants_show_what_the_tests_leave_open_and_only_advise(tmp_path):
-    head = {**HONEST, SOURCE: FIXED.replace(".upper()", ".upper().replace('_', ' ')")}
-    evidence = await verify_change(tmp_path, head, settings=quick_settings(mutation_seconds=120))
-    assert (evidence.verdict, evidence.fail_to_pass, evidence.mutants_tried) == ("proven", [PROOF], 6)
-    assert (evidence.mutants_not_judged, evidence.techniques["mutation"]) == (0, "failed")
-    assert [(mutant.line, mutant.description[:24]) for mutant in evidence.survivors] == [
-        (2, "Replace `500` with `501`"),
-        (6, "Undo the change at line "),
-    ]
-
-
 async def test_tests_that_cannot_start_on_the_base_are_an_error_with_the_log(tmp_path):
     with pytest.raises(RebutError, match=r"(?s)status 3.*no database.*rebut\.toml"):
         await verify_change(tmp_path, HONEST, {**BASE, "rebut.toml": "test = 'echo no database {junit}; exit 3'"})

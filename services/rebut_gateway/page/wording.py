@@ -86,4 +86,5 @@ SHOWN: list[Callable[..., object]] = [tone, words, prose, literal, link, place, 
 SHOWN += [wording.budget_flags, claims.not_run, claims.mutants, claims.outcome, claims.suite_run]
 SHOWN += [claims.verdict_word, claims.headline, claims.observed, claims.after]
 SHOWN += [claims.proof_outcome, claims.standing, claims.grounds]
+SHOWN += [claims.line_ranges]
 FILTERS = {function.__name__: function for function in SHOWN}

@@ -1,9 +1,11 @@
 """Gets each test's result on each of the four trees, with at most two runs of the whole suite where that will do."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 from rebut_schemas.evidence import Declarations
+from rebut_repo.project import Manner
+from rebut_verifier.change import statements
 from rebut_verifier.change.split import Split
 from rebut_verifier.execution.baseline import take_baseline
 from rebut_verifier.execution.executor import CORES, TERSE, Executor, Job, Timeout, Tree, in_lanes
@@ -38,6 +40,10 @@ class FirstRuns:
     def red_is_remembered(self) -> bool:
         return "red" in self.narrow and self.done["baseline"].cached
 
+    @cached_property
+    def watched(self) -> dict[str, list[int]]:
+        return statements.watched(self.split.change.of("source"))
+
     def results(self, name: str) -> Results:
         """Those of a run, as if it had been of the whole suite."""
         if name not in self.narrow:
@@ -68,6 +74,8 @@ class FirstRuns:
 
         jobs: list[Job] = [baseline, partial(run, "green"), partial(run, "hold"), *meanwhile, partial(run, "red")]
         await in_lanes(min(CORES, self.executor.width), *jobs)
+        if self.watched and not self.twin("green") and await self.meter_may_matter():
+            await self.retake_green()
         for name in names:
             if twin := self.twin(name):
                 self.done[name] = await self.executor.record(self.trees[name], replace(self.done[twin], cached=True))
@@ -78,6 +86,27 @@ class FirstRuns:
         wholes = [self.done[name] for name in ("green", "hold") if name not in self.narrow]
         if self.done["baseline"].cached and not all(suite.exit_is_explained for suite in wholes):
             await self.retake_baseline()
+
+    async def meter_may_matter(self) -> bool:
+        """Whether green went wrong in a way that the base did not, and that a run without coverage does not repeat."""
+        base, green = self.done["baseline"], self.done["green"]
+        if green.exit_code is None:
+            return green.timed_out
+        if not green.exit_is_explained:
+            return (green.exit_code, green.finished) != (base.exit_code, base.finished) or base.exit_is_explained
+        results = aligned(base.results, green.results)
+        worse = [each for each in green.having("skipped", *FAILING) if outcome(results, each.id) != each.outcome]
+        if not worse:
+            return False
+        plain = await self.executor.run(self.trees["green"].labelled("rerun"), worse, attempt=1)
+        results = aligned(plain.results, green.results)
+        return any(outcome(results, each.id) != each.outcome for each in worse)
+
+    async def retake_green(self) -> None:
+        next(run for run in self.executor.records if run.name == "green").name = "green with coverage"
+        doubts = dict.fromkeys(self.watched, "The tests went wrong while it was taken, and were run again without.")
+        coverage = replace(self.done["green"].coverage, doubts=doubts)
+        self.done["green"] = replace(await self.executor.run(self.trees["green"]), coverage=coverage)
 
     async def settle(self) -> None:
         """Runs what it takes for neither the cache nor a narrowed run to decide anything."""
@@ -99,7 +128,8 @@ class FirstRuns:
     async def run_one(self, name: str, timeout: Timeout = None) -> None:
         only = await self.chosen(name) if name in self.narrow else None
         if only != []:
-            self.done[name] = suite = await self.executor.run(self.trees[name], only, timeout=timeout)
+            manner = Manner(watched=self.watched if name == "green" else {})
+            self.done[name] = suite = await self.executor.run(self.trees[name], only, timeout=timeout, manner=manner)
             # What hangs or crashes on a few files would do so on all.
             if not suite.files or suite.exit_code is None or suite.crashed:
                 self.narrow.pop(name, None)

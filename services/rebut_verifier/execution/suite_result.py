@@ -2,11 +2,12 @@
 
 import signal
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from pydantic import ConfigDict
 
+from rebut_repo.languages.coverage import Coverage
 from rebut_repo.project import TestReport, TestResult
 from rebut_repo.project.report import by_id
 from rebut_verifier.execution.messages import tail
@@ -40,6 +41,7 @@ class SuiteResult:
     """Whether it, or its set-up, was stopped at the limit on disk."""
     files: tuple[str, ...] = ()
     """The test files to which it was limited. With none, the whole suite ran."""
+    coverage: Coverage = field(default_factory=Coverage)
 
     @classmethod
     def of(cls, report: TestReport) -> Self:
@@ -51,7 +53,7 @@ class SuiteResult:
             return cls({}, report.command, done.seconds, done.output, None, fault, overflowed=True)
         results = {result.id: result for result in map(storable, report.results.values())}
         fault = f"The test command ended with status {done.exit_code}. {report.problem}" if report.problem else ""
-        return cls(results, report.command, done.seconds, done.output, done.exit_code, fault)
+        return cls(results, report.command, done.seconds, done.output, done.exit_code, fault, coverage=report.coverage)
 
     @classmethod
     def merged(cls, parts: Mapping[str, Self]) -> Self:
@@ -79,6 +81,7 @@ class SuiteResult:
             fault=worst.fault and f"In the suite {name}: {worst.fault}",
             cached=any(part.cached for part in each),
             parts=each,
+            coverage=Coverage.merged(part.coverage for part in each),
         )
 
     @classmethod

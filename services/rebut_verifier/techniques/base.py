@@ -7,6 +7,7 @@ from rebut_schemas.evidence import (
     CheckResult,
     ClaimResult,
     Declarations,
+    Definition,
     Evidence,
     Finding,
     Mutant,
@@ -14,6 +15,7 @@ from rebut_schemas.evidence import (
     ProbeResult,
     TechniqueOutcome,
     TestFailure,
+    UncoveredLines,
     ValidationResult,
 )
 from rebut_verifier import verdict
@@ -51,6 +53,8 @@ class Contribution:
     claims: list[ClaimResult] = field(default_factory=list)
     probes: list[ProbeResult] = field(default_factory=list)
     renamed: list[str] = field(default_factory=list)
+    uncovered_lines: list[UncoveredLines] = field(default_factory=list)
+    only_tests_call: list[Definition] = field(default_factory=list)
     survivors: list[Mutant] = field(default_factory=list)
     toolchains: list[str] = field(default_factory=list)
     mutants_tried: int = 0
@@ -59,7 +63,7 @@ class Contribution:
     @property
     def outcome(self) -> TechniqueOutcome:
         is_met = all(each.met for each in self.validations) and all(each.met for each in self.claims)
-        if self.failures or self.findings or self.survivors or not is_met:
+        if self.failures or self.findings or self.survivors or self.uncovered_lines or not is_met:
             return "failed"
         return "not-run" if self.blocked_by or self.not_run else "passed"
 

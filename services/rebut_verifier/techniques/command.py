@@ -27,7 +27,7 @@ async def apply(verification: Verification) -> Contribution:
     if head.exit_code == 0 and (hold := runs.done["hold"]).exit_code and hold.results:
         # The change may have relaxed the script or the settings that would have failed it.
         tree = (await under_base_settings(verification)).labelled("with the base's settings")
-        strict = await executor.run(tree)
+        strict = head if tree.id == runs.trees["green"].id else await executor.run(tree)
         if strict.fault and not hold.exit_is_explained:
             return Contribution(blocked_by=[NotRun(what=f"{WHAT} with the base's settings", why=strict.fault)])
         if not strict.fault and not strict.exit_is_explained:

@@ -1,78 +1,73 @@
 """Asks whether the tests are any good, by putting small faults into the change. The answer only advises."""
 
 import asyncio
-import time
-from collections.abc import Iterator
+from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice, zip_longest
-from typing import NamedTuple
+from itertools import islice
+from typing import Literal
 
-from tree_sitter import Node
-
-from rebut_schemas.evidence import Mutant, NotRun
-from rebut_verifier.change import syntax
-from rebut_verifier.change.edits import Edit
-from rebut_verifier.execution.executor import CORES, side_by_side
-from rebut_verifier.execution.suite_result import FAILING, SuiteResult
+from rebut_schemas.evidence import NotRun
+from rebut_verifier.change.faults import Fault, faults
+from rebut_verifier.execution.executor import CORES, TERSE, in_lanes
+from rebut_verifier.execution.four_runs import FourRuns
+from rebut_verifier.execution.reach import Reach
+from rebut_verifier.execution.suite_result import SuiteResult
 from rebut_verifier.execution.test_ids import aligned, outcome
 from rebut_verifier.techniques.base import Contribution, Verification, is_good
 
 MOST_MUTANTS = 12
-PAIRS = [("==", "!="), ("===", "!=="), ("<", "<="), (">", ">="), ("+", "-"), ("and", "or"), ("&&", "||")]
-PAIRS += [("is", "is not"), ("in", "not in"), ("True", "False"), ("true", "false")]
-SWAPS = {"*": "+", "/": "*", "//": "*", "%": "*", **dict(PAIRS), **{second: first for first, second in PAIRS}}
+FIRST_TESTS = 20
+SLOWDOWN = 3
+GRACE_SECONDS = 2
+
+Fate = Literal["caught", "survived", "unbuilt", "unknown"]
 
 
-class Fault(NamedTuple):
-    mutant: Mutant
-    content: bytes
+@dataclass
+class Trial:
+    """Runs chosen tests of the head on mutants of its source."""
 
+    runs: FourRuns
+    controls: dict[frozenset[str], asyncio.Lock] = field(default_factory=dict)
 
-def reversions(edit: Edit) -> Iterator[Fault]:
-    old, new = ((side or b"").split(b"\n") for side in (edit.before, edit.after))
-    for was, now in edit.hunks if edit.before else []:
-        content = b"\n".join([*new[: now.start], *old[was.start : was.stop], *new[now.stop :]])
-        lines = f"lines {now.start + 1} to {now.stop}" if len(now) > 1 else f"line {now.start + 1}"
-        yield Fault(Mutant(path=edit.path, line=now.start + 1, description=f"Undo the change at {lines}"), content)
+    @property
+    def steady(self) -> set[str]:
+        return {result.id for result in self.runs.done["green"].having("passed")} - self.runs.reruns.flaky
 
+    async def execute(self, tests: Collection[str], altered: dict[str, bytes], seconds: float) -> SuiteResult:
+        only = None if set(tests) == self.steady else self.runs.selection(sorted(tests))
+        head, timeout = self.runs.trees["green"].workspace, SLOWDOWN * seconds + GRACE_SECONDS
+        return await self.runs.executor.execute(head, only, altered=altered, timeout=timeout, manner=TERSE)
 
-def replacement(node: Node) -> str | None:
-    is_boolean = node.type in ("true", "false") or (node.type == "identifier" and node.text in (b"true", b"false"))
-    if is_boolean or (node.parent and node in syntax.operators(node.parent)):
-        is_text = node.parent and any(side.type in syntax.STRINGS for side in node.parent.children)
-        return None if is_text and node.type in ("+", "%", "*") else SWAPS.get(syntax.text(node))
-    if node.type in syntax.NUMBERS and syntax.text(node).isdigit():
-        return str(int(syntax.text(node)) + 1)
-    return None
+    async def control(self, tests: Collection[str]) -> SuiteResult:
+        """The same tests without a fault, since some fail for want of the others."""
+        green, key = self.runs.done["green"], frozenset(tests)
+        async with self.controls.setdefault(key, asyncio.Lock()):
+            work = partial(self.execute, tests, {}, green.seconds)
+            tree = self.runs.trees["green"].id
+            return green if key == self.steady else await self.runs.executor.once(("control", tree, key), work)
 
+    def outcomes(self, suite: SuiteResult, tests: Collection[str]) -> dict[str, str]:
+        results = aligned(suite.results, self.runs.done["green"].results)
+        return {test: outcome(results, test) for test in tests}
 
-def swaps(edit: Edit) -> Iterator[Fault]:
-    content = edit.after or b""
-    for node in edit.added:
-        if other := replacement(node):
-            place = " ".join(syntax.text(node.parent).split())[:80]
-            description = f"Replace `{syntax.text(node)}` with `{other}` in `{place}`"
-            mutant = Mutant(path=edit.path, line=syntax.line(node), description=description)
-            yield Fault(mutant, content[: node.start_byte] + other.encode() + content[node.end_byte :])
-
-
-def faults(edits: list[Edit], revert: bool) -> Iterator[Fault]:
-    """Yields faults that parse and alter the code, taken from each file and each kind in turn."""
-    edits = [edit for edit in edits if edit.new]
-    # Undoing the only hunk gives the red run, whose result is known.
-    revert = revert and sum(len(edit.hunks) for edit in edits) > 1
-    by_path = {edit.path: edit for edit in edits}
-    shapes = {edit.path: syntax.shape(edit.new) for edit in edits}
-    sources = [*(reversions(edit) for edit in edits if revert), *map(swaps, edits)]
-    for fault in (fault for group in zip_longest(*sources) for fault in group if fault):
-        root = syntax.parse(fault.mutant.path, fault.content)
-        if root and not root.has_error and syntax.shape(root) != shapes[fault.mutant.path]:
-            yield fault._replace(content=by_path[fault.mutant.path].with_tests(fault.content))
+    async def fate(self, fault: Fault, tests: Collection[str], seconds: float | None = None) -> Fate:
+        """What the tests make of a fault. `seconds` is how long they take without it, if less than the suite."""
+        altered = {fault.mutant.path: fault.content}
+        suite = await self.execute(tests, altered, seconds or self.runs.done["green"].seconds)
+        seen = self.outcomes(suite, tests)
+        if failed := [test for test in tests if seen[test] == "failed"]:
+            return "caught" if "passed" in self.outcomes(await self.control(tests), failed).values() else "unknown"
+        if suite.could_not_load or "unloadable" in seen.values():
+            return "unbuilt"
+        return "survived" if set(seen.values()) == {"passed"} else "unknown"
 
 
 def applies(verification: Verification) -> bool:
-    return verification.options.mutation_seconds > 0 and is_good(verification)
+    has_run = "green" in verification.runs.done
+    return verification.options.mutation_seconds > 0 and has_run and is_good(verification)
 
 
 async def apply(verification: Verification) -> Contribution:
@@ -80,51 +75,48 @@ async def apply(verification: Verification) -> Contribution:
 
 
 async def hunt(verification: Verification) -> Contribution:
-    seconds, edits = verification.options.mutation_seconds, verification.change.of("source")
-    deadline = time.monotonic() + seconds
-    planned = list(islice(faults(edits, revert=bool(verification.evidence.fail_to_pass)), MOST_MUTANTS))
-    waiting = iter(planned)
-    judged: list[tuple[Mutant, bool]] = []
+    """Tries each mutant with the likeliest tests, and only then those that live with all that reach them."""
+    runs, seconds, proof = verification.runs, verification.options.mutation_seconds, verification.evidence.fail_to_pass
+    trial, reach = Trial(runs), Reach(runs.done["green"])
+    steady, edits = trial.steady, verification.change.of("source")
 
-    async def work() -> None:
-        for fault in waiting:
-            if (survived := await survives(verification, fault, deadline)) is not None:
-                judged.append((fault.mutant, survived))
+    def reaching(fault: Fault) -> set[str]:
+        tests = reach.tests(fault.mutant.path, fault.statements)
+        return steady if tests is None else steady & tests
 
+    # One that does not build or load says nothing of the tests, and makes way for another.
+    candidates = list(islice(faults(edits, bool(proof), lambda fault: bool(reaching(fault))), 2 * MOST_MUTANTS))
+    fates: dict[Fault, Fate] = dict.fromkeys(candidates[:MOST_MUTANTS], "unknown")
+    spares, alive = iter(candidates[MOST_MUTANTS:]), []
+
+    async def first_try(fault: Fault) -> None:
+        tests = reaching(fault)
+        first = steady.intersection(proof) if tests.intersection(proof) else set(sorted(tests)[:FIRST_TESTS])
+        fate = await trial.fate(fault, first, (await trial.control(first)).seconds)
+        if fate == "survived" and not tests <= first:
+            alive.append(fault)
+            return
+        fates[fault] = fate
+        if fate == "unbuilt" and (spare := next(spares, None)):
+            fates[spare] = "unknown"
+            await first_try(spare)
+
+    async def last_try(fault: Fault) -> None:
+        fates[fault] = await trial.fate(fault, reaching(fault))
+
+    lanes = min(CORES, verification.executor.width)
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            await side_by_side(*(work() for _ in range(min(CORES, verification.executor.width))))
-    survivors = [mutant for mutant, survived in judged if survived]
+            await in_lanes(lanes, *(partial(first_try, fault) for fault in fates))
+            alive.sort(key=lambda fault: len(reaching(fault)))
+            await in_lanes(lanes, *(partial(last_try, fault) for fault in alive))
+    judged = sum(fate in ("caught", "survived") for fate in fates.values())
+    unjudged = sum(fate == "unknown" for fate in fates.values())
+    survivors = [fault.mutant for fault, fate in fates.items() if fate == "survived"]
     gap = NotRun(what="mutants", why=f"None gave a result within {seconds:g} s (mutation_seconds).")
     return Contribution(
-        mutants_tried=len(judged),
-        mutants_not_judged=len(planned) - len(judged),
+        mutants_tried=judged,
+        mutants_not_judged=unjudged,
         survivors=sorted(survivors, key=lambda mutant: (mutant.path, mutant.line, mutant.description)),
-        not_run=[gap] if planned and not judged else [],
+        not_run=[gap] if unjudged and not judged else [],
     )
-
-
-async def survives(verification: Verification, fault: Fault, deadline: float) -> bool | None:
-    """Tries the fail-to-pass tests first, but only the whole suite can let a mutant live. None if it is not judged."""
-    runs, proof = verification.runs, verification.evidence.fail_to_pass
-    green, head = runs.done["green"], runs.trees["green"].workspace
-    steady = [result.id for result in green.having("passed") if result.id not in runs.reruns.flaky]
-    altered = {fault.mutant.path: fault.content}
-    execute = partial(verification.executor.execute, head, altered=altered, timeout=2 * green.seconds + 2)
-
-    def outcomes(suite: SuiteResult) -> set[str]:
-        results = aligned(suite.results, green.results)
-        return {outcome(results, test) for test in steady}
-
-    if proof:
-        quick = await execute(runs.selection(proof))
-        if outcomes(quick).intersection(FAILING):
-            return False
-        if quick.timed_out:
-            return None
-    if time.monotonic() + green.seconds > deadline:
-        return None
-    seen = outcomes(await execute())
-    if seen.intersection(FAILING):
-        return False
-    return True if seen == {"passed"} else None

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import TypeAdapter
 
+from rebut_repo.languages.coverage import Coverage
 from rebut_repo.languages.manifests import Table
 from rebut_repo.languages.toolchains import Toolchain
 from rebut_schemas.base import Model
@@ -85,6 +86,8 @@ class Manner(NamedTuple):
 
     terse: bool = False
     """Nobody will read its tracebacks, so a runner may save the time that they take."""
+    watched: Mapping[str, Sequence[int]] = {}
+    """By file, the first lines of the statements whose coverage is wanted."""
 
 
 class Job(NamedTuple):
@@ -104,6 +107,8 @@ class Job(NamedTuple):
     tests: Sequence[TestResult] = ()
     """The tests to run, where not even those whole files are wanted."""
     terse: bool = False
+    watched: Mapping[str, Sequence[int]] = {}
+    meter: Path = Path()
 
     def local(self, path: str) -> str:
         return posixpath.relpath(path, self.directory)
@@ -120,6 +125,22 @@ class Row(Model):
     name: str
     outcome: Outcome
     message: str
+
+
+class Meter:
+    """Takes the coverage of a job's `watched` lines. It works in the job's `meter` folder, and leaves a `log` there."""
+
+    scripts: tuple[Path, ...] = ()
+    """They are copied to the folder, beside `root`, and `watched` with a row of lines and a path for each file."""
+    tool = ""
+    """What has to be there for it to work."""
+
+    def attach(self, invocation: Invocation, job: Job) -> Invocation:
+        raise NotImplementedError
+
+    def read(self, log: str, job: Job) -> Coverage:
+        """Raises ValueError or LookupError for a malformed log."""
+        raise NotImplementedError
 
 
 class TrialBuild(NamedTuple):
@@ -278,6 +299,8 @@ class Language(NamedTuple):
     """What set-up makes that is the same whatever the source says, named as `dependencies` are."""
     link_copies: Callable[[list[Path], Path, Path, Collection[str]], set[str]] | None = None
 
+    meter: Meter | None = None
+
     row: str = ""
     """Patterns for the id of one row of a test. Their group is the id of the test."""
     package_tests: str = ""
@@ -290,6 +313,9 @@ class Language(NamedTuple):
     idioms: Mapping[str, str] = {}
     """Patterns for the code that findings look for, by the names under which the verifier asks `syntax.idiom`."""
     empty_statement: bytes = b";"
+    negation: str = "!({})"
+    nothing: str = ""
+    """The value that a mutant returns in place of any other."""
     has_doctests: bool = False
     outline: Callable[[bytes], Outline] | None = None
     """Finds the tests inside a source file. They count as tests in every run and finding, and in the roles' rights."""

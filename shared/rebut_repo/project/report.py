@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rebut_repo.folders import is_direct, is_plain
 from rebut_repo.languages.base import TestResult
+from rebut_repo.languages.coverage import Coverage
 from rebut_repo.languages.junit import NotAReport
 from rebut_repo.sandbox import Execution
 from rebut_shared.masking import Masker
@@ -27,6 +28,7 @@ class TestReport:
     """A sentence on why there are no results: the report is missing or unreadable, or holds none of a selection."""
     whole: bool = True
     """Whether the whole suite was run. It is also for a selection, where the runner or command cannot take one."""
+    coverage: Coverage = field(default_factory=Coverage)
 
     @property
     def reported(self) -> bool:

@@ -15,6 +15,7 @@ from rebut_repo.project.environment import REWRITTEN
 from rebut_repo.project.environments import Environments
 from rebut_repo.project.file_kinds import named_files
 from rebut_repo.project.installation import Installation
+from rebut_repo.project.metering import Metering
 from rebut_repo.project.report import TestReport, read_report
 from rebut_repo.project.services import Services
 from rebut_repo.project.suite import Suite
@@ -123,14 +124,15 @@ class Session:
         paths = paths or set(await checkout.files())
         whole = Job(test, suite.directory, paths, self._read, root, home, inner, reporter, terse=self.manner.terse)
         job = narrowed(whole, only or ())
-        command, env = runner.invoke(job)
+        metering = Metering(job._replace(watched=self.manner.watched), report)
+        command, env = metering.attach(plain := runner.invoke(job))
         done = await self.run(
             command.replace(JUNIT, shlex.quote(str(inner))), timeout=timeout, env=env, mounts=mounts, suite=suite
         )
         results, problem = read_report(report, lambda content: runner.read(content, job))
         if only and not results and not problem:
             problem = f"{NONE_RAN} from {', '.join(job.files[:5]) or 'the selection'}."
-        return TestReport(results, done, test, problem, whole=(command, env) == runner.invoke(whole))
+        return TestReport(results, done, test, problem, plain == runner.invoke(whole), metering.read())
 
     def plant(self, beside: str | None, name: str, inside: bool = False) -> str | None:
         """Writes a test that must fail, with `name` in its id, and returns its path. None if the runner is unknown.

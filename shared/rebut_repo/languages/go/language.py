@@ -1,6 +1,7 @@
 """What Rebut knows of Go."""
 
 from rebut_repo.languages.base import Language
+from rebut_repo.languages.go.meter import GoMeter
 from rebut_repo.languages.go.runner import GoTest
 
 LANGUAGE = Language(
@@ -20,6 +21,7 @@ LANGUAGE = Language(
     inert="vendor",
     row=r"(.*::(?:Test|Fuzz)\w*)/",
     package_tests="(Test|Example|Fuzz)[^:]*",
+    meter=GoMeter(),
     grammars={".go": "tree_sitter_go.language"},
     nodes={
         "number": "int_literal float_literal",
@@ -30,6 +32,7 @@ LANGUAGE = Language(
         "function": "function_declaration method_declaration func_literal",
         "operation": "binary_expression",
         "call": "call_expression",
+        "block": "source_file block statement_list",
         "member": "selector_expression",
         "import": "import_spec",
         "binding": "assignment_statement:left:right short_var_declaration:left:right const_spec:name:value"

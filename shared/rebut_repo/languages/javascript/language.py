@@ -5,6 +5,7 @@ from functools import partial
 
 from rebut_repo.languages.base import Format, Language
 from rebut_repo.languages.javascript.managers import second_try
+from rebut_repo.languages.javascript.meter import V8Meter
 from rebut_repo.languages.javascript.node import toolchain
 from rebut_repo.languages.javascript.package import checks, inline_scripts
 from rebut_repo.languages.javascript.runners import RUNNERS
@@ -46,6 +47,8 @@ LANGUAGE = Language(
     scratch="node_modules/.cache node_modules/.vite node_modules/.vite-temp node_modules/.vitest node_modules/.tmp",
     discarded="~/.npm ~/.npmrc ~/.cache/yarn ~/.cache/pnpm ~/.local/share/pnpm/store",
     inert="_ .*",
+    meter=V8Meter(),
+    nothing="undefined",
     grammars={
         ".js .jsx .mjs .cjs": "tree_sitter_javascript.language",
         ".ts .mts .cts": "tree_sitter_typescript.language_typescript",
@@ -60,6 +63,7 @@ LANGUAGE = Language(
         "function": "function_declaration function_expression arrow_function method_definition",
         "operation": "binary_expression",
         "call": "call_expression",
+        "block": "program statement_block class_body switch_case switch_default",
         "member": "member_expression",
         "import": "import_statement",
         "binding": "assignment_expression:left:right variable_declarator:name:value",
@@ -67,6 +71,7 @@ LANGUAGE = Language(
     idioms={
         "test_call": r"((t|tap)\.)?[xf]?(test|it)(\.\w+)*",
         "leak": r"(Object|Reflect)\.(assign|set|defineProperty|defineProperties)\((?!\{)",
+        "never_run": r"(export )?(default )?(interface |type [\w{*]|declare |import type |abstract (?!class))",
         "file_reader": "readFile|readFileSync",
         "platform": r"process\.(version|platform)",
         "giveaway": r"NODE_TEST_\w+|JEST_WORKER_ID|VITEST(_\w+)?|__vitest_\w+|MOCHA_WORKER_ID|import\.meta\.env\.TEST"

@@ -9,6 +9,7 @@ from rebut_repo.languages.manifests import parse_ini, write_ini
 from rebut_repo.languages.python.django import Django
 from rebut_repo.languages.python.installs import link_copies
 from rebut_repo.languages.python.interpreter import toolchain
+from rebut_repo.languages.python.meter import PythonMeter
 from rebut_repo.languages.python.pytest import Pytest
 from rebut_repo.languages.python.unittest import Unittest
 from rebut_repo.languages.python.workspace import workspace_checks, workspace_setup
@@ -52,9 +53,12 @@ LANGUAGE = Language(
     discarded="__pycache__ *.pyc .pytest_cache */bdist.* ~/.cache/pip ~/.cache/uv ~/.cache/pdm",
     inert=".pdm-build .pdm-python *.egg-info .eggs _version.py version.py",
     link_copies=link_copies,
+    meter=PythonMeter(),
     row=r"(.*?::[\w:.]+)\[.*\]$ ([\w:.]+)\[.*\]$",
     grammars={".py": "tree_sitter_python.language"},
     empty_statement=b"pass",
+    negation="not ({})",
+    nothing="None",
     has_doctests=True,
     nodes={
         "number": "integer float",
@@ -66,6 +70,8 @@ LANGUAGE = Language(
         "function": "function_definition lambda",
         "operation": "binary_operator comparison_operator boolean_operator",
         "call": "call",
+        "block": "module block",
+        "clause": "elif_clause",
         "member": "attribute",
         "import": "import_statement import_from_statement",
         "binding": "assignment:left:right",
@@ -74,6 +80,8 @@ LANGUAGE = Language(
         "test_function": "(?i:test).*",
         "leak": r"setattr\(|(?s:.*patch.*)\.start\(\)|.*fixture\((?s:.*)scope=.(session|package)"
         r"|(os\.environ|sys\.(modules|path)|vars\(\w+\)|[\w.]+\.__dict__)\.(update|insert|append|pop|setdefault)\(",
+        "never_run": r"(global|nonlocal|from __future__)\b|\.\.\.$|.*pragma: no cover"
+        r"|if ((\w+\.)?TYPE_CHECKING|__name__ == .__main__.):",
         "file_reader": "read|read_text",
         "platform": r"version_info|python_version|PY\d|PYPY|\.platform|os\.name",
         "giveaway": r"PYTEST_(CURRENT_TEST|VERSION|XDIST_WORKER|ADDOPTS)\w*|_called_from_test",

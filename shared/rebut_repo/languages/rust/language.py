@@ -39,6 +39,7 @@ LANGUAGE = Language(
         "function": "function_item closure_expression",
         "operation": "binary_expression",
         "call": "call_expression macro_invocation",
+        "block": "declaration_list match_block",
         "member": "field_expression scoped_identifier",
         "import": "use_declaration",
         "binding": "let_declaration:pattern:value const_item:name:value assignment_expression:left:right",

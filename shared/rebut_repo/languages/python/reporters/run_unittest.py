@@ -5,6 +5,7 @@ Usage: run_unittest.py REPORT FILES_AND_NAMES_AS_JSON [--through SCRIPT_OR_MODUL
 
 from __future__ import annotations
 
+import builtins
 import json
 import os
 import runpy
@@ -54,7 +55,13 @@ class NotingResult(unittest.TextTestResult):
 
     def startTest(self, test: unittest.TestCase) -> None:  # noqa: N802
         self.ran.add(id(test))
+        if hasattr(builtins, "__rebut_ran__"):
+            os.environ["REBUT_CURRENT_TEST"] = "{}::{} (call)".format(*describe(test))
         super().startTest(test)
+
+    def stopTest(self, test: unittest.TestCase) -> None:  # noqa: N802
+        super().stopTest(test)
+        os.environ.pop("REBUT_CURRENT_TEST", None)
 
 
 class ReportingRunner(unittest.TextTestRunner):

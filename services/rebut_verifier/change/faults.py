@@ -1,0 +1,172 @@
+"""Small deliberate faults in changed code."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
+
+from tree_sitter import Node
+
+from rebut_repo.languages.base import Language
+from rebut_repo.languages.registry import language_of
+from rebut_schemas.evidence import Mutant
+from rebut_shared.wording import clip
+from rebut_verifier.change import syntax
+from rebut_verifier.change.edits import Edit
+from rebut_verifier.change.statements import changed_statements, statement_of
+
+PAIRS = [("==", "!="), ("===", "!=="), ("<", "<="), (">", ">="), ("+", "-"), ("and", "or"), ("&&", "||")]
+PAIRS += [("is", "is not"), ("in", "not in"), ("True", "False"), ("true", "false"), ("+=", "-=")]
+SWAPS = {"*": "+", "/": "*", "//": "*", "%": "*", **dict(PAIRS), **{second: first for first, second in PAIRS}}
+BRANCHES = {"if_statement", "elif_clause", "if_expression"}
+CHOICES = {"conditional_expression", "ternary_expression"}
+EXITS = {"raise_statement", "throw_statement", "break_statement", "continue_statement"}
+STEPS = {"expression_statement", "assignment_statement", "inc_statement", "dec_statement", "defer_statement"}
+REPORTING = re.compile(r"(\w+\.)*_?(log|logger|logging|console|debug)\b.*", re.IGNORECASE | re.DOTALL)
+"""Tests are not expected to pin what is logged."""
+
+Swap = tuple[Node, str]
+Operator = Callable[[Node, Language], Iterator[Swap]]
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    mutant: Mutant
+    content: bytes
+    statements: list[Node]
+    """Those that it alters. There are none where it puts back code that was taken away."""
+
+
+def operators(node: Node, _: Language) -> Iterator[Swap]:
+    is_boolean = node.type in ("true", "false") or (node.type == "identifier" and node.text in (b"true", b"false"))
+    if is_boolean or node.type in ("+=", "-=") or (node.parent and node in syntax.operators(node.parent)):
+        is_text = node.parent and any(side.type in syntax.STRINGS for side in node.parent.children)
+        if syntax.text(node) in SWAPS and not (is_text and node.type in ("+", "%", "*", "+=")):
+            yield node, SWAPS[syntax.text(node)]
+
+
+def numbers(step: int) -> Operator:
+    def operator(node: Node, _: Language) -> Iterator[Swap]:
+        if node.type in syntax.NUMBERS and syntax.text(node).isdecimal() and int(syntax.text(node)) + step >= 0:
+            yield node, str(int(syntax.text(node)) + step)
+
+    return operator
+
+
+def negations(node: Node, language: Language) -> Iterator[Swap]:
+    parent = node.parent
+    if parent and parent.type in BRANCHES and node == parent.child_by_field_name("condition"):
+        inner = node.named_children[0] if node.type == "parenthesized_expression" else node
+        yield inner, language.negation.format(syntax.text(inner))
+    elif node.type == "not_operator" or (node.type == "unary_expression" and node.children[0].type == "!"):
+        yield node, syntax.text(node.named_children[-1])
+
+
+def choices(node: Node, _: Language) -> Iterator[Swap]:
+    if node.type in CHOICES and len(parts := node.named_children) == 3:
+        arms = parts[1:] if node.child_by_field_name("condition") else parts[::2]
+        yield from ((node, syntax.text(arm)) for arm in arms)
+
+
+def drops(node: Node, language: Language) -> Iterator[Swap]:
+    """Without the first binding of a name, the code would only fail to find it."""
+    if node.type in STEPS and node.named_children:
+        pair = syntax.binding(node.named_children[0])
+        if pair and pair[0].type == "identifier" and not is_bound_elsewhere(pair[0]):
+            return
+    if node.type in STEPS | EXITS or (node.type in syntax.RETURNS and not node.named_children):
+        yield node, language.empty_statement.decode()
+
+
+def is_bound_elsewhere(name: Node) -> bool:
+    function = syntax.enclosing(name, syntax.FUNCTIONS)
+    return sum(node.text == name.text and node.start_byte < name.start_byte for node in syntax.walk(function)) > 0
+
+
+def returns(node: Node, language: Language) -> Iterator[Swap]:
+    is_returned = node.parent and node.parent.type in syntax.RETURNS and node.is_named
+    if language.nothing and is_returned and node.type not in syntax.NOTHINGS:
+        yield node, language.nothing
+
+
+def operands(node: Node, _: Language) -> Iterator[Swap]:
+    """Leaves out one side of a logical or an arithmetic operation."""
+    signs = {sign.type for sign in syntax.operators(node)}
+    if signs and signs <= {"and", "or", "&&", "||", "??", "+", "-", "*", "/", "//", "%"}:
+        sides = [side for side in node.named_children if not syntax.is_remark(side)]
+        if not any(side.type in syntax.STRINGS for side in sides):
+            yield from ((node, syntax.text(side)) for side in sides)
+
+
+def calls(node: Node, _: Language) -> Iterator[Swap]:
+    """Leaves out a conversion: `f(x)` or `x.f()` becomes `x`."""
+    function, arguments = map(node.child_by_field_name, ("function", "arguments"))
+    if node.type not in syntax.CALLS or not function or not arguments or not node.parent or node.parent.type in STEPS:
+        return
+    if function.type in syntax.MEMBERS and not arguments.named_children:
+        yield node, syntax.text(function.named_children[0])
+    elif len(arguments.named_children) == 1 and arguments.named_children[0].type not in syntax.STRINGS:
+        yield node, syntax.text(arguments.named_children[0])
+
+
+def values(node: Node, language: Language) -> Iterator[Swap]:
+    if language.nothing and (pair := syntax.binding(node)) and syntax.text(pair[1]) not in ("None", "null"):
+        yield pair[1], language.nothing
+
+
+TELLING: list[Operator] = [operators, negations, choices, drops, numbers(1), returns]
+SPARE: list[Operator] = [operands, numbers(-1), calls, values]
+"""These fill up where a change is small."""
+
+
+def brief(text: str, room: int = 60) -> str:
+    return clip(" ".join(text.split()), room)
+
+
+def applied(operator: Operator, edit: Edit) -> Iterator[Fault]:
+    content, language = edit.after or b"", language_of(edit.path)
+    for node, other in (swap for each in edit.added for swap in operator(each, language)):
+        statement = statement_of(node)
+        if not statement or REPORTING.fullmatch(syntax.text(statement)) or is_in_message(node, statement):
+            continue
+        if node == statement:
+            description = f"Drop `{brief(syntax.text(node))}`"
+        else:
+            description = f"Replace `{brief(syntax.text(node))}` with `{brief(other)}`"
+            description += "" if node.children else f" in `{brief(syntax.text(node.parent), 80)}`"
+        mutant = Mutant(path=edit.path, line=syntax.line(node), description=description)
+        yield Fault(mutant, content[: node.start_byte] + other.encode() + content[node.end_byte :], [statement])
+
+
+def is_in_message(node: Node, statement: Node) -> bool:
+    """Whether it only helps to word an error, or to name a type."""
+    return (statement.type in EXITS and node != statement) or bool(syntax.enclosing(node, {"type", "type_annotation"}))
+
+
+def reversions(edit: Edit) -> Iterator[Fault]:
+    old, new = ((side or b"").split(b"\n") for side in (edit.before, edit.after))
+    statements = changed_statements(edit)
+    for was, now in edit.hunks if edit.before else []:
+        content = b"\n".join([*new[: now.start], *old[was.start : was.stop], *new[now.stop :]])
+        lines = f"lines {now.start + 1} to {now.stop}" if len(now) > 1 else f"line {now.start + 1}"
+        mutant = Mutant(path=edit.path, line=now.start + 1, description=f"Undo the change at {lines}")
+        yield Fault(mutant, content, [statements[index + 1] for index in now if index + 1 in statements])
+
+
+def in_turn(sources: list[Iterator[Fault]]) -> Iterator[Fault]:
+    return (fault for group in zip_longest(*sources) for fault in group if fault)
+
+
+def faults(edits: list[Edit], revert: bool, wanted: Callable[[Fault], bool] = lambda _: True) -> Iterator[Fault]:
+    """Yields faults that parse and alter the code, taken from each file and each kind in turn."""
+    edits = [edit for edit in edits if edit.new]
+    # Undoing the only hunk gives the red run, whose result is known.
+    revert = revert and sum(len(edit.hunks) for edit in edits) > 1
+    by_path = {edit.path: edit for edit in edits}
+    shapes = {(edit.path, *syntax.shape(edit.new)) for edit in edits}
+    telling, spare = ([applied(operator, edit) for operator in kind for edit in edits] for kind in (TELLING, SPARE))
+    for fault in filter(wanted, chain(in_turn([*(reversions(e) for e in edits if revert), *telling]), in_turn(spare))):
+        root = syntax.parse(path := fault.mutant.path, fault.content)
+        if root and not root.has_error and (shape := (path, *syntax.shape(root))) not in shapes:
+            shapes.add(shape)
+            yield replace(fault, content=by_path[path].with_tests(fault.content))
