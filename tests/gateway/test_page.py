@@ -173,7 +173,7 @@ def test_the_diff_marks_the_lines_that_no_test_ran():
     line = next(line for line in file[0] if line.is_added)
     uncovered = [{"path": file.path, "lines": [line.target_line_no]}]
     text = shown(record(evidence=RECORD["evidence"] | {"uncoveredLines": uncovered}))
-    assert (text.count("no test ran this"), f"{line.value.strip()} no test ran this" in text) == (1, True)
+    assert (text.count("no test ran this"), f"{line.value.strip()}no test ran this" in text) == (1, True)
 
 
 def test_odd_diffs_are_shown_or_named(monkeypatch):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rebut_repo.languages.base import globs
+from rebut_repo.languages.base import Manner, globs
 from rebut_repo.languages.registry import FOLDERS, LANGUAGES, RUNNERS, language_of
 from rebut_verifier.change import syntax
 from rebut_verifier.execution.test_ids import home_of, leaf
@@ -142,6 +142,23 @@ skipped; and a test file that cannot load, with "missing" in its error."""
 PROGRAMS = {"go test": "go", "cargo test": "cargo", "Gradle": "gradle"}
 """The program of each runner whose toolchain a machine may lack."""
 
+SIGN = "function sign(n) {\n  if (n < 0)\n    return -1;\n  return 1;\n}\n"
+METERED = {
+    ".py": (
+        "sign.py",
+        "def sign(n):\n    if n < 0:\n        return -1\n    return 1\n",
+        "\n__import__('sign').sign(1)",
+    ),
+    ".js": ("sign.js", f"exports.sign = {SIGN}", '\nrequire("../sign.js").sign(1);'),
+    ".ts": ("sign.ts", f"export {SIGN}".replace("(n)", "(n: number)"), '\nimport { sign } from "../sign";\nsign(1);'),
+    ".go": (
+        "sums/sign.go",
+        "package sums\nfunc sign(n int) int { if n < 0 {\nreturn -1 }\nreturn 1 }\n",
+        "var _ = sign(1)",
+    ),
+}
+"""By the suffix of the tests: a source file, its text, and what makes the tests run its line 4 but not its line 3."""
+
 every_runner = pytest.mark.parametrize("runner", RUNNERS, ids=lambda runner: runner.name)
 
 
@@ -184,12 +201,21 @@ async def test_a_runner_reports_selects_and_plants(tmp_path, monkeypatch, runner
     if runner.name in PROGRAMS:
         provide(monkeypatch, PROGRAMS[runner.name])
     files, ids, broken = SAMPLES[runner.name]
-    await check_runner(*await load_project(tmp_path / "repo", files), ids, broken)
+    [module] = (
+        path for path in files if path != broken and re.search(runner.modules, path) and "good" in files[path].lower()
+    )
+    path, source, call = METERED.get(Path(module).suffix, ("", "", ""))
+    files = files | {module: files[module] + call} | ({path: source} if path else {})
+    await check_runner(*await load_project(tmp_path / "repo", files), ids, broken, path)
 
 
-async def check_runner(project, workspace, ids, broken):
+async def check_runner(project, workspace, ids, broken, metered=""):
     async with project.prepare(workspace) as session:
+        session.manner = Manner(watched={metered: [3, 4]} if metered else {})
         [suite] = (await run_what_compiles(session)).values()
+        if metered:
+            ran = {line: bool(tests) for line, tests in suite.coverage.ran[metered].items()}
+            assert (ran, suite.coverage.doubts) == ({3: False, 4: True}, {})
         outcomes = {result.id: result.outcome for result in suite.results.values()}
         expected = dict(zip([*ids, broken], ["passed", "failed", "skipped", "unloadable"], strict=True))
         assert outcomes == expected, suite.execution.tail()

@@ -16,14 +16,12 @@ from tests.support.parcels import (
     LABEL,
     LABEL_ID,
     NEW,
-    PROOF,
     SOURCE,
     SUITE,
     TESTS,
     WHOLE,
     case,
     kinds,
-    quick_settings,
     verify_change,
 )
 

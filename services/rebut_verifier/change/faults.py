@@ -18,6 +18,8 @@ from rebut_verifier.change.statements import changed_statements, statement_of
 PAIRS = [("==", "!="), ("===", "!=="), ("<", "<="), (">", ">="), ("+", "-"), ("and", "or"), ("&&", "||")]
 PAIRS += [("is", "is not"), ("in", "not in"), ("True", "False"), ("true", "false"), ("+=", "-=")]
 SWAPS = {"*": "+", "/": "*", "//": "*", "%": "*", **dict(PAIRS), **{second: first for first, second in PAIRS}}
+OPPOSITES = {"==", "!=", "===", "!==", "is", "is not", "in", "not in"}
+"""To swap one of these is to negate it."""
 BRANCHES = {"if_statement", "elif_clause", "if_expression"}
 CHOICES = {"conditional_expression", "ternary_expression"}
 EXITS = {"raise_statement", "throw_statement", "break_statement", "continue_statement"}
@@ -54,12 +56,17 @@ def numbers(step: int) -> Operator:
 
 
 def negations(node: Node, language: Language) -> Iterator[Swap]:
-    parent = node.parent
-    if parent and parent.type in BRANCHES and node == parent.child_by_field_name("condition"):
-        inner = node.named_children[0] if node.type == "parenthesized_expression" else node
-        yield inner, language.negation.format(syntax.text(inner))
-    elif node.type == "not_operator" or (node.type == "unary_expression" and node.children[0].type == "!"):
+    if is_negation(node):
         yield node, syntax.text(node.named_children[-1])
+    elif node.type in BRANCHES and (condition := node.child_by_field_name("condition")):
+        inner = condition.named_children[0] if condition.type == "parenthesized_expression" else condition
+        is_swapped = any(sign.type in OPPOSITES for sign in syntax.operators(inner))
+        if not is_negation(inner) and not is_swapped:
+            yield inner, language.negation.format(syntax.text(inner))
+
+
+def is_negation(node: Node) -> bool:
+    return node.type == "not_operator" or (node.type == "unary_expression" and node.children[0].type == "!")
 
 
 def choices(node: Node, _: Language) -> Iterator[Swap]:

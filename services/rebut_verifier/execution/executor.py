@@ -107,9 +107,16 @@ class Executor:
             elif value.finished:
                 self.memory[key] = replace(value, cached=True)
 
-    async def run(self, tree: Tree, only: Selection = None, attempt: int = 0, timeout: Timeout = None, manner: Manner = PLAIN) -> SuiteResult:
+    async def run(
+        self, tree: Tree, only: Selection = None, attempt: int = 0, timeout: Timeout = None, manner: Manner = PLAIN
+    ) -> SuiteResult:
         """Runs and records the tests. The same attempt at the same tests on the same tree is made only once."""
-        key = (tree.id, attempt, repr(manner.watched), *(each if isinstance(each, str) else each.id for each in only or ()))
+        key = (
+            tree.id,
+            attempt,
+            repr(manner.watched),
+            *(each if isinstance(each, str) else each.id for each in only or ()),
+        )
         manner = TERSE if attempt else manner
         is_recorded = (self.project.fingerprint, key) in self.done
         suite = await self.once(key, lambda: self.execute(tree.workspace, only, timeout=timeout, manner=manner))

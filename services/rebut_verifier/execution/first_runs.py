@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from rebut_schemas.evidence import Declarations
 from rebut_repo.project import Manner
+from rebut_schemas.evidence import Declarations
 from rebut_verifier.change import statements
 from rebut_verifier.change.split import Split
 from rebut_verifier.execution.baseline import take_baseline

@@ -83,5 +83,7 @@ def test_a_test_is_known_by_its_mark_and_may_be_neither_loosened_nor_idle(path):
 def test_operators_numbers_and_truths_are_mutated_but_no_test_is(file):
     source = Edit(file[0], "source", file[1].replace("g < 7, true", "").encode(), file[1].encode()).parts()[0]
     faults = list(mutation.faults([source], revert=True))
-    assert {"<=", "8", "false"} <= {fault.mutant.description.split("`")[-4] for fault in faults if " in " in fault.mutant.description}
+    assert {"<=", "8", "false"} <= {
+        fault.mutant.description.split("`")[-4] for fault in faults if " in " in fault.mutant.description
+    }
     assert all(fault.content.count(b"1742") == file[1].count("1742") for fault in faults)

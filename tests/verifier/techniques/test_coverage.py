@@ -83,7 +83,9 @@ async def test_a_test_that_notices_the_meter_changes_no_verdict(tmp_path):
 
 async def test_a_proof_that_executes_none_of_the_change_is_hollow(tmp_path):
     proof = case("self.assertTrue(hasattr(parcel, 'fee'))", imports="import parcel")
-    evidence = await verify_change(tmp_path, {SOURCE: BUGGY + FEE.partition("\n\n\ndef idle")[0], "tests/test_fee.py": proof})
+    evidence = await verify_change(
+        tmp_path, {SOURCE: BUGGY + FEE.partition("\n\n\ndef idle")[0], "tests/test_fee.py": proof}
+    )
     assert (evidence.verdict, kinds(evidence)) == ("unproven", {"hollow-proof"})
 
 
@@ -91,15 +93,19 @@ async def test_a_proof_that_executes_none_of_the_change_is_hollow(tmp_path):
     ("path", "line", "wanted"),
     [
         ("a.py", "return b if a else c", {"return b", "return c", "return None"}),
-        ("a.py", "if not a: a.b()", {"if not (not a): a.b()", "if a: a.b()", "if not a: pass"}),
+        ("a.py", "if not a: a.b()", {"if a: a.b()", "if not a: pass"}),
         ("a.py", "raise ValueError(a + 1)", {"pass"}),
         ("a.py", "log.debug(a + 1)", set()),
-        ("a.js", "if (a) return a ? b : c;", {f"if (a) return {each};" for each in ("b", "c", "undefined")} | {"if (!(a)) return a ? b : c;"}),
+        (
+            "a.js",
+            "if (a) return a ? b : c;",
+            {f"if (a) return {each};" for each in ("b", "c", "undefined")} | {"if (!(a)) return a ? b : c;"},
+        ),
     ],
 )
 def test_faults(path, line, wanted):
     start, end = ("def f(a):\n    ", "\n") if path == "a.py" else ("function f(a) {\n  ", "\n}\n")
-    found = faults([Edit(path, "source", (start + end).encode(), (start + line + end).encode())], revert=True)
+    found = faults([Edit(path, "source", (start + end).encode(), (start + line + end).encode())], revert=False)
     assert {fault.content.decode().split("\n")[1].strip() for fault in found} == wanted
 
 
@@ -110,5 +116,6 @@ async def test_mutants_run_only_the_tests_that_reach_them_and_only_advise(tmp_pa
     assert (evidence.verdict, evidence.mutants_not_judged, evidence.techniques["mutation"]) == ("proven", 0, "failed")
     assert evidence.mutants_tried >= 5
     assert [(mutant.line, mutant.description[:24]) for mutant in evidence.survivors] == [
+        (2, "Replace `499` with `498`"),
         (2, "Replace `500` with `501`"),
     ]
