@@ -45,7 +45,7 @@ LANGUAGE = Language(
         "function": "method_declaration function_declaration lambda_expression",
         "operation": "binary_expression",
         "call": "method_invocation call_expression",
-        "block": "program class_body constructor_body switch_block_statement_group statements",
+        "block": "program class_body constructor_body switch_block_statement_group",
         "member": "field_access navigation_expression",
         "binding": "assignment_expression:left:right variable_declarator:name:value",
         "comment": "line_comment block_comment",

@@ -135,7 +135,11 @@ for (const [owner, name] of [[process, "send"], [MessagePort.prototype, "postMes
   };
 }
 
-session.connect();
+try {
+  session.connect();
+} catch {
+  return; // `node --test` has no inspector in the process that starts the others.
+}
 session.on(
   "Debugger.scriptParsed",
   guarded(({ params }) => {
@@ -159,4 +163,6 @@ process.emit = function (event, ...rest) {
     if (event === "exit") take();
   }
 };
+const { reallyExit } = process;
+if (reallyExit) process.reallyExit = (code) => (take(), reallyExit.call(process, code));
 log("start");
