@@ -148,7 +148,7 @@ async def test_a_test_that_cannot_be_planted_is_told_of(tmp_path):
 echo "<testsuite><testcase name='old'/><testcase name='mended'>$f</testcase></testsuite>" >$1"""
     base = {SOURCE: BUGGY, "run.sh": script, "rebut.toml": "test = 'sh run.sh {junit}'"}
     evidence = await verify_change(tmp_path, {SOURCE: FIXED}, base)
-    assert (evidence.verdict, list(gaps(evidence))) == ("proven", ["the planted test"])
+    assert (evidence.verdict, list(gaps(evidence))) == ("proven", ["the coverage of parcel.py", "the planted test"])
     assert evidence.techniques["planted-test"] == "not-run"
 
 
