@@ -181,7 +181,8 @@ class NodeTest(JavaScriptRunner):
             if not (files := [f"./{path}" for path in map(job.local, job.files) if globs.match(path)]):
                 return f"echo [] > {shlex.quote(str(job.report))}", {}
             command = f"{call[1]} {shlex.join(files)}"
-        own = shlex.join([f"--test-reporter={job.reporter}", f"--test-reporter-destination={job.report}"])
+        reporter = [f"--test-reporter={job.reporter}", f"--test-reporter-destination={job.report}"]
+        own = shlex.join([f"--require={job.reporter}", *reporter])
         options = f"--test-reporter=spec --test-reporter-destination=stdout {own}"
         return re.sub(self.pattern, lambda found: f"{found[0]} {options}", command), {}
 
