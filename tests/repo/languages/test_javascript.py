@@ -182,6 +182,7 @@ def test_node_runs_only_the_chosen_files_among_those_of_its_globs(arguments, end
 async def test_node_names_the_file_that_was_run_and_not_its_helper(tmp_path):
     files = {f"test/{name}.test.js": f'require("../table")("{name}");' for name in "abc"}
     files["table.js"] = 'module.exports = (name) => require("node:test")(name, () => {});'
+    files["package.json"] = '{"scripts": {"test": "node --test"}}'
     project, base = await load_project(tmp_path / "repo", files)
     async with project.prepare(base) as session:
         assert list((await session.test()).results) == [f"test/{name}.test.js::{name}" for name in "abc"]
