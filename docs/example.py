@@ -13,7 +13,7 @@ SETTINGS = {"REBUT_VERIFIER__MUTATION_SECONDS": "600"}
 """So that every mutant is judged, however slow the machine."""
 NOTE = """\
 This is the pull request of [the tour](tour.md), as `rebut demo` wrote it from recorded, model-written replies.
-`make example` makes this page, with names in capitals for the ids and paths that differ in each run.
+`make example` makes this page, with names in capitals for the ids that differ in each run.
 """
 
 
@@ -21,9 +21,11 @@ def page(run):
     """The page for a run, given as `rebut demo --json` prints it."""
     text = Path(run["pullRequestFile"]).read_text(encoding="utf-8")
     varying = {
-        str(Path(run["evidenceFile"]).parents[2]): "REBUT_HOME",
         run["run"]: "RUN",
+        run["evidence"]["tree"]: "TREE",
+        run["base"]: "BASE",
         run["base"][:12]: "BASE",
+        run["pullRequest"]["commit"]: "HEAD",
         run["pullRequest"]["commit"][:12]: "HEAD",
     }
     for value, name in varying.items():

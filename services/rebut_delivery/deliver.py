@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from unidiff.patch import PatchSet
 
@@ -79,7 +80,7 @@ class Deliverer:
         folder = self.settings.home.absolute() / "runs" / run.run
         files = [] if origin.forge else [folder / "pull-request.md", folder / "evidence.json"]
         template = await self._template(origin, run.milestones[-1].workspace)
-        text = pull_request_text(run, evidence, str(files[1]) if files else None, template)
+        text = pull_request_text(run, evidence, template, self._folders(run))
         leaks = Leaks(self.settings.secrets())
         leaks.block("the pull request's text", text.replace("\\", ""))
         text = leaks.mask(text)  # a proof, a recipe or the project's own command may hold an address with a password
@@ -110,6 +111,12 @@ class Deliverer:
             ),
             warnings=[rewritten.warning(run, plan.branch)] if is_rewritten else [],
         )
+
+    def _folders(self, run: Run) -> dict[str, str]:
+        """This machine's folders, and what a pull request calls them."""
+        named = {Path.home(): "~", self.settings.cache: "REBUT_CACHE", self.settings.home: "REBUT_HOME"}
+        folders = {str(folder.absolute()): name for folder, name in named.items()}
+        return folders | ({run.source.location: "."} if run.source.location.startswith("/") else {})
 
     async def _push(self, origin: Origin, run: Run, plan: BranchPlan, commit: str, evidence: Evidence) -> None:
         is_ours = plan.branch.startswith(("rebut/", "rebut-"))

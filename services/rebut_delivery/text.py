@@ -1,17 +1,20 @@
 """The pull request's text and the status comment, rendered from the run's record alone."""
 
+import operator
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 import jinja2
 
 from rebut_delivery import markdown
+from rebut_delivery.outsiders import Rewording
 from rebut_schemas.budget import Charge
-from rebut_schemas.evidence import Evidence, SuiteRun
+from rebut_schemas.evidence import Evidence, SuiteRun, ValidationResult
+from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.run import Refusal, Run
 from rebut_shared import claims
 from rebut_shared.spend import Spend
@@ -33,10 +36,13 @@ HEADINGS = {
 SECTIONS = {"change": "What changed", "proof": "Definition of Done", "risks": "Assumptions and risks"}
 
 
-def pull_request_text(run: Run, evidence: Evidence, evidence_file: str | None = None, template: str = "") -> str:
+def pull_request_text(
+    run: Run, evidence: Evidence, template: str = "", folders: Mapping[str, str] | None = None
+) -> str:
     """Renders the pull request's body, inside the repository's own `template`. `evidence` names the commit."""
+    rewording = Rewording(run, folders or {})
     for room in LIST_LIMITS:
-        parts = _module("pull-request.md.j2", run=run, evidence=evidence, evidence_file=evidence_file, room=room)
+        parts = _module("pull-request.md.j2", run=run, evidence=evidence, rewording=rewording, room=room)
         sections = {name: str(getattr(parts, name)()).strip() for name in SECTIONS}
         body = _fill(template, sections)
         text = _finish("\n\n".join([parts.verdict(), *body, parts.debate(), parts.record()]))
@@ -94,16 +100,42 @@ def _environment() -> jinja2.Environment:
     )
     filters = (markdown.cell, markdown.code, markdown.fenced, markdown.label, markdown.line, markdown.prose)
     wordings = (markdown.measured, claims.headline, claims.observed, claims.after, claims.line_ranges)
-    figures = (budget_flags, cost, count, dollars, tally, shared_models, short_name)
+    figures = (budget_flags, cost, count, dollars, tally, shared_models, short_name, alike, standings)
     results = (claims.not_run, claims.mutants, claims.outcome, claims.suite_run, claims.standing, claims.grounds)
     environment.filters |= {each.__name__: each for each in (*filters, *wordings, *figures, *results)}
+    for filter_, reword in (markdown.line, "prose"), (markdown.prose, "prose"), (markdown.code, "paths"):
+        environment.filters[filter_.__name__] = _reworded(filter_, reword)
+    environment.tests["holds"] = operator.contains
     environment.globals |= {each.__name__: each for each in (Spend, verify_command, portable, issue_reference)}
     return environment
+
+
+def _reworded(filter_: Callable[..., str], method: str) -> Callable[..., str]:
+    """The filter, after the `rewording` of a template that has one."""
+
+    @jinja2.pass_context
+    def apply(context: jinja2.runtime.Context, words: str, *limit: int) -> str:
+        rewording = context.get("rewording")
+        return filter_(getattr(rewording, method)(words) if rewording else words, *limit)
+
+    return apply
 
 
 def tally(runs: Iterable[SuiteRun]) -> list[tuple[tuple[str, int, int, int, int], int]]:
     """Each run's name, chosen files and counts, with how many runs ended just so."""
     return list(Counter((run.name, len(run.files), run.passed, run.failed, run.skipped) for run in runs).items())
+
+
+def alike(results: Iterable[ValidationResult]) -> list[list[ValidationResult]]:
+    """Groups the results that are of one kind and ended in the same way."""
+    groups: dict[object, list[ValidationResult]] = {}
+    for result in results:
+        groups.setdefault((result.kind, result.before, result.after, result.met), []).append(result)
+    return list(groups.values())
+
+
+def standings(objections: Iterable[ObjectionEntry]) -> str:
+    return ", ".join(f"{times} {word}" for word, times in Counter(map(claims.standing, objections)).items())
 
 
 def shared_models(charges: Sequence[Charge]) -> list[str]:
@@ -112,10 +144,8 @@ def shared_models(charges: Sequence[Charge]) -> list[str]:
     return sorted(proposers & challengers - {""})
 
 
-def verify_command(evidence: Evidence, evidence_file: str | None) -> str:
+def verify_command(evidence: Evidence) -> str:
     words = ["rebut", "verify", "--base", evidence.base[:12], "--head", evidence.head[:12]]
-    if evidence_file:
-        return shlex.join([*words, "--evidence", evidence_file])
     for glob in evidence.declarations.expect_change:
         words += ["--expect-change", glob]
     declared = evidence.declarations

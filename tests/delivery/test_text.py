@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from rebut_delivery.text import pull_request_text, status_text
+from rebut_delivery.text import pull_request_text, short_name, status_text
 from rebut_schemas.base import Blob
 from rebut_schemas.budget import Budget
 from rebut_schemas.caveat import Caveat
@@ -17,9 +17,10 @@ from rebut_schemas.evidence import (
     Validation,
     ValidationResult,
 )
+from rebut_schemas.issue import Issue
 from rebut_schemas.replies import MapEdge, MapNode, ReviewMap
 from rebut_schemas.run import Attempt, Confidence, Hazard, PullRequest, Stop
-from rebut_schemas.spec import Assumption, Criterion
+from rebut_schemas.spec import Assumption, Clause, Criterion
 from tests.support.deliveries import TEST, charge, evidence, objection, ruled, run_record, writeup
 
 BLOB = Blob(sha256="0" * 64, size=0)
@@ -35,7 +36,7 @@ def result(criterion, kind, before):
 
 
 def test_a_trivial_change_has_a_short_text():
-    in_view = re.sub(r"<details>.*?</details>", "", text(), flags=re.DOTALL)
+    in_view = in_sight(text())
     assert len(in_view.split()) < 90
     assert "1 test went from failing to passing" in in_view
     assert "risks" not in in_view
@@ -45,23 +46,78 @@ def test_each_item_is_labelled_with_how_it_was_shown():
     spec = run_record().spec
     spec.definition_of_done = [Criterion(id=f"D{number}", text="Holds.", check="") for number in range(1, 6)]
     results = [result("D1", "test", "unloadable"), result("D2", "kept-test", "passed")]
-    results += [result("D3", "check", "failed"), result("D4", "quotation", "failed")]
+    results += [result("D3", "check", "failed"), result("D3", "test", "failed"), result("D4", "quotation", "failed")]
     shown = text(specs=[spec], evidence=evidence(validations=results, unloadable_before=[TEST]))
-    assert re.findall(r"^\| \*\*D.*", shown.replace("&nbsp;", " "), re.MULTILINE) == [
-        "| **D1** Holds. | test: `it` | cannot load † | ✓ passes |",
-        "| **D2** Holds. | kept test: `it` | passes | ✓ passes |",
-        "| **D3** Holds. | check: `it` | fails | ✓ passes |",
-        "| **D4** Holds. | cited: `it` | absent | present |",
-        "| **D5** Holds. | nothing | | ✗ unproven |",
+    assert re.findall(r"^\| Holds.*", shown.replace("&nbsp;", " "), re.MULTILINE) == [
+        "| Holds. | test: `it` | cannot load † → ✓ passes |",
+        "| Holds. | kept test: `it` | passes → ✓ passes |",
+        "| Holds. | check: `it`<br>test: `it` | fails → ✓ passes<br>fails → ✓ passes |",
+        "| Holds. | cited: `it` | absent → present |",
+        "| Holds. | nothing | ✗ unproven |",
     ]
     assert f"† Weaker evidence: `{TEST}`" in shown
 
 
 def test_tests_that_share_a_name_are_told_apart():
     targets = ["a.py::Fifo::test_fits", "b.py::Lru::test_fits", "c.py::Lru::test_fits", "b.py::Lru::test_evicts"]
-    results = [result("D1", "test", "failed").model_copy(update={"target": target}) for target in targets]
-    shown = re.findall(r"test: `(.*?)`", text(evidence=evidence(validations=results)))
+    proof = evidence(
+        validations=[result("D1", "test", "failed").model_copy(update={"target": each}) for each in targets]
+    )
+    shown = [short_name(target, proof) for target in targets]
     assert shown == ["Fifo::test_fits", "b.py::Lru::test_fits", "c.py::Lru::test_fits", "test_evicts"]
+    assert "| test: `Fifo::test_fits`, `b.py::Lru::test_fits`, `c.py::Lru::test_fits` and 1 more |" in text(
+        evidence=proof
+    )
+
+
+def in_sight(shown):
+    return re.sub(r"<details>.*?</details>", "", shown, flags=re.DOTALL)
+
+
+def test_a_long_run_folds_away_all_but_what_a_reviewer_must_weigh():
+    spec = run_record().spec
+    spec.definition_of_done = [Criterion(id=f"D{number}", text=f"Item {number}.", check="") for number in range(20)]
+    shown = text(
+        specs=[spec],
+        evidence=evidence(validations=[result(f"D{number}", "test", "failed") for number in range(19)]),
+        objections=[objection("accepted", closed_by="executed"), objection("deferred", claim="Still slow.")],
+        caveats=[Caveat(id=name, role="implementer", text="Long lists.") for name in ("N1", "N2")],
+    )
+    assert len(in_sight(shown).split()) < 90
+    assert all(in_sight(shown).count(part) == 1 for part in ("Item 19. | nothing", "Still slow.", "Long lists."))
+    assert "It is slow." not in in_sight(shown)
+    assert all(part in shown for part in ("19 of 20 items met", "Item 3.", "raised: 1 mended"))
+    assert "Of an earlier version, the security-analyst said: “It is slow.”" in shown
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("It sums (R1, D1).", "It sums."),
+        ("It sums [R1-R2] (see O1) in full.", "It sums in full."),
+        ("N1: Long lists.", "Long lists."),
+        ("It breaks C0.", "It breaks “nothing else changes”."),
+        ("As R1 and O1 ask.", "As “Prices add up” and “It is slow” ask."),
+        ("R2 holds.", "“… holds for none” holds."),
+        ("It uses S3 (V2), `R1`, docs/R1.md and f(x).", "It uses S3 (V2), `R1`, docs/R1.md and f(x)."),
+        ("The cell A1 is read (A1).", "The cell A1 is read (A1)."),
+        ("See /home/me/my_shop/a.py, not /app/a.", "See ./a.py, not /app/a."),
+    ],
+)
+def test_no_id_or_folder_that_the_reader_cannot_know_is_left_in_prose(written, read):
+    spec = run_record().spec
+    spec.requirements = [Clause(id="R1", text="Prices add up (D1)."), Clause(id="R2", text="R1 holds for none.")]
+    spec.assumptions = [Assumption(id="A1", text="Whole.")]
+    run = run_record(
+        issue=Issue(title="The cell A1 is 0", text=""),
+        specs=[spec],
+        objections=[objection("rejected")],
+        caveats=[Caveat(id="N1", role="implementer", text=written)],
+        writeup=writeup(summary=written),
+    )
+    shown = pull_request_text(run, run.evidence, folders={"/home/me": "~", "/home/me/my_shop": ".", "/app": "X"})
+    assert f"\n{read}\n" in shown
+    assert f"(implementer): {read}\n" in shown
 
 
 def test_nothing_that_weakens_the_proof_is_left_out():
@@ -88,8 +144,8 @@ def test_nothing_that_weakens_the_proof_is_left_out():
     for part in [
         *("**Assumed:** Prices are whole.", "The design page", "`test_zero`", "--expect-change '*test_zero'"),
         *("A skip was added.", "`shop.py:2`: sum to max", "`test_clock`", "--sandbox none", "let in: `network`"),
-        *("proof reproduced): Slow on long lists.", "(quotation not found): It is slow.", "citing `shop.py:2`"),
         *("no test ran lines 3, 7-9 of `shop.py`", "**Only tests call** `fee`"),
+        *("proof reproduced): Slow on long lists.", "(quotation not found). The sec", "citing `shop.py:2`"),
         *("Negative prices", "**Low risk:** One round."),
     ]:
         assert part in shown
@@ -124,7 +180,9 @@ def test_a_ruling_names_who_ruled_and_on_what_and_no_objection_is_hidden():
     rows = text(objections=[allowed, about_text]).splitlines()
     [ruling] = [row for row in rows if "test_old" in row]
     assert all(part in ruling for part in ("**Allowed** (ruled by the mediator)", *weakening["ids"]))
-    assert "- **Accepted** (ruled by the juror): The summary is wrong." in rows
+    assert any(
+        row.startswith("- **Accepted** (ruled by the juror). Of an earlier version of this text") for row in rows
+    )
 
 
 def test_only_attempts_with_a_run_behind_them_are_published():
@@ -141,8 +199,11 @@ def test_only_attempts_with_a_run_behind_them_are_published():
 def test_reruns_that_ended_alike_share_a_row():
     same = {"name": "green rerun", "source": "b" * 40, "tests": "b" * 40, "command": "t", "skipped": 0, "seconds": 1}
     runs = [same | {"passed": 1 - failed, "failed": failed} for failed in (0, 1, 0)]
-    rows = re.findall(r"^\| (green.*?) \|.*?\| (\d) \| (\d)", text(evidence=evidence(runs=runs)), re.MULTILINE)
-    assert rows == [("green rerun, 2 times", "1", "0"), ("green rerun", "0", "1")]
+    runs += [same | {"name": "green with a planted failure", "passed": passed, "failed": 1} for passed in (4, 9)]
+    shown = text(evidence=evidence(runs=runs))
+    rows = re.findall(r"^\| the change's tests, on the change, (.*?) \| (\d) \| (\d)", shown, re.MULTILINE)
+    assert rows == [("again, 2 times", "1", "0"), ("again", "0", "1")]
+    assert "- 2 more runs with a test that Rebut adds" in shown
 
 
 def test_cost_is_never_understated():
