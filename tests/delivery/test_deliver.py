@@ -46,7 +46,8 @@ async def test_each_milestone_is_one_commit_and_the_checkout_is_untouched(depot,
     text, evidence = map(Path, pull.files)
     assert Evidence.model_validate_json(evidence.read_text()).head == pull.commit == run_git(repo, "rev-parse", BRANCH)
     assert text.read_bytes() == await depot.workspaces.blobs.get(pull.text)
-    assert f"--evidence {evidence}" in text.read_text()
+    assert f"--head {pull.commit[:12]}" in text.read_text()
+    assert str(evidence.parent) not in text.read_text()
     run_git(repo, "fsck", "--strict")
 
 
