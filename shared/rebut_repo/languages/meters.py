@@ -1,13 +1,14 @@
 """What the languages' meters share."""
 
 import re
+import shlex
 
 from rebut_repo.languages.base import Invocation, Job, Meter
 from rebut_repo.languages.coverage import ANYONE, Coverage
 
 
-class Preloaded(Meter):
-    """A script in each process logs a row for each event: its kind, a file's number, a line, and a test or reason."""
+class Logged(Meter):
+    """Its script logs a row for each event: its kind, a file's number, a line, and a test or reason."""
 
     def read(self, log: str, job: Job) -> Coverage:
         """Raises ValueError or LookupError for a malformed log."""
@@ -37,6 +38,12 @@ def prepended(invocation: Invocation, variable: str, value: str, separator: str)
     command = re.sub(rf"(?<![\w$]){variable}=", lambda found: f'{found[0]}"$REBUT_{variable}{separator}"', command)
     joined = separator.join(filter(None, [value, variables.get(variable)]))
     return command, variables | {variable: joined, f"REBUT_{variable}": value}
+
+
+def wrapped(invocation: Invocation, *script: str) -> Invocation:
+    """Has a shell script run the command, which is its last argument."""
+    command, variables = invocation
+    return shlex.join(["bash", *script, command]), variables
 
 
 def any_test_has(pattern: str, modules: str, job: Job) -> bool:

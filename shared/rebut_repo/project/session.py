@@ -125,10 +125,9 @@ class Session:
         whole = Job(test, suite.directory, paths, self._read, root, home, inner, reporter, terse=self.manner.terse)
         job = narrowed(whole, only or ())
         metering = Metering(job._replace(watched=self.manner.watched), report)
-        command, env = metering.attach(plain := runner.invoke(job))
-        done = await self.run(
-            command.replace(JUNIT, shlex.quote(str(inner))), timeout=timeout, env=env, mounts=mounts, suite=suite
-        )
+        command, env = plain = runner.invoke(job)
+        command, env = metering.attach((command.replace(JUNIT, shlex.quote(str(inner))), env))
+        done = await self.run(command, timeout=timeout, env=env, mounts=mounts, suite=suite)
         results, problem = read_report(report, lambda content: runner.read(content, job))
         if only and not results and not problem:
             problem = f"{NONE_RAN} from {', '.join(job.files[:5]) or 'the selection'}."

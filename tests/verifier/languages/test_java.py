@@ -62,8 +62,10 @@ async def test_maven_modules_with_one_test_that_cannot_compile_on_the_base(tmp_p
         SOURCE: RATES("grams / 500", ""),
         TESTS: SHOP(""),
     }
-    head = {SOURCE: RATES("(grams + 499) / 500", "  public static int fee() { return 5; }\n"), TESTS: SHOP(NEW_TESTS)}
+    more = "  public static int fee() { return 5; }\n  static int spare() { return 0; }\n"
+    head = {SOURCE: RATES("(grams + 499) / 500", more), TESTS: SHOP(NEW_TESTS)}
     evidence = await verify_change(tmp_path, head, base)
+    assert [(each.path, each.lines) for each in evidence.uncovered_lines] == [(SOURCE, [5])]
     assert (evidence.verdict, evidence.not_run) == ("proven", []), evidence.reasons
     names = [test.removeprefix(f"{TESTS}::ShopTest::") for test in sorted(evidence.fail_to_pass)]
     assert names == ["charges[1]", "roundsUp[1]", "roundsUp[2]"]

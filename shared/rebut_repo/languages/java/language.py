@@ -4,6 +4,7 @@ from rebut_repo.languages.base import Language
 from rebut_repo.languages.java.gradle import Gradle
 from rebut_repo.languages.java.jdks import toolchain
 from rebut_repo.languages.java.maven import Maven
+from rebut_repo.languages.java.meter import JacocoMeter
 
 BUILT = {
     "target": "classes test-classes generated-sources generated-test-sources maven-status maven-archiver "
@@ -34,6 +35,7 @@ LANGUAGE = Language(
     discarded="~/.gradle/daemon ~/.gradle/caches/build-cache-1 ~/.m2/build-cache",
     inert="maven-wrapper.jar",
     row=r"(.*\.(?:java|kt)::[^\[]*)\[",
+    meter=JacocoMeter(),
     grammars={".java": "tree_sitter_java.language", ".kt": "tree_sitter_kotlin.language"},
     nodes={
         "number": "decimal_integer_literal hex_integer_literal decimal_floating_point_literal number_literal"

@@ -5,12 +5,12 @@ from pathlib import Path
 from rebut_repo.languages.base import Invocation, Job
 from rebut_repo.languages.coverage import Coverage
 from rebut_repo.languages.javascript.runners import JavaScriptRunner
-from rebut_repo.languages.meters import Preloaded, any_test_has, prepended
+from rebut_repo.languages.meters import Logged, any_test_has, prepended
 
 OWN_VARIABLES = r"(?s)\b(child_process|execa)\b.*\benv\s*:\s*\{(?![^}]*process\.env)"
 
 
-class V8Meter(Preloaded):
+class V8Meter(Logged):
     scripts = (Path(__file__).with_name("reporters") / "meter.cjs",)
     tool = "Node.js that keeps its NODE_OPTIONS"
 

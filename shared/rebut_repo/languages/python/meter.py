@@ -4,10 +4,10 @@ from pathlib import Path
 
 from rebut_repo.languages.base import Invocation, Job
 from rebut_repo.languages.coverage import ANYONE
-from rebut_repo.languages.meters import Preloaded, prepended
+from rebut_repo.languages.meters import Logged, prepended
 
 
-class PythonMeter(Preloaded):
+class PythonMeter(Logged):
     scripts = (Path(__file__).with_name("reporters") / "sitecustomize.py",)
     tool = "Python 3.8 or later that keeps its PYTHONPATH"
 

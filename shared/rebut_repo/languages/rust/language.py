@@ -5,6 +5,7 @@ import tomllib
 import tomli_w
 
 from rebut_repo.languages.base import Format, Language
+from rebut_repo.languages.rust.meter import LlvmMeter
 from rebut_repo.languages.rust.outline import TEST_MARKER, outline
 from rebut_repo.languages.rust.runner import CargoTest
 from rebut_repo.languages.rust.toolchain import toolchain
@@ -21,7 +22,7 @@ LANGUAGE = Language(
     package_files="mod",
     litter=" ".join(f"**/target/{name}" for name in ("debug", "release", "tmp", "CACHEDIR.TAG", ".rustc_info.json")),
     version_command="rustc --version",
-    programs="cargo rustc",
+    programs="cargo rustc llvm-cov",
     toolchain=toolchain,
     stores="RUSTUP_HOME=.rustup",
     variables={"RUSTUP_AUTO_INSTALL": "0"},
@@ -29,6 +30,7 @@ LANGUAGE = Language(
     index_probes=["cargo init --name probe && cargo add itoa && cargo fetch"],
     dependencies="~/.cargo/registry ~/.cargo/git",
     row=r"(.*\.rs::.*)::case_\d+\w*$",
+    meter=LlvmMeter(),
     grammars={".rs": "tree_sitter_rust.language"},
     nodes={
         "number": "integer_literal float_literal",
