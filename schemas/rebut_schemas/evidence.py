@@ -187,6 +187,8 @@ class Declarations(Model):
 class Evidence(Document):
     verdict: Verdict
     reasons: list[str] = []
+    interim: bool = False
+    """Of a long suite, only the tests concerned were run. Nothing is delivered on such evidence."""
     base: Commit
     head: Commit
     tree: Commit

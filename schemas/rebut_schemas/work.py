@@ -134,6 +134,8 @@ class VerifyChange(Request):
     """Proofs of objections that are said to be mended, to be checked again."""
     delivered: Commit | None = None
     """In a follow-up, the branch's last commit."""
+    interim: bool = False
+    """More review may follow, so a long suite may be left for later."""
 
 
 class TakeSnapshot(Request):

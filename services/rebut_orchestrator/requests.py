@@ -44,7 +44,9 @@ def _fields(state: State, job: Work) -> dict[str, Any]:
             return workspace | {"proofs": gate.proofs_due(state)}
         case "verify-change":
             change = {"declarations": _declarations(state), "adopt": _to_adopt(state), "delivered": state.delivered}
-            return workspace | change
+            # The first review gets whole evidence. A commit that is verified a second time is the one to be delivered.
+            is_fix = state.mode != "review" and bool(state.rounds.get("build")) and not state.verified
+            return workspace | change | {"interim": is_fix}
         case "take-snapshot" if state.pull_request:
             return {"source": state.source.model_copy(update={"base": state.base, "head": state.branch})}
         case "take-snapshot":

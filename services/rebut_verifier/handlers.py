@@ -82,7 +82,9 @@ class Verifier:
         )
         return ChangeVerified(
             workspace=workspace,
-            evidence=await verify(executor, workspace, declarations, self.settings.verifier, hurry=True),
+            evidence=await verify(
+                executor, workspace, declarations, self.settings.verifier, hurry=True, interim=request.interim
+            ),
             diff=await self.blobs.put(await self.workspaces.diff(workspace)),
             proofs=await proofs.check_all(executor, workspace, request.proofs),
             since_delivered=follow_up.files if follow_up else None,

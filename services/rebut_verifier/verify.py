@@ -19,18 +19,40 @@ ORDER = ("baseline", "red", "green", "hold")
 
 
 async def verify(
-    executor: Executor, workspace: Workspace, declarations: Declarations, options: VerifierOptions, hurry: bool = False
+    executor: Executor,
+    workspace: Workspace,
+    declarations: Declarations,
+    options: VerifierOptions,
+    hurry: bool = False,
+    interim: bool = False,
 ) -> Evidence:
-    """Verifies a change. With `hurry`, a long suite is left unrun as long as the tests concerned fail."""
+    """Verifies a change. With `hurry`, a long suite is left unrun as long as the tests concerned fail.
+
+    With `interim` it is left unrun even if they pass, and the evidence says so.
+    """
     # A named test or check may lie in a suite that the change does not reach.
     focus = not any(each.kind in ("kept-test", "check") for each in declarations.validations)
     has_tests = bool(executor.project.test_command) or not declarations.untestable
     executor = await choose_suites(executor, workspace, focus) if has_tests else executor
     change = await split(executor.project, executor.workspaces, workspace, workspace.base)
     runs = await FourRuns.plan(executor, change, declarations, options.reruns)
-    if has_tests and not (hurry and await runs.fail_early(options.long_suite_seconds)):
-        await runs.run(*(partial(each.start, runs) for each in TECHNIQUES if each.start))
-    evidence = compared(runs)
+    concerned = await runs.concerned(options.long_suite_seconds) if has_tests and hurry else []
+    if concerned and interim:
+        few = await FourRuns.plan(executor.limited(concerned), change, declarations, options.reruns)
+        await run(few)
+        if (evidence := await judged(few, options)).verdict != "unproven":
+            return evidence
+    if has_tests and not (concerned and await runs.fail_early(concerned)):
+        await run(runs)
+    return await judged(runs, options)
+
+
+async def run(runs: FourRuns) -> None:
+    await runs.run(*(partial(each.start, runs) for each in TECHNIQUES if each.start))
+
+
+async def judged(runs: FourRuns, options: VerifierOptions) -> Evidence:
+    executor, change, declarations, evidence = runs.executor, runs.split, runs.declarations, compared(runs)
     for technique in (each for each in TECHNIQUES if each.is_asked(declarations)):
         verification = Verification(executor, change.change, runs, options, evidence)
         if technique.applies(verification):
@@ -58,6 +80,8 @@ def compared(runs: FourRuns) -> Evidence:
     refused = [NotRun(what="part of the set-up", why=green.refusals)] if green and green.refusals else []
     why = "The model-written recipe names no suite in its folder."
     dropped = [NotRun(what=f"the detected suite {name}", why=why) for name in project.dropped]
+    why = "It is long, and waits until the review is over."
+    waiting = [NotRun(what="the rest of the suite", why=why)] if runs.executor.files else []
     return Evidence(
         verdict="unproven",
         base=head.base,
@@ -73,7 +97,8 @@ def compared(runs: FourRuns) -> Evidence:
         changed_expectations=found.changed_expectations,
         excused=found.excused,
         failures=failures(found.failing | found.regressions | causes),
-        not_run=runs.blocked_by + runs.executor.not_run + dropped + runs.not_run + refused,
+        interim=bool(waiting),
+        not_run=runs.blocked_by + waiting + runs.executor.not_run + dropped + runs.not_run + refused,
         blocked_by=runs.blocked_by,
         runs=runs.executor.records,
         sandbox=project.sandbox.name,

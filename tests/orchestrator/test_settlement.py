@@ -69,6 +69,18 @@ def test_an_honest_mend_is_checked_on_the_delivered_commit_and_needs_no_mediator
     assert (entry.replay.outcome, entry.replay.commit) == ("gone", world.state.pull_request.commit)
 
 
+def test_a_long_suite_waits_for_the_end_of_the_review():
+    world = run(
+        challenge_code=objecting(objection(proof=TEST)),
+        verify_change=lambda request: verified(request, interim=request.interim),
+    )
+
+    first, fix, last = world.asked("verify-change")
+    assert [each.interim for each in (first, fix, last)] == [False, True, False]
+    assert (world.state.status, world.state.evidence.interim) == ("delivered", False)
+    assert len(world.turns()) == len(run(challenge_code=objecting(objection(proof=TEST))).turns())
+
+
 def test_an_accepted_test_joins_the_change():
     world = run(challenge_code=objecting(objection(proof=TEST)))
 

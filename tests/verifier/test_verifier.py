@@ -120,3 +120,14 @@ async def test_a_long_suite_waits_for_the_tests_concerned(tmp_path, source, is_w
     evidence = (await verifier.handle(VerifyChange(**IDS, workspace=workspace, declarations=Declarations()))).evidence
     assert ("hold" in [run.name for run in evidence.runs]) == is_whole
     assert (evidence.verdict, evidence.regressions) == (("proven", []) if is_whole else ("refuted", [LABEL_ID]))
+
+
+async def test_a_long_suite_is_left_out_of_an_interim_verification(tmp_path):
+    base = {**BASE, "tests/test_far.py": case("assert stamps(1) == 0", imports="from parcel import *")}
+    verifier, workspace = await start(tmp_path, HONEST, base, long_suite_seconds=0)
+    request = VerifyChange(**IDS, workspace=workspace, declarations=Declarations(), interim=True)
+    evidence = (await verifier.handle(request)).evidence
+    assert (evidence.verdict, evidence.interim, evidence.not_run[0].what) == ("proven", True, "the rest of the suite")
+    assert [run.name for run in evidence.runs if not run.files] == ["baseline"]
+    evidence = (await verifier.handle(request.model_copy(update={"interim": False}))).evidence
+    assert (evidence.verdict, evidence.interim) == ("refuted", False)

@@ -22,6 +22,7 @@ def obstacles(state: State) -> list[str]:
     ]
     requirements = {
         "The verifier's verdict on this commit is not good.": verdict_holds(state),
+        "The whole suite has not been run on this commit.": not (state.evidence and state.evidence.interim),
         "Build has not ended on this commit.": state.milestones[-1].workspace.commit == state.commit,
         "A proof has not been run on this commit.": not proofs_due(state),
         "An objection was closed on another commit.": not outdated,

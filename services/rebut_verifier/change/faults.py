@@ -24,8 +24,8 @@ BRANCHES = {"if_statement", "elif_clause", "if_expression"}
 CHOICES = {"conditional_expression", "ternary_expression"}
 EXITS = {"raise_statement", "throw_statement", "break_statement", "continue_statement"}
 STEPS = {"expression_statement", "assignment_statement", "inc_statement", "dec_statement", "defer_statement"}
-REPORTING = re.compile(r"(\w+\.)*_?(log|logger|logging|console|debug)\b.*", re.IGNORECASE | re.DOTALL)
-"""Tests are not expected to pin what is logged."""
+UNPINNED = re.compile(r"(\w+\.)*_?(log|logger|logging|console|debug)\b|(\w+ )*_*version_* *=", re.IGNORECASE)
+"""Tests are not expected to pin what is logged, or the project's version."""
 
 Swap = tuple[Node, str]
 Operator = Callable[[Node, Language], Iterator[Swap]]
@@ -106,23 +106,39 @@ def operands(node: Node, _: Language) -> Iterator[Swap]:
 
 
 def calls(node: Node, _: Language) -> Iterator[Swap]:
-    """Leaves out a conversion: `f(x)` or `x.f()` becomes `x`."""
+    """Leaves out a step: `f(x)` or `x.f(y)` becomes `x`."""
     function, arguments = map(node.child_by_field_name, ("function", "arguments"))
     if node.type not in syntax.CALLS or not function or not arguments or not node.parent or node.parent.type in STEPS:
         return
-    if function.type in syntax.MEMBERS and not arguments.named_children:
+    if function.type in syntax.MEMBERS and syntax.text(function.named_children[0]) not in ("self", "this"):
         yield node, syntax.text(function.named_children[0])
     elif len(arguments.named_children) == 1 and arguments.named_children[0].type not in syntax.STRINGS:
         yield node, syntax.text(arguments.named_children[0])
 
 
+def elements(node: Node, _: Language) -> Iterator[Swap]:
+    """Leaves out one of a few alternatives, such as the errors that are caught."""
+    parts = [syntax.text(part) for part in node.named_children if not syntax.is_remark(part)]
+    if node.type in ("tuple", "list", "set", "array") and 1 < len(parts) <= 4:
+        text, end = syntax.text(node), "," if node.type == "tuple" and len(parts) == 2 else ""
+        yield from ((node, text[0] + ", ".join(parts[:n] + parts[n + 1 :]) + end + text[-1]) for n in range(len(parts)))
+
+
+def strings(node: Node, _: Language) -> Iterator[Swap]:
+    if node.type in syntax.STRINGS and (
+        quoted := re.fullmatch(r"""(?s)(\w*("{3}|'{3}|["'`]))(.*)\2""", syntax.text(node))
+    ):
+        yield node, f"{quoted[1]}X{quoted[3]}{quoted[2]}"
+        yield node, quoted[1] + quoted[2]
+
+
 def values(node: Node, language: Language) -> Iterator[Swap]:
-    if language.nothing and (pair := syntax.binding(node)) and syntax.text(pair[1]) not in ("None", "null"):
+    if language.nothing and (pair := syntax.binding(node)) and pair[1].type not in syntax.NOTHINGS:
         yield pair[1], language.nothing
 
 
-TELLING: list[Operator] = [operators, negations, choices, drops, numbers(1), returns]
-SPARE: list[Operator] = [operands, numbers(-1), calls, values]
+TELLING: list[Operator] = [operators, negations, choices, drops, numbers(1), returns, elements]
+SPARE: list[Operator] = [operands, calls, strings, numbers(-1), values]
 """These fill up where a change is small."""
 
 
@@ -134,7 +150,7 @@ def applied(operator: Operator, edit: Edit) -> Iterator[Fault]:
     content, language = edit.after or b"", language_of(edit.path)
     for node, other in (swap for each in edit.added for swap in operator(each, language)):
         statement = statement_of(node)
-        if not statement or REPORTING.fullmatch(syntax.text(statement)) or is_in_message(node, statement):
+        if not statement or is_in_message(node, statement):
             continue
         if node == statement:
             description = f"Drop `{brief(syntax.text(node))}`"
@@ -146,8 +162,9 @@ def applied(operator: Operator, edit: Edit) -> Iterator[Fault]:
 
 
 def is_in_message(node: Node, statement: Node) -> bool:
-    """Whether it only helps to word an error, or to name a type."""
-    return (statement.type in EXITS and node != statement) or bool(syntax.enclosing(node, {"type", "type_annotation"}))
+    """Whether it only helps to word an error, or to name a module or a type."""
+    is_inside = statement.type in EXITS | syntax.IMPORTS and node != statement
+    return is_inside or bool(syntax.enclosing(node, {"type", "type_annotation"}))
 
 
 def reversions(edit: Edit) -> Iterator[Fault]:
@@ -173,6 +190,8 @@ def faults(edits: list[Edit], revert: bool, wanted: Callable[[Fault], bool] = la
     shapes = {(edit.path, *syntax.shape(edit.new)) for edit in edits}
     telling, spare = ([applied(operator, edit) for operator in kind for edit in edits] for kind in (TELLING, SPARE))
     for fault in filter(wanted, chain(in_turn([*(reversions(e) for e in edits if revert), *telling]), in_turn(spare))):
+        if fault.statements and all(UNPINNED.match(syntax.text(each)) for each in fault.statements):
+            continue
         root = syntax.parse(path := fault.mutant.path, fault.content)
         if root and not root.has_error and (shape := (path, *syntax.shape(root))) not in shapes:
             shapes.add(shape)

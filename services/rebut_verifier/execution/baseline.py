@@ -44,7 +44,7 @@ async def take_baseline(executor: Executor, tree: Tree, fresh: bool = False) -> 
         tried = executor.done.pop((own.project.fingerprint, tree.id, TRIED), None)
         parts[suite.name] = tried if tried and not (fresh and tried.cached) else await run_suite(own, tree, fresh)
     executor.follow(baseline := SuiteResult.merged(parts))
-    return await executor.record(tree, baseline)
+    return executor.within_limits(await executor.record(tree, baseline))
 
 
 async def try_suite(executor: Executor, tree: Tree) -> RebutError | None:

@@ -60,6 +60,8 @@ class Executor:
     """The suites that were left out, because the change cannot affect them."""
     not_run: list[NotRun] = field(default_factory=list)
     """Those that were left out because they do not work on the base."""
+    files: Sequence[str] = ()
+    """In an interim verification, the test files that stand for the whole suite."""
 
     def __post_init__(self) -> None:
         # Tests that have the network share its ports and its databases.
@@ -84,6 +86,16 @@ class Executor:
         executor = copy(self)
         executor.project = self.project.narrowed(suites)
         return executor
+
+    def limited(self, files: Sequence[str]) -> Self:
+        executor = copy(self)
+        executor.files, executor.records, executor.done = files, [], {}
+        return executor
+
+    def within_limits(self, suite: SuiteResult) -> SuiteResult:
+        """Makes a run look like a whole one of the suite that `files` make up."""
+        results = {test: result for test, result in suite.results.items() if result.file in self.files}
+        return replace(suite, results=results, files=()) if self.files else suite
 
     async def tree(self, name: str, workspace: Workspace, source: str, tests: str) -> Tree:
         return Tree(name, workspace, await self.workspaces.tree(workspace), source, tests)
@@ -111,6 +123,10 @@ class Executor:
         self, tree: Tree, only: Selection = None, attempt: int = 0, timeout: Timeout = None, manner: Manner = PLAIN
     ) -> SuiteResult:
         """Runs and records the tests. The same attempt at the same tests on the same tree is made only once."""
+        if self.files and not only:
+            present = await self.workspaces.files(tree.workspace)
+            if only := [path for path in self.files if path in present]:
+                return self.within_limits(await self.run(tree, only, attempt, timeout, manner))
         key = (
             tree.id,
             attempt,

@@ -17,6 +17,7 @@ from rebut_verifier.execution.time_limit import TimeLimit
 RED_SLOWDOWN = 3
 RED_GRACE_SECONDS = 5
 """Red gets RED_SLOWDOWN times as long as green took, and this much more."""
+METER_RERUNS = 5
 SAME_SOURCE = {"red": "baseline", "hold": "green"}
 SAME_TESTS = {"red": "green", "hold": "baseline"}
 
@@ -40,9 +41,15 @@ class FirstRuns:
     def red_is_remembered(self) -> bool:
         return "red" in self.narrow and self.done["baseline"].cached
 
+    @property
+    def named(self) -> list[str]:
+        """The tests of the base that the Definition of Done names."""
+        items = (each.target for each in self.declarations.validations if "test" in each.kind)
+        return [test for item in items for test in named(item, self.done["baseline"].results)]
+
     @cached_property
     def watched(self) -> dict[str, list[int]]:
-        return statements.watched(self.split.change.of("source"))
+        return {} if self.executor.files else statements.watched(self.split.change.of("source"))
 
     def results(self, name: str) -> Results:
         """Those of a run, as if it had been of the whole suite."""
@@ -96,11 +103,13 @@ class FirstRuns:
             return (green.exit_code, green.finished) != (base.exit_code, base.finished) or base.exit_is_explained
         results = aligned(base.results, green.results)
         worse = [each for each in green.having("skipped", *FAILING) if outcome(results, each.id) != each.outcome]
-        if not worse:
-            return False
-        plain = await self.executor.run(self.trees["green"].labelled("rerun"), worse, attempt=1)
-        results = aligned(plain.results, green.results)
-        return any(outcome(results, each.id) != each.outcome for each in worse)
+        # A flaky test must not pass for one that the meter upset.
+        unrepeated, tree = worse, self.trees["green"].labelled("rerun")
+        for attempt in range(1, METER_RERUNS + 1):
+            if unrepeated:
+                results = aligned((await self.executor.run(tree, worse, attempt)).results, green.results)
+                unrepeated = [each for each in unrepeated if outcome(results, each.id) != each.outcome]
+        return bool(unrepeated)
 
     async def retake_green(self) -> None:
         next(run for run in self.executor.records if run.name == "green").name = "green with coverage"
@@ -170,8 +179,7 @@ class FirstRuns:
         baseline, green = self.done["baseline"].results, self.done["green"]
         held = aligned(self.results("hold"), baseline)
         differing = [test for test in baseline | held if outcome(baseline, test) != outcome(held, test)]
-        items = (each.target for each in self.declarations.validations if "test" in each.kind)
-        wanted = [test for item in items for test in named(item, baseline)] if self.red_is_remembered else []
+        wanted = self.named if self.red_is_remembered else []
         await self.recheck_baseline([*differing, *wanted, *(each.id for each in green.having(*FAILING))], held)
 
     async def recheck_baseline(self, tests: list[str], later: Results) -> None:

@@ -60,14 +60,18 @@ class FourRuns(FirstRuns):
         """Tests or files of the head, as the executor takes them."""
         return [self.done["green"].results.get(test, test) for test in tests]
 
-    async def fail_early(self, long_seconds: float) -> bool:
-        """If the suite is long, runs the changed test files and those named after changed source. Says if any fail."""
+    async def concerned(self, long_seconds: float) -> list[str]:
+        """If the suite is long: the changed test files, those named after changed source, and those of the items."""
         await self.take_baseline()
+        baseline = self.done["baseline"]
         stems = {PurePosixPath(edit.path).stem for edit in self.split.change.of("source")}
         namesakes = [path for path in self.test_modules if any(stem in PurePosixPath(path).stem for stem in stems)]
-        concerned = sorted({*self.split.test_modules, *namesakes})
-        if self.done["baseline"].seconds <= long_seconds or not concerned:
-            return False
+        files = {*self.split.test_modules, *namesakes, *(baseline.results[test].file or "" for test in self.named)}
+        can_choose = all(result.file for result in baseline.results.values())
+        return sorted(files) if can_choose and baseline.seconds > long_seconds else []
+
+    async def fail_early(self, concerned: list[str]) -> bool:
+        """Runs some test files ahead of the suite, and says if any fail."""
         head = self.trees["green"]
         results = (await self.executor.run(head.labelled("on the tests concerned"), concerned)).results
         await self.recheck_baseline([test for test, result in results.items() if result.outcome in FAILING], results)

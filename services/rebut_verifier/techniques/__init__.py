@@ -34,7 +34,7 @@ TECHNIQUES = [
     Technique("toolchains", toolchains.apply),
     Technique("weakened-tests", weakened_tests.apply),
     Technique("hollow-proof", hollow_proof.apply, has_proof),
-    Technique("coverage", coverage.apply),
+    Technique("coverage", coverage.apply, coverage.applies),
     Technique("only-tests-call", only_tests_call.apply),
     Technique("new-tests", new_tests.apply),
     Technique("own-tests", own_tests.apply),

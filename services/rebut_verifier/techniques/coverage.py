@@ -15,10 +15,14 @@ from rebut_verifier.change.statements import changed_statements
 from rebut_verifier.change.unused_imports import introduced
 from rebut_verifier.execution.reach import Reach
 from rebut_verifier.execution.test_ids import grouped
-from rebut_verifier.techniques.base import Contribution, Verification
+from rebut_verifier.techniques.base import Contribution, Verification, has_results
 from rebut_verifier.techniques.findings.suspicion import finding
 
 DECLARATIONS = ("package_", "import_", "use_", "mod_", "type_", "struct_", "enum_", "interface_")
+
+
+def applies(verification: Verification) -> bool:
+    return has_results(verification) and not verification.evidence.interim
 
 
 async def apply(verification: Verification) -> Contribution:

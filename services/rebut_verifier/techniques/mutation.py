@@ -66,7 +66,7 @@ class Trial:
 
 
 def applies(verification: Verification) -> bool:
-    has_run = "green" in verification.runs.done
+    has_run = "green" in verification.runs.done and not verification.evidence.interim
     return verification.options.mutation_seconds > 0 and has_run and is_good(verification)
 
 

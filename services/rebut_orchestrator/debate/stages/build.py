@@ -202,6 +202,8 @@ def _end_round(step: PendingStep) -> Stage:
         if not routing.has_round_left(step.state, "build"):
             step.fail(f"{names} still stands after the last round. {blockers[0].claim}")
         return Stage.CHALLENGE_CODE
+    if state.evidence and state.evidence.interim:
+        return Stage.VERIFY
     ledger.defer(step, ledger.in_play(state), "It is minor, and was still open after the last round.")
     if state.unseen_mends:
         caveats.raise_caveat(step, "rebut", "No Challenger has seen the code that mends the last objection.")

@@ -22,4 +22,6 @@ class LlvmMeter(Meter):
             if (path := job.locate(file)) in job.watched:
                 counts = re.findall(r"^DA:(\d+),(\d+)", record, re.MULTILINE)
                 found.ran[path] = {int(line): {ANYONE} if int(count) else set() for line, count in counts}
+        with_examples = (path for path in job.watched if re.search(r"^\s*//[/!] *```", job.read(path), re.MULTILINE))
+        found.doubts = dict.fromkeys(with_examples, "LLVM does not measure the examples in its documentation.")
         return found
