@@ -24,6 +24,8 @@ class Replied(Model):
     usage: Usage
     executed: bool | None = None
     """Whether Rebut saw the role run a command or the tests in this turn. The first release did not record it."""
+    log: Blob | None = None
+    """What the role read, wrote and ran: an `Activity` in JSON."""
 
 
 class SeatsListed(Model):
@@ -160,6 +162,8 @@ class Failed(Model):
     """What to charge for the call during which a turn was lost. Empty if there was none, and None if nobody knows."""
     missing: Blob | None = None
     """The blob for want of which the work failed."""
+    log: Blob | None = None
+    """What the role read, wrote and ran: an `Activity` in JSON."""
 
 
 Outcome = Annotated[

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, Field
 
+from rebut_schemas.activity import RoleLog
 from rebut_schemas.base import Blob, Commit, Complexity, Document, Model, Name, Phase, Service, Side
 from rebut_schemas.budget import Allowance, Budget, Charge, Usage
 from rebut_schemas.caveat import Caveat
@@ -225,6 +226,7 @@ class Run(RunSummary):
     oscillations: list[str] = []
     """The failures that self-fixing kept coming back to."""
     turns: list[TurnEntry] = []
+    role_logs: list[RoleLog] = []
     workspace: Workspace | None = None
     milestones: list[Milestone] = []
     evidence: Evidence | None = None

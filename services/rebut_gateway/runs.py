@@ -23,6 +23,7 @@ def readable_blobs(run: Run) -> list[Blob]:
     """The blobs that may be served. Snapshots, and documents read with another service's token, may not."""
     proofs = [result for entry in run.objections for result in (entry.result, entry.replay) if result]
     blobs = [run.diff, run.issue.whole, *(result.output for result in proofs)]
+    blobs += [entry.log for entry in run.role_logs]
     if run.evidence:
         blobs += [suite.output for suite in run.evidence.runs] + [check.output for check in run.evidence.checks]
     if run.pull_request:

@@ -15,6 +15,7 @@ from rebut_gateway.settings import Gateway
 from rebut_gateway.sign_ins import SignIns, cookie_name
 from rebut_schemas.base import Name
 from rebut_schemas.queries import ListPriors, ListRuns, PriorPage
+from rebut_shared.activity import read_logs
 
 OWN_PAGE = re.compile(r"/priors|/runs/[a-z0-9-]+")
 
@@ -39,7 +40,8 @@ def routes(runs: Runs, sign_ins: SignIns, gateway: Gateway) -> APIRouter:
             diff = (await runs.read(run.diff)).decode(errors="replace") if run.diff else ""
         except HTTPException:  # the record of a run outlives its blobs
             diff = ""
-        return await asyncio.to_thread(render, "run", run=run, diff=diff)
+        logs = await read_logs(run, runs.bus.blobs.get)
+        return await asyncio.to_thread(render, "run", run=run, diff=diff, logs=logs)
 
     @router.get("/priors")
     async def list_priors() -> str:

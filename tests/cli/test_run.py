@@ -65,6 +65,10 @@ def test_the_branch_is_delivered_and_the_checkout_is_untouched(story):
         assert "It added two." in text.read()
 
 
+def test_what_each_role_did_can_be_shown(story):
+    assert "write_file calc.py" in story.rebut.run("show", story.name, "--activity").stdout
+
+
 def test_ctrl_c_says_how_to_go_on(story):
     stdout, stderr = story.interrupted.output
     assert story.interrupted.code == 130

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from rebut_gateway.page import debate, diff, drawing, rendering
+from rebut_schemas.activity import Action, Activity, RoleLog
+from rebut_schemas.base import Blob
 from rebut_schemas.replies import ReviewMap
 from rebut_schemas.run import Run, Stop
 from tests.gateway.records import DIFF, RECORD, charge, record, turn, waiting
@@ -206,3 +208,19 @@ async def test_the_list_puts_waiting_runs_first(stage):
     assert (await stage.client.get(f"/runs/{newer}")).status_code == 200
     for name in ("nothing", "Not-A-Name"):
         assert (await stage.client.get(f"/runs/{name}")).status_code == 404
+
+
+def test_what_a_role_did_stands_at_its_turn_as_text():
+    run, kept, lost = record(), Blob(sha256="1" * 64, size=1), Blob(sha256="2" * 64, size=1)
+    where = {"task": "implement", "phase": "build"}
+    run.role_logs = [
+        RoleLog(role="first", turn=0, log=kept, **where),
+        RoleLog(role="last", turn=len(run.turns), failed=True, log=lost, **where),
+    ]
+    logs = {kept.sha256: Activity(actions=[Action(tool="run", subject="make it", output=MARKUP)])}
+    html = rendering.export(run, DIFF, logs)
+
+    first_turn = Parsed(html.split('<article class="turn')[1]).text
+    assert all(part in first_turn for part in ("What the first did: run", "make it", "onerror"))
+    assert "What the last did in a turn that failed: This log has expired" in Parsed(html).text
+    assert "img" not in Parsed(html).tags

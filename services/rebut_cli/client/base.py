@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from typing import Protocol
 
 from rebut_schemas.api import NewRun
+from rebut_schemas.base import Blob
 from rebut_schemas.budget import Budget
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, ResumeRun
 from rebut_schemas.events import CloudEvent
@@ -27,6 +28,8 @@ class Client(Protocol):
     async def events(self, name: str, after: int) -> list[CloudEvent]: ...
 
     async def diff(self, run: Run) -> bytes: ...
+
+    async def log(self, run: Run, blob: Blob) -> bytes: ...
 
     async def priors(self, query: ListPriors | ForgetPriors) -> list[Prior]: ...
 

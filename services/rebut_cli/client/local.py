@@ -11,6 +11,7 @@ from rebut_cli.hosting.home import Home
 from rebut_cli.hosting.run_locks import Driver
 from rebut_cli.settings import Flags
 from rebut_schemas.api import NewRun
+from rebut_schemas.base import Blob
 from rebut_schemas.commands import CancelRun, Command, FollowUp
 from rebut_schemas.events import CloudEvent
 from rebut_schemas.prior import Prior
@@ -54,6 +55,9 @@ class LocalClient(Client):
         except BlobLost:
             next_step = f"The branch {run.branch} has the change." if run.branch else ""
             raise RebutError(f"The diff of run {run.run} has expired.", next_step) from None
+
+    async def log(self, run: Run, blob: Blob) -> bytes:
+        return await self._home.blobs.get(blob)
 
     async def priors(self, query: ListPriors | ForgetPriors) -> list[Prior]:
         from rebut_priors.memory import Memory

@@ -9,7 +9,7 @@ from pydantic import SecretStr, ValidationError
 
 from rebut_cli.client.base import Client, Steering
 from rebut_schemas.api import NewAnswer, NewApproval, NewBudget, NewRun, Problem
-from rebut_schemas.base import Model
+from rebut_schemas.base import Blob, Model
 from rebut_schemas.commands import AnswerRun, ApproveRun, ResumeRun
 from rebut_schemas.events import CloudEvent
 from rebut_schemas.prior import Prior
@@ -51,6 +51,9 @@ class RemoteClient(Client):
 
     async def diff(self, run: Run) -> bytes:
         return (await self._read(f"/runs/{run.run}/diff")).content
+
+    async def log(self, run: Run, blob: Blob) -> bytes:
+        return (await self._read(f"/runs/{run.run}/blobs/{blob.sha256}")).content
 
     async def priors(self, query: ListPriors | ForgetPriors) -> list[Prior]:
         if isinstance(query, ForgetPriors):

@@ -10,11 +10,13 @@ from typer import Option
 from rebut_cli.client.base import Client
 from rebut_cli.client.connect import connect
 from rebut_cli.commands import options
-from rebut_cli.terminal import follow, output, report
+from rebut_cli.terminal import activity, follow, output, report
 from rebut_cli.terminal.loop import run_with
 from rebut_cli.terminal.output import STATUS_STYLES, grid, line, print_json, text
+from rebut_schemas.activity import Activity
 from rebut_schemas.queries import ListRuns
 from rebut_schemas.run import Run, RunSummary, Status
+from rebut_shared.activity import read_logs
 from rebut_shared.errors import RebutError
 from rebut_shared.wording import cost
 
@@ -66,21 +68,25 @@ def show(
     diff: Annotated[bool, Option("--diff", help="Print the change so far, delivered or not, for git apply.")] = False,
     spec: Annotated[bool, Option("--spec", help="Print the spec as YAML, for approve --spec.")] = False,
     html: Annotated[bool, Option("--html", help="Print the run's web page, as one file.")] = False,
+    deeds: Annotated[bool, Option("--activity", help="Print what each role read, wrote and ran.")] = False,
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
     """Show a run's spec, questions, objections, evidence and cost."""
-    if diff + spec + html + as_json > 1:
-        raise RebutError("--diff, --spec, --html and --json each fill standard output.", "Give one of them.")
+    if diff + spec + html + deeds + as_json > 1:
+        raise RebutError(
+            "--diff, --spec, --html, --activity and --json each fill standard output.", "Give one of them."
+        )
 
-    async def use(client: Client) -> tuple[Run, bytes]:
+    async def use(client: Client) -> tuple[Run, bytes, dict[str, Activity]]:
         run = await client.get(name)
+        logs = await read_logs(run, partial(client.log, run)) if html or deeds else {}
         if html:
             with suppress(RebutError):  # the page says that the diff has expired
-                return run, await client.diff(run)
-        return run, await client.diff(run) if diff else b""
+                return run, await client.diff(run), logs
+        return run, await client.diff(run) if diff else b"", logs
 
-    run, patch = run_with(connect(server), use)
+    run, patch, logs = run_with(connect(server), use)
     if as_json:
         print_json(follow.document(run))
     elif diff:
@@ -90,7 +96,9 @@ def show(
     elif html:
         from rebut_gateway.page.rendering import export
 
-        _write(export(run, patch.decode(errors="replace")).encode())
+        _write(export(run, patch.decode(errors="replace"), logs).encode())
+    elif deeds:
+        output.show(output.console(), *activity.whole(run, logs))
     elif spec:
         from rebut_cli.terminal.spec_file import write_spec
 

@@ -5,6 +5,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Literal, get_args
 
+from rebut_schemas.activity import RoleLog
 from rebut_schemas.base import Phase
 from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.run import Run, TurnEntry
@@ -80,6 +81,12 @@ def rounds_of(run: Run, phase: Phase) -> list[Round]:
             at = find(objection.round, at, objection.claim)
             rounds[at].objections.append(objection)
     return rounds
+
+
+def logs_at(run: Run, entry: TurnEntry | None) -> list[tuple[int, RoleLog]]:
+    """The numbered logs of the work that led to a turn, or with None, of the work since the last one."""
+    place = next((at for at, each in enumerate(run.turns) if each is entry), len(run.turns))
+    return [(number, each) for number, each in enumerate(run.role_logs) if min(each.turn, len(run.turns)) == place]
 
 
 def phases(run: Run) -> list[PhaseView]:

@@ -2,13 +2,16 @@
 
 import base64
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rebut_gateway.page import debate, diff, drawing, wording
+from rebut_schemas.activity import Activity
 from rebut_schemas.run import Run
+from rebut_shared import activity
 from rebut_shared.spend import Spend
 
 STATIC = Path(__file__).parent / "static"
@@ -25,6 +28,10 @@ templates.filters.update(wording.FILTERS)
 templates.globals.update(
     styles=STYLES,
     live=True,
+    logs={},
+    logs_at=debate.logs_at,
+    in_brief=activity.in_brief,
+    GONE=activity.GONE,
     phases=debate.phases,
     split_diff=diff.split,
     draw=drawing.draw,
@@ -36,8 +43,8 @@ def render(view: str, **values: Any) -> str:
     return templates.get_template(f"{view}.html").render(values)
 
 
-def export(run: Run, diff: str) -> str:
+def export(run: Run, diff: str, logs: Mapping[str, Activity] | None = None) -> str:
     """The run as one HTML file that runs no script and loads nothing."""
     style = "".join((STATIC / name).read_text(encoding="utf-8") for name in STYLES)
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    return render("run", run=run, diff=diff, live=False, style=style, style_digest=digest)
+    return render("run", run=run, diff=diff, logs=logs or {}, live=False, style=style, style_digest=digest)

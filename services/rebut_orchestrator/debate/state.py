@@ -10,6 +10,7 @@ from typing import Literal, TypeVar
 from pydantic import Field
 
 from rebut_schemas import events, replies, results
+from rebut_schemas.activity import RoleLog
 from rebut_schemas.base import Blob, Phase
 from rebut_schemas.budget import Budget, Charge, Usage
 from rebut_schemas.caveat import Caveat
@@ -368,6 +369,7 @@ def _work(state: State, event: Event) -> None:
             state.pending = [other for other in state.pending if other.id != work.id]
             if not work.errand:
                 _spend(state, work, outcome, event.seconds)
+                _keep_log(state, work, outcome)
                 if not isinstance(outcome, Failed | results.Restored) or _can_do_without(work, outcome):
                     state.outcomes = state.outcomes | {work.role or work.kind: outcome}
                 elif isinstance(outcome, Failed) and outcome.kind != "lost":
@@ -397,6 +399,13 @@ def _spend(state: State, work: Work, outcome: Outcome, seconds: float) -> None:
         state.usage = sum((charge.usage for charge in state.charges), Usage())
         if not state.usage.is_exact and not state.usage.known_dollars:
             state.usage.dollars = state.usage.dollars_at_least = None
+
+
+def _keep_log(state: State, work: Work, outcome: Outcome) -> None:
+    if work.role and work.task and isinstance(outcome, results.Replied | Failed) and outcome.log:
+        turn, failed = len(state.turns), isinstance(outcome, Failed)
+        kept = RoleLog(role=work.role, task=work.task, phase=state.phase, turn=turn, failed=failed, log=outcome.log)
+        state.role_logs = [*state.role_logs, kept]
 
 
 def _forfeit(state: State, work: Work, failure: Failed) -> Budget | None:

@@ -19,10 +19,12 @@ from rebut_specialist.tools.commands import RunCommand, RunTests, UpdateLockFile
 from rebut_specialist.tools.excerpts import Excerpts
 from rebut_specialist.tools.reading import ListFiles, LoadSkill, ReadDiff, ReadDocument, ReadFile, Search
 from rebut_specialist.tools.writing import DeleteFile, EditFile, WriteFile
+from rebut_specialist.turn.diary import UNFINISHED, Diary
 from rebut_specialist.turn.working_copy import WorkingCopy
 
 READING: list[type[Tool]] = [ListFiles, Search, ReadFile, ReadDiff, ReadDocument, LoadSkill, RunCommand, RunTests]
 WRITING: list[type[Tool]] = [WriteFile, EditFile, DeleteFile]
+PRINTS = (RunCommand, RunTests, UpdateLockFiles, Search)
 EXPLORES = ("repair-recipe", "research", "draft-spec")
 ONLY_READS = ("describe", "map")
 UNSAID = {"title", "default", "minimum", "maximum", "minLength", "maxLength", "pattern"}
@@ -47,6 +49,7 @@ def _describe(tool: type[Tool], *without: str) -> ToolSpec:
 class Toolbox:
     def __init__(self, task: Task, working_copy: WorkingCopy, documents: Documents, shown: Excerpts) -> None:
         self.working_copy, self.documents, self.shown = working_copy, documents, shown
+        self.diary = Diary([*shown.files, *(shown.changed if shown.diff else [])])
         role, guide = working_copy.role, working_copy.guide
         writes, runs = role.writes != "nothing", task not in ONLY_READS
         allowed = READING + (WRITING if writes or task.startswith("challenge-") else [])
@@ -71,6 +74,13 @@ class Toolbox:
 
     async def use(self, call: Call) -> str:
         """Returns the tool's output, or the error if the model made a mistake. Any other failure ends the turn."""
+        action = self.diary.note(call.name, call.arguments)
+        action.output = UNFINISHED
+        output = await self._use(call)
+        action.output = output if self._tools.get(call.name) in PRINTS or output.startswith("Error: ") else ""
+        return output
+
+    async def _use(self, call: Call) -> str:
         if call.name not in self._tools:
             return f"Error: your role has no such tool. It has {', '.join(spec.name for spec in self.specs)}."
         attributes = {

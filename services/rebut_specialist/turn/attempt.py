@@ -56,6 +56,7 @@ async def take_turn(
             effort = engines.settings.effort(role.name, request.side, request.brief.phase)
             assignment = Assignment(request, conversation, working_copy, toolbox, meter, effort)
             outcome = await TurnAttempt(assignment, engines, chain).outcome()
+        outcome.log = await toolbox.diary.store(workspaces.blobs)
         if isinstance(outcome, Failed):
             span.set_attribute("error.type", outcome.kind)
             span.set_status(trace.StatusCode.ERROR)

@@ -57,6 +57,7 @@ class CodingAgent(Program):
     program: str
     package: str
     """On npm."""
+    seen = "the calls that its model asked for and which files changed, but not what really ran or what that printed"
 
     def __init__(self, spec: str, settings: SpecialistSettings) -> None:
         super().__init__(spec, settings)
@@ -103,6 +104,7 @@ class CodingAgent(Program):
         relay, port = Relay(self.connection, launch.meter, self.prices), _free_port()
         if turn:
             relay.effort, relay.patient = turn.effort, turn.last_resort
+            relay.on_call = lambda call: turn.toolbox.diary.note(call.name, call.arguments, self.redact)
         arguments, env = self.command(Start(launch, f"http://127.0.0.1:{port}", relay.token, conversation.schema))
         launch.mounts.append(Mount(_installed_in(self.path)))
         with tempfile.TemporaryDirectory() as short:  # a socket's path has at most 107 bytes

@@ -84,6 +84,8 @@ class Program(ABC):
     network = False
     manner = ""
     """How this program gives its reply, where that differs from what the prompt says."""
+    seen = "which files it changed, but not what it read or ran"
+    """What Rebut can tell of its work."""
 
     def __init__(self, spec: str, settings: SpecialistSettings) -> None:
         self.spec, self.settings = spec, settings
@@ -100,6 +102,8 @@ class Program(ABC):
     async def answer(self, assignment: Assignment) -> ModelMessage:
         working_copy, conversation = assignment.working_copy, assignment.conversation
         checkout, sandbox = await working_copy.checkout(), working_copy.project.sandbox
+        diary = assignment.toolbox.diary
+        diary.activity.unseen = f"{self.spec} has tools of its own. Rebut saw {self.seen}."
         execute: Callable[..., Awaitable[Execution]]
         try:
             session = await working_copy.session()
@@ -118,16 +122,16 @@ class Program(ABC):
             try:
                 reply = await self.work(launch, conversation, conversation.as_text(note + self.manner), assignment)
             except (Outage, SafetyRefusal):
-                if await self._inspect(checkout):
+                if await self._inspect(checkout, assignment):
                     conversation.messages.append(UserMessage(TAKEN_OVER))
                 raise
             except Exception:
-                await self._inspect(checkout)
+                await self._inspect(checkout, assignment)
                 raise
-        await self._inspect(checkout)
+        await self._inspect(checkout, assignment)
         return ModelMessage(self.redact(reply))
 
-    async def _inspect(self, checkout: Checkout) -> bool:
+    async def _inspect(self, checkout: Checkout, assignment: Assignment) -> bool:
         """Whether files were changed. It comes before any commit of them, as a commit is published at once."""
         changed = await checkout.changed()
         for path in changed:
@@ -137,6 +141,10 @@ class Program(ABC):
                         self.redact(f"{self.spec} wrote the value of {variable} into {path}. Its work was dropped."),
                         "Find out why before you resume the run: the issue or the repository may have asked for it.",
                     )
+        diary = assignment.toolbox.diary
+        noted = {action.subject for action in diary.activity.actions if action.tool == "changed"}
+        for path in sorted({*changed} - noted - {*assignment.working_copy.lent}):
+            diary.note("changed", {"path": path})
         return bool(changed)
 
     def redact(self, text: str) -> str:

@@ -16,6 +16,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from rebut_shared.errors import Outage, RebutError
+from rebut_specialist.conversation import Call
 from rebut_specialist.engines.calls import MALFORMED, QUICK_RETRIES, ModelCall
 from rebut_specialist.engines.programs.requests import drop_hosted_work, size_in_tokens
 from rebut_specialist.models import APIS
@@ -59,6 +60,8 @@ class Relay:
     """What was wrong with the last call. The agent was told, and may get over it."""
     model: str = ""
     """The one that the agent last asked for."""
+    on_call: Callable[[Call], object] = lambda _: None
+    """Is told of each tool call that the model asks the agent to make."""
     _refusals: int = 0
     _one_call: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -130,6 +133,8 @@ class Relay:
             return
         if completion.refusal:
             raise SafetyRefusal(provider.spec, completion.refusal)
+        for asked in completion.message.calls:
+            self.on_call(asked)
         self.fault, self._refusals = None, 0
 
     def _pass_on(self, rejection: Rejection, answer: "AgentResponse") -> None:
