@@ -176,20 +176,13 @@ acceptance-reviewer:  # It sits out its first turn, in which there is no code ye
             target: code
             proof:
               kind: test
-              path: tests/test_rate_limit_paths.py
+              path: tests/test_rate_limit.py
+              after: test_the_31st_search_is_refused
               test: test_a_trailing_slash_does_not_escape_the_limit
               content: |
-                import unittest
-
-                from tests.client import Client
-
-
-                class RateLimitPathsTest(unittest.TestCase):
-                    def test_a_trailing_slash_does_not_escape_the_limit(self):
-                        client = Client()
-                        for _ in range(30):
-                            client.get("/api/search?q=austen")
-                        self.assertEqual(client.get("/api/search/?q=austen").status, 429)
+                def test_a_trailing_slash_does_not_escape_the_limit(self):
+                    self.statuses("/api/search?q=austen", 30)
+                    self.assertEqual(self.statuses("/api/search/?q=austen", 1), [429])
           - claim: A moment before the window reopens, Retry-After is 0, which tells a client to retry at once.
             clause: R2
             severity: minor

@@ -7,13 +7,15 @@ from rebut_schemas.evidence import ProbeResult
 
 
 class TestProof(Model):
-    """A new test file. It reproduces if the named test runs and fails."""
+    """A new test. It reproduces if the named test runs and fails."""
 
     __test__ = False
 
     kind: Literal["test"] = "test"
     path: str
-    """A file that does not exist yet, placed and named so that the project's test runner finds it."""
+    """The test file that it belongs in."""
+    after: str = ""
+    """If that file exists, the test that it follows. Then `content` is the new test alone, else the whole file."""
     content: str
     test: str
     """The name of the failing test in that file."""

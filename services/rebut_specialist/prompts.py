@@ -67,6 +67,7 @@ def opening(request: TakeTurn, toolbox: Toolbox) -> Conversation:
         "skills": working_copy.guide.skills_of(working_copy.role),
         "checks": {name: command for name, (command, _) in working_copy.project.checks.items()},
         "lent": working_copy.lent,
+        "has_test_proofs": bool(working_copy.proofs),
         "logs": toolbox.documents.logs,
         "schema": in_short(schema),
         "may_settle": "settled" in schema["properties"],

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Literal
 
 from rebut_repo.project import Project
@@ -14,6 +15,7 @@ from rebut_shared.claims import observed
 from rebut_shared.errors import RebutError
 from rebut_shared.masking import as_seen
 from rebut_shared.wording import shorten_middle
+from rebut_verifier import folding
 from rebut_verifier.execution.commands import COMMAND_SECONDS, CRASH, SHELL_STATUSES, require_runnable
 from rebut_verifier.execution.executor import Executor, side_by_side
 from rebut_verifier.execution.test_ids import named
@@ -58,10 +60,14 @@ async def check_all(executor: Executor, workspace: Workspace, proofs: list[Proof
 
 
 async def adopt(executor: Executor, workspace: Workspace, proofs: list[TestProof]) -> Workspace:
-    """Commits the proofs' test files. One that is there already stays as it is, since it may have been amended."""
+    """Commits the proofs' tests. One that is there already stays as it is, since it may have been amended."""
     files = await executor.workspaces.files(workspace) if proofs else {}
     fitting = [proof for proof in proofs if not misplacement(executor.project, proof.path, files)]
-    new = {proof.path: proof.content.encode() for proof in fitting if proof.path not in files}
+    new = {proof.path: proof.content.encode() for proof in fitting if proof.path not in files and not proof.after}
+    for proof in (proof for proof in fitting if proof.after):
+        with suppress(RebutError):  # if it has lost its place, its replay says so
+            content = new.get(proof.path) or await executor.workspaces.read(workspace, proof.path)
+            new[proof.path] = folding.fold(content, proof)
     adopted = await executor.workspaces.commit(workspace, new, "Adopt the Challengers' tests")
     return await executor.workspaces.publish(adopted)
 
@@ -83,8 +89,11 @@ async def run_test(executor: Executor, workspace: Workspace, proof: TestProof, i
     content = proof.content.encode()
     if problem := misplacement(executor.project, proof.path, await executor.workspaces.files(workspace)):
         return "not-run", problem, b""
-    if not is_replay and await executor.workspaces.read(workspace, proof.path) not in (None, content):
-        return "not-run", f"{proof.path} exists already. A proof must be a new file.", b""
+    present = await executor.workspaces.read(workspace, proof.path)
+    if proof.after:
+        content = (folding.refold if is_replay else folding.fold)(present, proof)
+    elif not is_replay and present not in (None, content):
+        return "not-run", f"{proof.path} exists already, and the proof does not say which test it follows.", b""
     run = await executor.execute(await executor.workspaces.commit(workspace, {proof.path: content}), [proof.path])
     if not run.exit_is_explained:
         return "not-run", f"{run.ending}\n{run.tail()}", run.output

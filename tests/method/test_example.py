@@ -26,7 +26,8 @@ async def test_the_recorded_debate_assumes_mends_and_dismisses(rebut, wire):
         ("command", "dismissed"),
     ]
     assert (run.evidence.verdict, rebut.branches()) == ("proven", [run.branch])
-    assert run.objections[0].proof.path in rebut.git("ls-tree", "-r", "--name-only", run.branch)
+    assert rebut.git("diff", "--name-only", run.base, run.branch, "tests") == "tests/test_rate_limit.py"
+    assert run.objections[0].proof.test in rebut.git("show", f"{run.branch}:tests/test_rate_limit.py")
 
 
 @pytest.mark.parametrize(

@@ -301,3 +301,11 @@ def test_a_finding_is_not_gone_because_the_suite_crashed():
     )
 
     assert (world.state.status, world.statuses(), len(world.asked("mediate"))) == ("failed", ["upheld"], 1)
+
+
+def test_proofs_for_one_existing_file_keep_it_and_get_names_of_their_own():
+    first = TestProof(path="tests/test_a.py", after="test_a", test="test_b", content="def test_b(): assert 0")
+    second = first.model_copy(update={"content": "def test_b(): assert None"})
+    world = run(challenge_code=objecting(objection(proof=first), objection(proof=second)))
+    proofs = [entry.proof for entry in world.state.objections[:2]]
+    assert proofs == [first, second.model_copy(update={"test": "test_b_2", "content": "def test_b_2(): assert None"})]

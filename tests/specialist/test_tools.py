@@ -242,8 +242,9 @@ async def test_a_turn_records_whether_anything_ran_to_its_end(stage, call, execu
     assert outcome.executed is executed
 
 
-async def test_a_proof_is_lent_to_the_implementer_but_never_captured(stage):
-    proof = TestProof(path="tests/test_proof.py", content="def test_empty(): ...\n", test="test_empty")
+@pytest.mark.parametrize(("name", "after", "line"), [("proof", "", 1), ("prices", "test_total", 5)])
+async def test_a_proof_is_lent_to_the_implementer_but_never_captured(stage, name, after, line):
+    proof = TestProof(path=f"tests/test_{name}.py", after=after, content="def test_empty(): ...\n", test="test_empty")
     objection = ObjectionEntry(
         id="O1",
         role="acceptance-reviewer",
@@ -257,7 +258,7 @@ async def test_a_proof_is_lent_to_the_implementer_but_never_captured(stage):
         status="upheld",
     )
     (shown, _), outcome = await stage.use(tool("read_file", path=proof.path), FIX, task="fix", objections=[objection])
-    assert shown == "1\tdef test_empty(): ..."
+    assert shown.splitlines()[-1] == f"{line}\tdef test_empty(): ..."
     assert await changed(stage, outcome) == ["shop/prices.py"]
 
 

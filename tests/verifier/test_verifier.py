@@ -131,3 +131,18 @@ async def test_a_long_suite_is_left_out_of_an_interim_verification(tmp_path):
     assert [run.name for run in evidence.runs if not run.files] == ["baseline"]
     evidence = (await verifier.handle(request.model_copy(update={"interim": False}))).evidence
     assert (evidence.verdict, evidence.interim) == ("refuted", False)
+
+
+async def test_two_proofs_are_tried_in_one_existing_file_and_join_it(tmp_path):
+    verifier, workspace = await start(tmp_path)
+    added = [
+        TestProof(path=SUITE, after="test_label", test=name, content=f"def {name}(self):\n    assert {holds}\n")
+        for name, holds in [("test_one", False), ("test_two", True)]
+    ]
+    asked = [ProofOf(objection=each.test, proof=each) for each in added]
+    tried = await verifier.handle(CheckProofs(**IDS, workspace=workspace, proofs=asked))
+    red = await verifier.handle(RunRed(**IDS, workspace=workspace, source=workspace.base, validations=[], adopt=added))
+
+    assert [each.outcome for each in tried.proofs] == ["reproduced", "gone"]
+    [change] = await verifier.workspaces.changes(red.workspace)
+    assert (change.path, change.added, change.removed) == (SUITE, 6, 0)

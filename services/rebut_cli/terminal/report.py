@@ -155,7 +155,10 @@ def _proof(proof: Proof, seen: str) -> RenderableType:
         case ProbeProof():
             what, body = "This command gives something else than on the base", proof.command
         case _:
-            what, body = f"Failing test {proof.test}, in a new file {proof.path}", proof.content
+            what, body = (
+                f"Failing test {proof.test}, {'for' if proof.after else 'in a new file'} {proof.path}",
+                proof.content,
+            )
     code = _indent(text(body.rstrip(), "proposer"))
     return Group(text(f"\n{what}:", "dim"), code, *([text(seen, "dim")] if seen else []))
 

@@ -1,5 +1,6 @@
 """How challenges, proofs, responses, rulings and the verifier's findings move objections through the ledger."""
 
+import re
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -35,7 +36,7 @@ def raise_objection(step: PendingStep, role: str, objection: Objection) -> None:
         objection = objection.model_copy(update={"target": "code"})
     twin = next((entry for entry in state.objections if _is_twin(state, entry, objection)), None)
     if isinstance(proof, TestProof) and not twin:
-        objection = objection.model_copy(update={"proof": _with_own_path(state, proof)})
+        objection = objection.model_copy(update={"proof": _with_own_name(state, proof)})
     entry = ledger.enter(step, role, **dict(objection))
     if twin:
         move(step, entry, Cause.REPEATED, f"It repeats {twin.id} ({twin.status}) without new proof.")
@@ -202,11 +203,16 @@ def _is_twin(state: State, entry: ObjectionEntry, objection: Objection) -> bool:
     return is_current and is_alike
 
 
-def _with_own_path(state: State, proof: TestProof) -> TestProof:
-    """Renames a proof whose file name is taken, as Challengers do not see each other. It still looks like a test."""
+def _with_own_name(state: State, proof: TestProof) -> TestProof:
+    """Renames a proof whose file or test is taken, as Challengers do not see each other. It still looks like a test."""
     rivals = [entry.proof for entry in state.having(*ledger.OPEN, "accepted") if isinstance(entry.proof, TestProof)]
-    if all(rival.path != proof.path for rival in rivals):
+    rivals, own = [rival for rival in rivals if rival.path == proof.path], proof.test.rpartition("::")[2]
+    if not any(not proof.after or rival.test.rpartition("::")[2] == own for rival in rivals):
         return proof
+    if proof.after:
+        ending = f"_{len(state.objections) + 1}"
+        content = re.sub(rf"(?<!\w){re.escape(own)}(?!\w)", lambda found: found[0] + ending, proof.content)
+        return proof.model_copy(update={"test": proof.test + ending, "content": content})
     path, mark = PurePosixPath(proof.path), f"o{len(state.objections) + 1}_"
     name = path.name.replace("test_", f"test_{mark}", 1) if path.name.startswith("test_") else mark + path.name
     return proof.model_copy(update={"path": str(path.parent / name)})

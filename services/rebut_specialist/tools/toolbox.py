@@ -65,7 +65,7 @@ class Toolbox:
             LoadSkill: guide.skills_of(role),
             RunCommand: runs,
             RunTests: has_tests_to_run,
-            EditFile: writes,
+            EditFile: writes or task == "challenge-code",
             DeleteFile: writes,
         }
         same_as_base = () if shown.changed or role.writes in ("source", "anything") else ("base", "side")

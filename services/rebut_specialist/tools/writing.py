@@ -69,8 +69,12 @@ async def _writable(working_copy: WorkingCopy, path: str) -> Path:
     path = file.relative_to(checkout.path).as_posix()
     if path in working_copy.lent:
         raise ToolError("that is an objection's proof, which stays as it is.")
-    if working_copy.role.writes == "nothing" and path in await working_copy.files():
-        raise ToolError("your role may only add files, to try a proof.")
+    if (
+        working_copy.role.writes == "nothing"
+        and path in await working_copy.files()
+        and working_copy.project.kind(path) != "test"
+    ):
+        raise ToolError("your role may only add files and edit tests, to try a proof.")
     if reason := working_copy.forbids(path):
         raise ToolError(reason)
     return file

@@ -8,6 +8,7 @@ import structlog
 from opentelemetry import trace
 
 from rebut_repo.workspaces import Workspaces
+from rebut_schemas.objection import TestProof
 from rebut_schemas.replies import Challenge, Reply, ReviewMap, Writeup
 from rebut_schemas.results import Failed, Replied
 from rebut_schemas.work import TakeTurn
@@ -24,7 +25,7 @@ from rebut_specialist.replies import Unusable, read_reply
 from rebut_specialist.repo_guide import RepoGuide
 from rebut_specialist.tools import excerpts
 from rebut_specialist.tools.toolbox import Toolbox
-from rebut_specialist.turn import reply_checks
+from rebut_specialist.turn import reply_checks, strays
 from rebut_specialist.turn.meter import Meter, Note, Spent
 from rebut_specialist.turn.working_copy import WorkingCopy, ignored_notice
 
@@ -70,6 +71,8 @@ class TurnAttempt:
         self.assignment = assignment
         self.engines = engines
         self.model, *self.fallbacks = chain
+        self._doubted: set[str] = set()
+        """The files that looked stray. A role that keeps one after being told knows better."""
 
     async def outcome(self) -> Replied | Failed:
         """A failure is charged like a reply, so it too says what was spent."""
@@ -121,7 +124,11 @@ class TurnAttempt:
         working_copy, files = self.assignment.working_copy, reply_checks.Files((), ())
         if isinstance(reply, Writeup | ReviewMap) or (isinstance(reply, Challenge) and reply.objections):
             changes = await working_copy.workspaces.changes(working_copy.workspace)
-            files = reply_checks.Files(await working_copy.files(), {change.path for change in changes})
+            proofs = [each.proof for each in reply.objections] if isinstance(reply, Challenge) else []
+            present = await working_copy.files()
+            paths = [proof.path for proof in proofs if isinstance(proof, TestProof) and proof.path in present]
+            joined = await working_copy.workspaces.read_many(working_copy.workspace, paths) if paths else {}
+            files = reply_checks.Files(present, {change.path for change in changes}, joined)
         faults = list(reply_checks.faults(self.assignment.request, reply, files))
         if result := await working_copy.result():
             faults += [fault async for fault in working_copy.violations(result)]
@@ -130,6 +137,10 @@ class TurnAttempt:
         named = reply.model_dump_json() + self.assignment.request.brief.model_dump_json(include={"issue", "spec"})
         if ignored := [path for path in await working_copy.newly_ignored() if path in named]:
             faults.append(f"{ignored_notice(ignored)} Otherwise give the same reply again.")
+        suspects = await strays.find(self.assignment, result) if result else []
+        if new := [path for path in suspects if path not in self._doubted]:
+            self._doubted.update(new)
+            faults.append(strays.notice(new))
         if faults:
             raise Unusable("\n".join(faults[:MOST_FAULTS]))
         return result

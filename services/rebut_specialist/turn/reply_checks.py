@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
+from rebut_repo.project import insertion
 from rebut_repo.project.recipe import parse_recipe
 from rebut_schemas.objection import ObjectionEntry, Response, TestProof
 from rebut_schemas.replies import (
@@ -34,6 +35,7 @@ TEST_COUNT = re.compile(
     r"|\btests?( pass\w*)?: *\d",
     re.IGNORECASE,
 )
+LOOSE_IMPORT = re.compile(r"\s*(import|from|package|const|class) ")
 TARGETS = {"challenge-tests": ["tests"], "challenge-code": ["code", "tests"]}
 
 
@@ -43,6 +45,8 @@ class Files:
 
     present: Collection[str]
     changed: Collection[str]
+    joined: Mapping[str, bytes] = field(default_factory=dict)
+    """The content of the files that proofs are to join."""
 
 
 def faults(request: TakeTurn, reply: Reply, files: Files) -> Iterator[str]:
@@ -166,8 +170,26 @@ def _objections(challenge: Challenge, request: TakeTurn, files: Files) -> Iterat
     for objection in challenge.objections:
         if (targets := TARGETS.get(request.task)) and objection.target not in targets:
             yield f"In this task an objection's `target` is {' or '.join(targets)}."
-        if isinstance(objection.proof, TestProof) and objection.proof.path in files.present:
-            yield f"A test proof is a new file, and {objection.proof.path} exists. Choose another name."
+        if isinstance(objection.proof, TestProof):
+            yield from _test_proof(objection.proof, files)
+
+
+def _test_proof(proof: TestProof, files: Files) -> Iterator[str]:
+    content, name = files.joined.get(proof.path), insertion.own_name(proof.test).partition("[")[0]
+    if not proof.after:
+        if proof.path in files.present:
+            yield f"{proof.path} exists. Give `after` and the new test alone, or name a new file."
+    elif content and insertion.mentions(content, name):
+        yield f"{proof.path} has a test named {name!r} already."
+    elif not insertion.mentions(proof.content.encode(errors="replace"), name):
+        yield f"With `after`, `test` is the name in the heading of `content`, which {name!r} is not."
+    elif LOOSE_IMPORT.match(proof.content):
+        yield "With `after`, `content` is one test and nothing else. Import inside it, or give it a new file."
+    else:
+        try:
+            insertion.insert(content, proof)
+        except RebutError as error:
+            yield str(error)
 
 
 def _writeup(writeup: Writeup, files: Files, brief: Brief) -> Iterator[str]:
@@ -181,10 +203,10 @@ def _writeup(writeup: Writeup, files: Files, brief: Brief) -> Iterator[str]:
     yield from _paths("lookFirst", writeup.look_first, files)
 
 
-def _paths(field: str, entries: Iterable[Pointer | MapNode], files: Files) -> Iterator[str]:
+def _paths(what: str, entries: Iterable[Pointer | MapNode], files: Files) -> Iterator[str]:
     for entry in entries:
         if entry.path not in files.present and entry.path not in files.changed:
-            yield f"`{field}` names {entry.path!r}, which is no file. Give a path alone, with no line number."
+            yield f"`{what}` names {entry.path!r}, which is no file. Give a path alone, with no line number."
 
 
 def _judgement(judgement: Judgement, brief: Brief) -> Iterator[str]:

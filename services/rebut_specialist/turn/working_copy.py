@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
 
 from rebut_repo.folders import is_plain
-from rebut_repo.project import Session, SetupFailed, inline_tests
+from rebut_repo.project import Session, SetupFailed, inline_tests, insertion
 from rebut_repo.project.manifests import runner_settings
 from rebut_repo.workspaces import Checkout, Entry, Workspaces, history
 from rebut_schemas.objection import TestProof
@@ -29,8 +29,11 @@ class WorkingCopy:
         self.workspaces = workspaces
         self.masks = Masks(request, workspaces)
         proofs = [entry.proof for entry in request.brief.objections if role.side != "challenger"]
-        self.lent = {proof.path: proof.content for proof in proofs if isinstance(proof, TestProof)}
-        """The objections' tests. The role may run them, but only the verifier commits one."""
+        self.proofs = [proof for proof in proofs if isinstance(proof, TestProof)]
+        # Whoever writes tests may have to edit the file that a proof is to join.
+        self._to_lay = [proof for proof in self.proofs if not proof.after or role.writes in ("source", "nothing")]
+        self.lent = {proof.path for proof in self._to_lay}
+        """The files that hold the objections' tests. The role may run them, but only the verifier commits one."""
         self.has_executed = False
         """Whether a command or the tests ran to their end. Rebut sees this only of its own tools."""
         self._seen_ignored: set[str] = set()
@@ -59,7 +62,7 @@ class WorkingCopy:
             except SetupFailed as failure:  # an earlier turn broke a manifest, and this one may have to mend it
                 self._session = failure
                 self._checkout = await self._stack.enter_async_context(self.workspaces.checkout(self.workspace))
-            self.lent = {path: content for path, content in self.lent.items() if _lay(self._checkout, path, content)}
+            self.lent = {proof.path for proof in self._to_lay if _lay(self._checkout, proof)}
         return self._checkout
 
     async def session(self) -> Session:
@@ -173,11 +176,15 @@ def ignored_notice(paths: list[str]) -> str:
     )
 
 
-def _lay(checkout: Checkout, path: str, content: str) -> bool:
+def _lay(checkout: Checkout, proof: TestProof) -> bool:
     with suppress(RebutError, OSError):
-        file = checkout.locate(path)
+        file = checkout.locate(proof.path)
+        if proof.after:
+            if is_new := not insertion.mentions(content := file.read_bytes(), proof.test):
+                file.write_bytes(insertion.insert(content, proof))
+            return is_new
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("xb") as new:
-            new.write(content.encode())
+            new.write(proof.content.encode())
         return True
     return False
