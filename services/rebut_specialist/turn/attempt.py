@@ -137,7 +137,8 @@ class TurnAttempt:
         named = reply.model_dump_json() + self.assignment.request.brief.model_dump_json(include={"issue", "spec"})
         if ignored := [path for path in await working_copy.newly_ignored() if path in named]:
             faults.append(f"{ignored_notice(ignored)} Otherwise give the same reply again.")
-        suspects = await strays.find(self.assignment, result) if result else []
+        brief, activity = self.assignment.request.brief, self.assignment.toolbox.diary.activity
+        suspects = await strays.find(working_copy, result, brief, activity) if result else []
         if new := [path for path in suspects if path not in self._doubted]:
             self._doubted.update(new)
             faults.append(strays.notice(new))

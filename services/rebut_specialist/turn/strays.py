@@ -3,9 +3,11 @@
 import re
 from pathlib import PurePosixPath
 
+from rebut_schemas.activity import Activity
+from rebut_schemas.work import Brief
 from rebut_schemas.workspace import Workspace
 from rebut_shared.wording import listed
-from rebut_specialist.engines.base import Assignment
+from rebut_specialist.turn.working_copy import WorkingCopy
 
 LEFTOVER = re.compile(r".*(\.(orig|rej|bak|old|backup|save|sw[a-p]|te?mp|log|out|pid|prof)|~)|#.*#|core(\.\d+)?")
 SCRATCH_WORD = re.compile(
@@ -16,12 +18,11 @@ COPY = re.compile(r".+[ _.-](old|orig|backup|bak|copy)")
 USE = r"\b(?:import|from|require|use|mod|include|source)\b[^#\n]*(?<!\w){}(?!\w)"
 
 
-async def find(assignment: Assignment, result: Workspace) -> list[str]:
+async def find(working_copy: WorkingCopy, result: Workspace, brief: Brief, activity: Activity) -> list[str]:
     """The turn's new files that are named like scratch or were only run by hand, and that nothing asks for or uses."""
-    working_copy, brief = assignment.working_copy, assignment.request.brief
     workspaces = working_copy.workspaces
     asked = brief.model_dump_json(include={"issue", "spec", "guidance"})
-    commands = "\n".join(action.subject for action in assignment.toolbox.diary.activity.actions if action.tool == "run")
+    commands = "\n".join(action.subject for action in activity.actions if action.tool == "run")
     changes = await workspaces.changes(result, since=working_copy.workspace.commit)
     suspects = [
         change.path
