@@ -121,5 +121,8 @@ async def test_mutants_keep_the_tests_beside_them(tmp_path):
         "src/lib.rs": module("pub fn big(n: u8) -> bool { n > 9 }", ("old", "big(1), false"), ("ten", "big(10), true"))
     }
     evidence = await verify_change(tmp_path, head, base, quick_settings(mutation_seconds=120))
-    assert (evidence.verdict, kinds(evidence), evidence.mutants_tried) == ("proven", set(), 2)
-    assert [mutant.description for mutant in evidence.survivors] == ["Replace `>` with `>=` in `n > 9`"]
+    assert (evidence.verdict, kinds(evidence), evidence.mutants_tried) == ("proven", set(), 3)
+    assert [mutant.description for mutant in evidence.survivors] == [
+        "Replace `9` with `8` in `n > 9`",
+        "Replace `>` with `>=` in `n > 9`",
+    ]
