@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
+from os.path import commonprefix
 
 from tree_sitter import Node
 
@@ -37,6 +38,8 @@ class Fault:
     content: bytes
     statements: list[Node]
     """Those that it alters. There are none where it puts back code that was taken away."""
+    is_spare: bool = False
+    """It is of a kind that tells less, and is only for filling up where a change is small."""
 
 
 def operators(node: Node, _: Language) -> Iterator[Swap]:
@@ -58,11 +61,16 @@ def numbers(step: int) -> Operator:
 def negations(node: Node, language: Language) -> Iterator[Swap]:
     if is_negation(node):
         yield node, syntax.text(node.named_children[-1])
-    elif node.type in BRANCHES and (condition := node.child_by_field_name("condition")):
+    elif node.type in BRANCHES | CHOICES and (condition := condition_of(node)):
         inner = condition.named_children[0] if condition.type == "parenthesized_expression" else condition
         is_swapped = any(sign.type in OPPOSITES for sign in syntax.operators(inner))
         if not is_negation(inner) and not is_swapped:
             yield inner, language.negation.format(syntax.text(inner))
+
+
+def condition_of(node: Node) -> Node | None:
+    is_infix = node.type in CHOICES and len(node.named_children) == 3
+    return node.child_by_field_name("condition") or (node.named_children[1] if is_infix else None)
 
 
 def is_negation(node: Node) -> bool:
@@ -71,8 +79,7 @@ def is_negation(node: Node) -> bool:
 
 def choices(node: Node, _: Language) -> Iterator[Swap]:
     if node.type in CHOICES and len(parts := node.named_children) == 3:
-        arms = parts[1:] if node.child_by_field_name("condition") else parts[::2]
-        yield from ((node, syntax.text(arm)) for arm in arms)
+        yield from ((node, syntax.text(arm)) for arm in parts if arm != condition_of(node))
 
 
 def drops(node: Node, language: Language) -> Iterator[Swap]:
@@ -129,7 +136,6 @@ def strings(node: Node, _: Language) -> Iterator[Swap]:
         quoted := re.fullmatch(r"""(?s)(\w*("{3}|'{3}|["'`]))(.*)\2""", syntax.text(node))
     ):
         yield node, f"{quoted[1]}X{quoted[3]}{quoted[2]}"
-        yield node, quoted[1] + quoted[2]
 
 
 def values(node: Node, language: Language) -> Iterator[Swap]:
@@ -139,11 +145,16 @@ def values(node: Node, language: Language) -> Iterator[Swap]:
 
 TELLING: list[Operator] = [operators, negations, choices, drops, numbers(1), returns, elements]
 SPARE: list[Operator] = [operands, calls, strings, numbers(-1), values]
-"""These fill up where a change is small."""
 
 
 def brief(text: str, room: int = 60) -> str:
     return clip(" ".join(text.split()), room)
+
+
+def contrasted(one: str, other: str) -> list[str]:
+    """Two short texts that show where the long ones part."""
+    start = len(commonprefix([one, other])) - 30  # noqa: RUF071
+    return [brief(f"…{text[start:]}" if start > 0 else text) for text in (one, other)]
 
 
 def applied(operator: Operator, edit: Edit) -> Iterator[Fault]:
@@ -155,10 +166,15 @@ def applied(operator: Operator, edit: Edit) -> Iterator[Fault]:
         if node == statement:
             description = f"Drop `{brief(syntax.text(node))}`"
         else:
-            description = f"Replace `{brief(syntax.text(node))}` with `{brief(other)}`"
+            description = "Replace `{}` with `{}`".format(*contrasted(syntax.text(node), other))
             description += "" if node.children else f" in `{brief(syntax.text(node.parent), 80)}`"
         mutant = Mutant(path=edit.path, line=syntax.line(node), description=description)
-        yield Fault(mutant, content[: node.start_byte] + other.encode() + content[node.end_byte :], [statement])
+        yield Fault(
+            mutant,
+            content[: node.start_byte] + other.encode() + content[node.end_byte :],
+            [statement],
+            operator in SPARE,
+        )
 
 
 def is_in_message(node: Node, statement: Node) -> bool:

@@ -17,7 +17,7 @@ from rebut_verifier.execution.suite_result import SuiteResult
 from rebut_verifier.execution.test_ids import aligned, outcome
 from rebut_verifier.techniques.base import Contribution, Verification, is_good
 
-MOST_MUTANTS = 12
+FEWEST_MUTANTS, MOST_MUTANTS = 6, 12
 FIRST_TESTS = 20
 SLOWDOWN = 3
 GRACE_SECONDS = 2
@@ -86,8 +86,9 @@ async def hunt(verification: Verification) -> Contribution:
 
     # One that does not build or load says nothing of the tests, and makes way for another.
     candidates = list(islice(faults(edits, bool(proof), lambda fault: bool(reaching(fault))), 2 * MOST_MUTANTS))
-    fates: dict[Fault, Fate] = dict.fromkeys(candidates[:MOST_MUTANTS], "unknown")
-    spares, alive = iter(candidates[MOST_MUTANTS:]), []
+    planned = min(MOST_MUTANTS, max(FEWEST_MUTANTS, sum(not fault.is_spare for fault in candidates)))
+    fates: dict[Fault, Fate] = dict.fromkeys(candidates[:planned], "unknown")
+    spares, alive = iter(candidates[planned:]), []
 
     async def first_try(fault: Fault) -> None:
         tests = reaching(fault)

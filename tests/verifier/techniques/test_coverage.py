@@ -92,14 +92,17 @@ async def test_a_proof_that_executes_none_of_the_change_is_hollow(tmp_path):
 @pytest.mark.parametrize(
     ("path", "line", "wanted"),
     [
-        ("a.py", "return b if a else c", {"return b", "return c", "return None"}),
+        ("a.py", "return b if a else c", {"return b", "return c", "return None", "return b if not (a) else c"}),
         ("a.py", "if not a: a.b()", {"if a: a.b()", "if not a: pass"}),
         ("a.py", "raise ValueError(a + 1)", {"pass"}),
+        ("a.py", "a.b = (c, d)", {"pass", "a.b = (c,)", "a.b = (d,)", "a.b = None"}),
+        ("a.py", "__version__ = '1.1'", set()),
         ("a.py", "log.debug(a + 1)", set()),
         (
             "a.js",
             "if (a) return a ? b : c;",
-            {f"if (a) return {each};" for each in ("b", "c", "undefined")} | {"if (!(a)) return a ? b : c;"},
+            {f"if (a) return {each};" for each in ("b", "c", "undefined", "!(a) ? b : c")}
+            | {"if (!(a)) return a ? b : c;"},
         ),
     ],
 )
@@ -116,6 +119,5 @@ async def test_mutants_run_only_the_tests_that_reach_them_and_only_advise(tmp_pa
     assert (evidence.verdict, evidence.mutants_not_judged, evidence.techniques["mutation"]) == ("proven", 0, "failed")
     assert evidence.mutants_tried >= 5
     assert [(mutant.line, mutant.description[:24]) for mutant in evidence.survivors] == [
-        (2, "Replace `499` with `498`"),
         (2, "Replace `500` with `501`"),
     ]
