@@ -6,7 +6,6 @@ implementer has a process to itself and uses Anthropic's SDK, the other roles sh
 larger of the two counts.
 """
 
-import os
 import re
 import tempfile
 import time
@@ -20,10 +19,7 @@ from tests.support.repos import commit_files
 
 
 def cpu_seconds(cluster):
-    stats = [Path(f"/proc/{each.child.pid}/stat").read_text() for each in [*cluster.processes, *cluster.servers()]]
-    return sum(int(ticks) for stat in stats for ticks in stat.rpartition(")")[2].split()[11:15]) / os.sysconf(
-        "SC_CLK_TCK"
-    )
+    return sum(each.cpu_seconds() for each in [*cluster.processes, *cluster.servers()])
 
 
 def mebibytes(process):

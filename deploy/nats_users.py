@@ -27,6 +27,10 @@ def pull(consumer: str, stream: str = "rebut-work") -> list[str]:
     return [f"$JS.API.CONSUMER.INFO.{where}", f"$JS.API.CONSUMER.MSG.NEXT.{where}", f"$JS.ACK.{where}.>"]
 
 
+def leases(user: str) -> list[str]:
+    return [f"$KV.{LEASES}.{user}.>", read(f"KV_{LEASES}")]
+
+
 def as_worker(user: str) -> list[str]:
     service = next((service for service in WORKERS if service == user), "specialist")
     results = f"results-{service}"
@@ -34,7 +38,7 @@ def as_worker(user: str) -> list[str]:
         own = [f"$O.{results}.*.{user}.*", read(f"OBJ_{results}"), *pull(consumer_of(subjects.work(service, user)))]
     else:
         own = [*bucket(results), *pull(consumer_of(subjects.work(service)))]
-    return [subjects.inbox(user), subjects.dead_letter(service), f"$KV.{LEASES}.{user}.>", read(f"KV_{LEASES}"), *own]
+    return [subjects.inbox(user), subjects.dead_letter(service), *leases(user), *own]
 
 
 def of_user(user: str) -> Permissions:
@@ -45,7 +49,7 @@ def of_user(user: str) -> Permissions:
     match user:
         case "orchestrator":
             allow += ["$JS.API.>", "$JS.ACK.rebut-inbox.>", f"$JS.ACK.{EVENTS}.>", f"$KV.{CANCELLED}.>"]
-            allow += ["rebut.work.>", "rebut.events.>", subjects.dead_letter("orchestrator")]
+            allow += ["rebut.work.>", "rebut.events.>", subjects.dead_letter("orchestrator"), *leases(user)]
             allow += [f"{reply_prefix('gateway')}.>", f"{reply_prefix('delivery')}.>"]
             subscribe += [subjects.query("orchestrator")]
         case "priors":

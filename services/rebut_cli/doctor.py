@@ -124,6 +124,8 @@ async def _cluster_bus(cluster: ClusterSettings) -> str:
     users = [user for user in USERS if user in settings.passwords or user in settings.credentials]
     for user in users or [next((user for user in USERS if f"//{user}:" in url), "orchestrator")]:
         version = await _try_nats(settings.access(url, user))
+    for access in settings.relays():
+        await _try_nats(access)
     return f"NATS {version} answers, with JetStream{', for ' if users else ''}{', '.join(users)}"
 
 

@@ -44,6 +44,8 @@ def test_the_chart_encrypts_clients_routes_and_subscribers(tmp_path):
         assert "with JetStream" in examine(url=url, ca_file=trusted)
         with pytest.raises(RebutError, match="certificate verify failed"):
             examine(url=url)
+        with pytest.raises(RebutError, match=r"Authorization Violation.*REBUT_NATS__SUBSCRIBERS__AUDIT_LOG"):
+            examine(url=url, ca_file=trusted, subscribers={"audit_log": f"tls://{events.address}:4222"})
 
 
 @pytest.mark.cluster

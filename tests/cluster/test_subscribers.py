@@ -52,7 +52,8 @@ async def test_a_subscriber_can_harm_only_its_own_copy(tmp_path):
             assert (await theirs.consumer_info("rebut-events", "mine")).delivered.stream_seq == 20
             assert (await theirs.stream_info("rebut-events")).state.messages == 20
             held = {each.config.name: each.state.messages for each in await bus.jetstream.streams_info()}
-            assert {name: count for name, count in held.items() if count} == {"rebut-events": 20}
+            assert {name for name, count in held.items() if count} == {"rebut-events", "KV_rebut-leases"}
+            assert held["rebut-events"] == 20
 
             server.stop()
             shutil.rmtree(server.path("/data"))

@@ -76,6 +76,11 @@ class Process:
         self.child.send_signal(how)
         return self.child.wait(timeout)
 
+    def cpu_seconds(self):
+        """With that of the programs that it has waited for."""
+        ticks = Path(f"/proc/{self.child.pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
     def get(self, path):
         return httpx.get(f"http://{self.address}:9420{path}", trust_env=False, verify=False, timeout=15)
 

@@ -236,8 +236,8 @@ class Bus:
 
     @asynccontextmanager
     async def exclusive(self, key: str) -> AsyncIterator[None]:
-        """Holds a lock on `key` among the delivery service's replicas."""
-        async with self._leases.hold(f"delivery.exclusive.{key}", wait=True):
+        """Holds a lock on `key` among this service's replicas."""
+        async with self._leases.hold(f"{self.user or 'local'}.exclusive.{key}", wait=True):
             yield
 
     # Plumbing

@@ -4,8 +4,8 @@ NATS cannot limit where a client has its replies and deliveries sent, other than
 subscriber never shares one, with Rebut or with another subscriber, and all that it can harm is its own copy.
 """
 
+import asyncio
 import math
-from functools import partial
 from uuid import uuid4
 
 import nats
@@ -21,37 +21,47 @@ from rebut_shared.bus.topology import DAY, EVENTS
 
 CONSUMERS = 1000
 """How many a subscriber may have at once."""
+BATCH = 64
 IDLE_SECONDS = 10
 
 
 async def relay(bus: ClusterBus, access: Access, keep_seconds: float, most_bytes: int) -> None:
-    """Runs until it is cancelled. Replicas share the work, and the events keep their order."""
+    """Runs until it is cancelled. One replica copies at a time, so that the events keep their order."""
     stream = StreamConfig(
         name=EVENTS, subjects=["rebut.events.>"], max_age=keep_seconds, max_bytes=most_bytes, max_consumers=CONSUMERS
     )
+
+    async def take_a_turn() -> None:
+        async with bus.exclusive(access.user):
+            await _fill(bus.jetstream, client.jetstream(timeout=STORE_SECONDS), stream, access.user)
+
     async with await nats.connect(**access.options(), max_reconnect_attempts=-1, error_cb=log_trouble) as client:
-        copy = client.jetstream(timeout=STORE_SECONDS)
         while True:
-            await retry_outages(partial(_copy_until_idle, bus, copy, stream, access.user), math.inf)
+            await retry_outages(take_a_turn, math.inf)
 
 
-async def _copy_until_idle(bus: ClusterBus, copy: JetStreamContext, stream: StreamConfig, user: str) -> None:
-    # Named after the copy, so that one that was lost is filled again from the start.
-    name = f"{user}-{await _declare(copy, stream)}"
-    consumer = ConsumerConfig(durable_name=name, max_ack_pending=1, ack_wait=IDLE_SECONDS, inactive_threshold=30 * DAY)
-    await bus.jetstream.add_consumer(EVENTS, consumer)
-    replies = f"{reply_prefix('orchestrator')}.".encode()
-    source = await bus.jetstream.pull_subscribe_bind(name, EVENTS, inbox_prefix=replies)
+async def _fill(source: JetStreamContext, copy: JetStreamContext, stream: StreamConfig, user: str) -> None:
+    """Returns if the copy was lost. The consumer is named after the copy, so the next is filled from the start."""
+    mark = await _declare(copy, stream)
+    name, replies = f"{user}-{mark}", f"{reply_prefix('orchestrator')}.".encode()
+    consumer = ConsumerConfig(durable_name=name, ack_wait=IDLE_SECONDS, inactive_threshold=30 * DAY)
+    await source.add_consumer(EVENTS, consumer)
+    subscription, waiting = await source.pull_subscribe_bind(name, EVENTS, inbox_prefix=replies), 0
     try:
         while True:
             try:
-                (event,) = await source.fetch(timeout=IDLE_SECONDS)
+                events = await subscription.fetch(min(max(waiting, 1), BATCH), IDLE_SECONDS)
             except TimeoutError:
-                return
-            await copy.publish(event.subject, event.data, headers=event.headers)
-            await event.ack()
+                if await _declare(copy, stream) != mark:
+                    return
+                waiting = 0
+                continue
+            await asyncio.gather(*(copy.publish(each.subject, each.data, headers=each.headers) for each in events))
+            for event in events:
+                await event.ack()
+            waiting = events[-1].metadata.num_pending  # to ask for more than there are would wait for them
     finally:
-        await source.unsubscribe()
+        await subscription.unsubscribe()
 
 
 async def _declare(copy: JetStreamContext, stream: StreamConfig) -> str:

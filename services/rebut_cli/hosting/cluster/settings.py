@@ -109,6 +109,6 @@ class ClusterSettings(Settings):
 
 def what_to_check(access: Access) -> str:
     """The next step for a user that NATS does not let in."""
-    if access.credentials:
-        return f"Check REBUT_NATS__URL and {access.credentials}."
-    return f"Check REBUT_NATS__URL and REBUT_NATS__PASSWORDS__{access.user.upper().replace('-', '_')}."
+    name = access.user.upper().replace("-", "_")
+    address = "URL" if access.user in USERS else f"SUBSCRIBERS__{name.removeprefix('RELAY_')}"
+    return f"Check REBUT_NATS__{address} and {access.credentials or f'REBUT_NATS__PASSWORDS__{name}'}."
