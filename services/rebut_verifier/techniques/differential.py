@@ -57,8 +57,8 @@ async def observe(executor: Executor, workspace: Workspace, side: Side, command:
             top = session.sandbox.inside(session.checkout, session.path)
     except SetupFailed:
         raise RebutError(f"The {side} could not be set up.") from None
-    if done.timed_out:
-        raise RebutError(f"On the {side}, the probe was stopped after {done.seconds:.0f} s.")
+    if done.timed_out or done.overflow:
+        raise RebutError(f"On the {side}, the probe was stopped at {done.overflow or f'{done.seconds:.0f} s'}.")
     if done.exit_code not in range(SHELL_STATUSES):
         raise RebutError(f"On the {side}, the probe broke off with status {done.exit_code}.\n{done.tail(1000)}")
     output = done.unmasked.decode(errors="backslashreplace")

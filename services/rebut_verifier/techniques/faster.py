@@ -3,7 +3,6 @@
 import re
 import time
 from dataclasses import dataclass
-from math import comb
 from statistics import median
 
 from rebut_repo.project import Session
@@ -15,12 +14,14 @@ from rebut_shared.wording import clip, listed
 from rebut_verifier.change.benchmark import under_old_benchmark
 from rebut_verifier.execution.commands import CRASH, SHELL_STATUSES, require_runnable
 from rebut_verifier.execution.executor import Executor
-from rebut_verifier.execution.reruns import ODDS
 from rebut_verifier.techniques.base import Contribution, Verification
 
-FEWEST_PAIRS, MOST_PAIRS = 10, 21
-"""Ten are enough if the head wins every one. More are run where they are quick, so that noise may spoil a few."""
-QUICK_SECONDS = 30
+LOOKS = {11: 0, 21: 2, 41: 9}
+"""After so many pairs of runs, how many the head may have lost. A noisy machine gets the later looks.
+
+This is a sign test, which needs no model of the noise: all the looks together let equal sides through less than once
+in a thousand times. Without that many at either end, the ratios span the interval of their median.
+"""
 MARGIN = 1.03
 """Two checkouts of the same code can differ by a little, in every pair."""
 TIMES = re.compile(rb"\d\s*([mnu]?s|secs?|seconds?)\b|(?i:time|took|elapsed)")
@@ -39,21 +40,16 @@ class Bench:
 
     async def run(self) -> Execution:
         done = await self.session.run(["bash", "-o", "pipefail", "-c", self.command], timeout=self.timeout)
-        if done.timed_out:
-            raise RebutError(f"On the {self.side}, it was stopped after {done.seconds:.0f} s.")
+        if done.timed_out or done.overflow:
+            raise RebutError(f"On the {self.side}, it was stopped at {done.overflow or f'{done.seconds:.0f} s'}.")
         if done.exit_code:
             error = Fails if done.exit_code in range(SHELL_STATUSES) else RebutError
             raise error(f"On the {self.side}, the benchmark ends with status {done.exit_code}. {done.tail(500)}")
         return done
 
 
-def outliers(pairs: int) -> int:
-    """How many ratios at either end lie outside the median's interval. The sign test needs no model of the noise."""
-    return max(k for k in range(pairs) if ODDS * sum(comb(pairs, n) for n in range(k + 1)) <= 2**pairs)
-
-
 def speedup(ratios: list[float]) -> Speedup:
-    ordered, aside = sorted(ratios), outliers(len(ratios))
+    ordered, aside = sorted(ratios), LOOKS[len(ratios)]
     ratio, low, high = (float(f"{each:.3g}") for each in (median(ordered), ordered[aside], ordered[-1 - aside]))
     return Speedup(ratio=ratio, low=low, high=high, pairs=len(ratios))
 
@@ -93,28 +89,28 @@ async def judge(verification: Verification) -> Contribution:
 
 
 async def measure(base: Bench, head: Bench, seconds: float) -> Speedup:
-    """Times pairs of runs, in which the sides take turns to go first. The first two pairs only warm up and plan."""
+    """Times pairs of runs, in which the sides take turns to go first."""
     deadline = time.monotonic() + seconds
-    warming = [(await base.run(), await head.run()) for _ in range(2)]
-    each = sum(run.seconds for run in warming[-1])
-    pairs = max(FEWEST_PAIRS, min(MOST_PAIRS, int(QUICK_SECONDS / each)))
+    for bench in (base, head):
+        await bench.run()  # It may have to build first.
     runs: list[tuple[Execution, Execution]] = []
     ratios: list[float] = []
-    while len(runs) < pairs:
-        if time.monotonic() + each * (pairs - len(runs)) > deadline:
-            raise RebutError(
-                f"{pairs} pairs of runs, at {each:.1f} s each, do not fit in {seconds:g} s (claim_seconds)."
-            )
+    while True:
         done = {bench.side: await bench.run() for bench in ((base, head) if len(runs) % 2 else (head, base))}
         runs.append((done["base"], done["head"]))
         ratios.append(done["base"].seconds / done["head"].seconds)
-        if (lost := sum(ratio < MARGIN for ratio in ratios)) > outliers(pairs):
+        lost = sum(ratio < MARGIN for ratio in ratios)
+        if not (pairs := next((pairs for pairs, most in LOOKS.items() if lost <= most), 0)):
             raise Fails(
-                f"The head was not clearly faster in {lost} of {len(ratios)} pairs of runs (median ratio "
+                f"The head was not clearly faster in {lost} of {len(runs)} pairs of runs (median ratio "
                 f"{median(ratios):.2f}). The whole command is timed, so it must do a fixed amount of work."
             )
-    require_same_work({run.unmasked for run, _ in runs}, {run.unmasked for _, run in runs})
-    return speedup(ratios)
+        if len(runs) == pairs:
+            require_same_work({run.output for run, _ in runs}, {run.output for _, run in runs})
+            return speedup(ratios)
+        each = min(old.seconds + new.seconds for old, new in runs)
+        if time.monotonic() + each * (pairs - len(runs)) > deadline:
+            raise RebutError(f"{pairs} pairs of runs, at {each:.1f} s each, do not fit in claim_seconds ({seconds:g}).")
 
 
 def require_same_work(base: set[bytes], head: set[bytes]) -> None:

@@ -1,7 +1,7 @@
 """The claims other than that a test goes from fail to pass, and the ordinary ways in which each is false."""
 
-from contextlib import suppress
 from itertools import cycle
+from math import comb
 from random import Random
 from types import SimpleNamespace
 
@@ -121,7 +121,7 @@ async def test_a_speedup_is_the_median_of_interleaved_pairs_and_survives_a_few_n
     measured = await faster.measure(base, head, 600)
 
     assert (measured.ratio, measured.low, measured.high, measured.pairs) == (4, 3.6, 4.4, 21)
-    assert "".join(order[4:12]) == "hbbhhbbh"
+    assert "".join(order[2:10]) == "hbbhhbbh"
 
 
 @pytest.mark.parametrize(
@@ -143,13 +143,8 @@ async def test_a_benchmark_that_is_no_faster_or_does_not_do_its_work_shows_nothi
     assert raised.type is error
 
 
-async def test_noise_alone_is_faster_less_than_once_in_a_thousand():
-    dice, wins = Random(1), 0
-    for _ in range(1000):
-        with suppress(faster.Fails):
-            sides = (bench(side, [dice.lognormvariate(-1, 0.5) for _ in range(23)]) for side in ("base", "head"))
-            wins += bool(await faster.measure(*sides, 600))
-    assert wins <= 1
+def test_equal_sides_pass_one_of_the_looks_less_than_once_in_a_thousand():
+    assert sum(comb(pairs, lost) / 2**pairs for pairs, most in faster.LOOKS.items() for lost in range(most + 1)) < 0.001
 
 
 async def test_the_head_is_timed_with_the_bases_benchmark_and_all_that_only_it_uses(tmp_path):
