@@ -17,6 +17,7 @@ async def under_old_benchmark(split: Split, command: str) -> tuple[Workspace, li
     project, workspaces, head = split.project, split.workspaces, split.head
     old = await workspaces.files(head, split.base)
     code = await workspaces.read_many(head, [path for path in old if syntax.grammar(path)], split.base)
+    code |= {path: text for path, text in split.change.tests.items() if path not in code and syntax.grammar(path)}
     named = named_files([command], project.directory, old)
     words = set(re.findall(r"\w+", command))
 

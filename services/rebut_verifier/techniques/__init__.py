@@ -3,6 +3,7 @@
 from operator import attrgetter
 
 from rebut_verifier.techniques import (
+    adds_tests,
     checks,
     command,
     coverage,
@@ -42,6 +43,7 @@ TECHNIQUES = [
     Technique("checks", checks.apply, tests_are_over),
     Technique("renames", renames.apply),
     Technique("differential", differential.apply, is_unrefuted, attrgetter("probes")),
+    Technique("adds-tests", adds_tests.apply, is_unrefuted, attrgetter("adds_tests")),
     Technique("steadies", steadies.apply, is_unrefuted, attrgetter("steadies")),
     Technique("faster", faster.apply, is_unrefuted, attrgetter("faster")),
     Technique("definition-of-done", definition_of_done.apply, tests_are_over),

@@ -64,7 +64,7 @@ async def judge(verification: Verification) -> Contribution:
     executor, command = verification.executor, verification.evidence.declarations.faster
     base, seconds = verification.runs.trees["baseline"], verification.options.claim_seconds
     head, restored = await under_old_benchmark(verification.runs.split, command)
-    note = f" The change's edits to {listed(restored)} were left out of it." if restored else ""
+    note = f" Edits to {listed(restored)} were left out, as data, prose or used only by it." if restored else ""
     try:
         require_runnable(command)
         if await executor.workspaces.tree(head) == base.id:
@@ -106,7 +106,7 @@ async def measure(base: Bench, head: Bench, seconds: float) -> Speedup:
                 f"{median(ratios):.2f}). The whole command is timed, so it must do a fixed amount of work."
             )
         if len(runs) == pairs:
-            require_same_work({run.output for run, _ in runs}, {run.output for _, run in runs})
+            require_same_work({run.unmasked for run, _ in runs}, {run.unmasked for _, run in runs})
             return speedup(ratios)
         each = min(old.seconds + new.seconds for old, new in runs)
         if time.monotonic() + each * (pairs - len(runs)) > deadline:
