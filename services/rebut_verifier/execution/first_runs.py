@@ -10,6 +10,7 @@ from rebut_verifier.change.split import Split
 from rebut_verifier.execution.baseline import take_baseline
 from rebut_verifier.execution.executor import CORES, TERSE, Executor, Job, Timeout, Tree, in_lanes
 from rebut_verifier.execution.narrowing import completed, is_complete, lost
+from rebut_verifier.execution.reruns import MANY_FAILURES
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
 from rebut_verifier.execution.test_ids import Results, aligned, named, outcome
 from rebut_verifier.execution.time_limit import TimeLimit
@@ -102,7 +103,8 @@ class FirstRuns:
         if not green.exit_is_explained:
             return (green.exit_code, green.finished) != (base.exit_code, base.finished) or base.exit_is_explained
         results = aligned(base.results, green.results)
-        worse = [each for each in green.having("skipped", *FAILING) if outcome(results, each.id) != each.outcome]
+        troubled = [*green.having(*FAILING), *green.having("skipped")]
+        worse = [each for each in troubled if outcome(results, each.id) != each.outcome][:MANY_FAILURES]
         # A flaky test must not pass for one that the meter upset.
         unrepeated, tree = worse, self.trees["green"].labelled("rerun")
         for attempt in range(1, METER_RERUNS + 1):

@@ -57,7 +57,8 @@ async def hollow(verification: Verification, reach: Reach) -> list[Finding]:
         seen = (reach.seen(*statement) for statement in statements)
         return bool(reach.suite.coverage.doubts) or any(each is None or each & tests for each in seen)
 
-    if may_have_run(reach, proof):
+    # A file that is never loaded may be compiled or bundled into one that is.
+    if may_have_run(reach, proof) or not reach.suite.coverage.loaded.issuperset(runs.watched):
         return []
     if any(reach.seen(*statement) for statement in statements):
         # It may have been the proof's doing, or the proof may have used what another test left.

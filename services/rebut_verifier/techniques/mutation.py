@@ -15,10 +15,13 @@ from rebut_verifier.execution.four_runs import FourRuns
 from rebut_verifier.execution.reach import Reach
 from rebut_verifier.execution.suite_result import SuiteResult
 from rebut_verifier.execution.test_ids import aligned, outcome
+from rebut_verifier.execution.uncompiled import file_of
 from rebut_verifier.techniques.base import Contribution, Verification, is_good
 
 FEWEST_MUTANTS, MOST_MUTANTS = 6, 12
 FIRST_TESTS = 20
+MOST_NAMES = 500
+"""More tests than this are chosen by their files, since a command has only so much room."""
 SLOWDOWN = 3
 GRACE_SECONDS = 2
 
@@ -38,6 +41,8 @@ class Trial:
 
     async def execute(self, tests: Collection[str], altered: dict[str, bytes], seconds: float) -> SuiteResult:
         only = None if set(tests) == self.steady else self.runs.selection(sorted(tests))
+        if only and len(only) > MOST_NAMES:
+            only = sorted({file_of(test) or "" for test in only})
         head, timeout = self.runs.trees["green"].workspace, SLOWDOWN * seconds + GRACE_SECONDS
         return await self.runs.executor.execute(head, only, altered=altered, timeout=timeout, manner=TERSE)
 

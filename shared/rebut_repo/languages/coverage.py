@@ -14,12 +14,15 @@ class Coverage:
     """By file and line, the tests or test files that executed it. A line of which nothing is known is left out."""
     doubts: dict[str, str] = field(default_factory=dict)
     """By file, why more of it may have run than was seen."""
+    loaded: set[str] = field(default_factory=set)
+    """The files that the tests were seen to load, or were built with."""
 
     @classmethod
     def merged(cls, parts: Iterable["Coverage"]) -> Self:
         whole = cls()
         for part in parts:
             whole.doubts |= part.doubts
+            whole.loaded |= part.loaded
             for path, lines in part.ran.items():
                 whole.ran.setdefault(path, {})
                 for line, tests in lines.items():

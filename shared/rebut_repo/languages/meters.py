@@ -18,6 +18,8 @@ class Logged(Meter):
         for kind, number, line, text in (row.split("\t", 3) for row in dict.fromkeys(log.split("\n")) if row):
             if kind == "ran":
                 found.ran[paths[int(number)]].setdefault(int(line), set()).add(self.test_id(text, job))
+            elif kind == "load":
+                found.loaded.add(paths[int(number)])
             elif kind == "void" and not found.ran[paths[int(number)]].get(int(line)):
                 found.ran[paths[int(number)]].pop(int(line), None)
             elif kind == "doubt":
@@ -26,7 +28,8 @@ class Logged(Meter):
                 unfinished ^= {text}
         if unfinished:
             found.doubts |= dict.fromkeys(paths, "A process was killed before it could say what it had run.")
-        return found
+        # The meter may have been only in a program that starts the tests, and not in theirs.
+        return found if found.loaded or found.doubts or re.search(r"^tests\t", log, re.MULTILINE) else Coverage()
 
     def test_id(self, name: str, job: Job) -> str:
         return job.locate(name) if name else ANYONE

@@ -81,6 +81,15 @@ async def test_a_test_that_notices_the_meter_changes_no_verdict(tmp_path):
     assert (uncovered(evidence), [gap.what for gap in evidence.not_run]) == ({}, ["the coverage of parcel.py"])
 
 
+async def test_nothing_is_said_of_a_program_that_tests_start_without_the_meter(tmp_path):
+    call = "subprocess.run([sys.executable, 'tool.py'], check=True, env={**os.environ, 'PYTHONPATH': '.'})"
+    evidence = await verify_change(
+        tmp_path, {"tool.py": SCRIPT, "tests/test_tool.py": case(call, imports="import os, subprocess, sys")}
+    )
+    assert (evidence.verdict, uncovered(evidence)) == ("proven", {})
+    assert [gap.what for gap in evidence.not_run] == ["the coverage of tool.py"]
+
+
 async def test_a_proof_that_executes_none_of_the_change_is_hollow(tmp_path):
     proof = case("self.assertTrue(hasattr(parcel, 'fee'))", imports="import parcel")
     evidence = await verify_change(

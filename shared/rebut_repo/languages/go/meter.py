@@ -34,6 +34,7 @@ class GoMeter(Meter):
         found = Coverage({path: {} for path in job.watched if not re.search(r"\bfunc\b", job.read(path))})
         for package, file, first, last, count in blocks:
             path = posixpath.normpath(f"{folders[package]}/{file}")
+            found.loaded.add(path)
             lines = found.ran.setdefault(path, {})
             for line in (line for line in job.watched.get(path, ()) if int(first) <= line <= int(last)):
                 lines.setdefault(line, set()).update([ANYONE] if int(count) else [])

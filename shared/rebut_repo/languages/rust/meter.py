@@ -20,6 +20,7 @@ class LlvmMeter(Meter):
         found = Coverage({path: {} for path in job.watched if not re.search(r"\bfn\b", job.read(path))})
         for file, record in re.findall(r"^SF:(.*)\n((?s:.*?))^end_of_record", log, re.MULTILINE):
             if (path := job.locate(file)) in job.watched:
+                found.loaded.add(path)
                 counts = re.findall(r"^DA:(\d+),(\d+)", record, re.MULTILINE)
                 found.ran[path] = {int(line): {ANYONE} if int(count) else set() for line, count in counts}
         with_examples = (path for path in job.watched if re.search(r"^\s*//[/!] *```", job.read(path), re.MULTILINE))

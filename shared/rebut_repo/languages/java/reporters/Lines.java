@@ -30,6 +30,7 @@ class Lines {
         log.add("doubt\t" + number + "\t\tJaCoCo does not find the classes that ran.");
         continue;
       }
+      log.add("load\t" + number + "\t\t");
       for (String line : row[0].split(" ")) {
         int status = source.getLine(Integer.parseInt(line)).getStatus();
         if (status != ICounter.NOT_COVERED) log.add((status == ICounter.EMPTY ? "void\t" : "ran\t") + number + "\t" + line + "\t");

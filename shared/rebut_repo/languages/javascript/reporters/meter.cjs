@@ -7,6 +7,7 @@ const { fileURLToPath } = require("url");
 const { MessagePort, threadId } = require("worker_threads");
 
 const TEST = /(^|[/._-])(tests?|spec|__tests__)[/._-]/;
+const WORD = /[\p{L}_$][\p{L}\d_$]*/gu;
 const ROOT = readFileSync(`${__dirname}/root`, "utf8");
 const rows = readFileSync(`${__dirname}/watched`, "utf8").split("\n").filter(Boolean);
 const watched = new Map(
@@ -52,6 +53,12 @@ function sourceMap({ file, mapUrl }) {
   }
 }
 
+function wordsOf({ originalSource, originalLine }) {
+  const file = watched.get(originalSource);
+  file.rows = file.rows || readFileSync(originalSource, "utf8").split("\n");
+  return file.rows[originalLine]?.match(WORD) || [];
+}
+
 // The offsets in a script of the words that come from watched lines.
 function findPoints(script, scriptId) {
   const payload = script.mapUrl && sourceMap(script);
@@ -70,16 +77,19 @@ function findPoints(script, scriptId) {
   const map = payload && new SourceMap(payload);
   const points = [];
   text.split("\n").forEach((row, index) => {
-    for (const word of row.matchAll(/[\p{L}\d_$]+/gu)) {
+    for (const word of row.matchAll(WORD)) {
       const from = map ? map.findEntry(index, word.index) : { originalSource: script.file, originalLine: index };
       const file = watched.get(from.originalSource);
-      if (file?.lines.includes(from.originalLine + 1) && (!map || from.generatedLine === index)) {
+      if (!file?.lines.includes(from.originalLine + 1)) continue;
+      // What a compiler or nyc adds is mapped to the line before it.
+      if (!map || (from.generatedLine === index && wordsOf(from).includes(word[0]))) {
         points.push({ number: file.number, line: from.originalLine + 1, offset: start + word.index });
       }
     }
     start += row.length + 1;
   });
   for (const { number, lines } of files.map((file) => watched.get(file))) {
+    log("load", number);
     const isVoid = (line) => !points.some((point) => point.number === number && point.line === line);
     lines.filter(isVoid).forEach((line) => log("void", number, line));
   }
@@ -145,7 +155,10 @@ session.on(
   guarded(({ params }) => {
     const file = toPath(params.url);
     if (!file.startsWith(`${ROOT}/`) || file.includes("/node_modules/") || !/\.\w+$/.test(file)) return;
-    if (TEST.test(file.slice(ROOT.length)) && !watched.has(file)) tests.add(file);
+    if (TEST.test(file.slice(ROOT.length)) && !watched.has(file)) {
+      if (!tests.size) log("tests");
+      tests.add(file);
+    }
     scripts.set(params.scriptId, { file, mapUrl: params.sourceMapURL });
     if (!spell) log("open", "", "", (spell = `${process.pid} ${threadId} ${params.scriptId}`));
   }),
@@ -165,4 +178,3 @@ process.emit = function (event, ...rest) {
 };
 const { reallyExit } = process;
 if (reallyExit) process.reallyExit = (code) => (take(), reallyExit.call(process, code));
-log("start");

@@ -130,13 +130,19 @@ def watch_by_tracing(number: int) -> None:
 def audit(event: str, arguments: Any) -> None:
     if event == "exec" and getattr(arguments[0], "co_name", "") == "<module>":
         number = number_of(arguments[0].co_filename)
-        if number is not None and not any(code is arguments[0] for code in probed):
-            watch_by_tracing(number)
+        if number is not None:
+            log("load", number)
+            if not any(code is arguments[0] for code in probed):
+                watch_by_tracing(number)
+    elif event == "import" and arguments[0] in ("_pytest", "unittest"):
+        log("tests")
     elif event == "subprocess.Popen":
         program, words, _, variables = arguments
         is_python = "python" in f"{program} {words}" or str(program).startswith(f"{sys.prefix}/bin/")
-        if is_python and HERE not in str((VARIABLES if variables is None else variables).values()):
-            log("doubt", text=b"Tests start Python with a PYTHONPATH of their own.")
+        variables = os.environ if variables is None else variables
+        is_apart = HERE not in str(variables.get("PYTHONPATH")) or any(f"'-{flag}'" in str(words) for flag in "EIS")
+        if is_python and is_apart:
+            log("doubt", text=b"Tests start Python in a way that leaves the meter out.")
 
 
 def make_way() -> None:
@@ -153,5 +159,4 @@ if hasattr(sys, "addaudithook"):
     sys.addaudithook(audit)
     vars(builtins)["__rebut_ran__"] = ran
     LOADER.get_code = get_code
-    log("start")
 make_way()
