@@ -25,8 +25,10 @@ BRANCHES = {"if_statement", "elif_clause", "if_expression"}
 CHOICES = {"conditional_expression", "ternary_expression"}
 EXITS = {"raise_statement", "throw_statement", "break_statement", "continue_statement"}
 STEPS = {"expression_statement", "assignment_statement", "inc_statement", "dec_statement", "defer_statement"}
-UNPINNED = re.compile(r"(\w+\.)*_?(log|logger|logging|console|debug)\b|(\w+ )*_*version_* *=", re.IGNORECASE)
-"""Tests are not expected to pin what is logged, or the project's version."""
+UNPINNED = re.compile(
+    r"(\w+\.)*_?(log|logger|logging|console|debug)\b|(\w+ )*_*version_* *=|super\(\)\.__init__\(\)", re.IGNORECASE
+)
+"""Tests are not expected to pin what is logged, the project's version, or a bare call to a parent's constructor."""
 
 Swap = tuple[Node, str]
 Operator = Callable[[Node, Language], Iterator[Swap]]
@@ -37,7 +39,7 @@ class Fault:
     mutant: Mutant
     content: bytes
     statements: list[Node]
-    """Those that it alters. There are none where it puts back code that was taken away."""
+    """Those that it alters."""
     is_spare: bool = False
     """It is of a kind that tells less, and is only for filling up where a change is small."""
 
@@ -184,12 +186,12 @@ def is_in_message(node: Node, statement: Node) -> bool:
 
 
 def reversions(edit: Edit) -> Iterator[Fault]:
-    old, new = ((side or b"").split(b"\n") for side in (edit.before, edit.after))
-    statements = changed_statements(edit)
-    for was, now in edit.hunks if edit.before else []:
-        content = b"\n".join([*new[: now.start], *old[was.start : was.stop], *new[now.stop :]])
+    """Takes out what a hunk only adds. To put old code back mostly shows that a refactor was one."""
+    rows, statements = (edit.after or b"").split(b"\n"), changed_statements(edit)
+    for now in (now for was, now in edit.hunks if edit.before and not was):
         lines = f"lines {now.start + 1} to {now.stop}" if len(now) > 1 else f"line {now.start + 1}"
         mutant = Mutant(path=edit.path, line=now.start + 1, description=f"Undo the change at {lines}")
+        content = b"\n".join([*rows[: now.start], *rows[now.stop :]])
         yield Fault(mutant, content, [statements[index + 1] for index in now if index + 1 in statements])
 
 
@@ -206,7 +208,7 @@ def faults(edits: list[Edit], revert: bool, wanted: Callable[[Fault], bool] = la
     shapes = {(edit.path, *syntax.shape(edit.new)) for edit in edits}
     telling, spare = ([applied(operator, edit) for operator in kind for edit in edits] for kind in (TELLING, SPARE))
     for fault in filter(wanted, chain(in_turn([*(reversions(e) for e in edits if revert), *telling]), in_turn(spare))):
-        if fault.statements and all(UNPINNED.match(syntax.text(each)) for each in fault.statements):
+        if all(UNPINNED.match(syntax.text(each)) for each in fault.statements):
             continue
         root = syntax.parse(path := fault.mutant.path, fault.content)
         if root and not root.has_error and (shape := (path, *syntax.shape(root))) not in shapes:

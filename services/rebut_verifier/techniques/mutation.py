@@ -10,7 +10,7 @@ from typing import Literal
 
 from rebut_schemas.evidence import NotRun
 from rebut_verifier.change.faults import Fault, faults
-from rebut_verifier.execution.executor import CORES, TERSE, in_lanes
+from rebut_verifier.execution.executor import CORES, TERSE, Selection, in_lanes
 from rebut_verifier.execution.four_runs import FourRuns
 from rebut_verifier.execution.reach import Reach
 from rebut_verifier.execution.suite_result import SuiteResult
@@ -40,7 +40,7 @@ class Trial:
         return {result.id for result in self.runs.done["green"].having("passed")} - self.runs.reruns.flaky
 
     async def execute(self, tests: Collection[str], altered: dict[str, bytes], seconds: float) -> SuiteResult:
-        only = None if set(tests) == self.steady else self.runs.selection(sorted(tests))
+        only: Selection = None if set(tests) == self.steady else self.runs.selection(sorted(tests))
         if only and len(only) > MOST_NAMES:
             only = sorted({file_of(test) or "" for test in only})
         head, timeout = self.runs.trees["green"].workspace, SLOWDOWN * seconds + GRACE_SECONDS
