@@ -1,5 +1,6 @@
 """Renders a turn's opening prompt from `prompts/`. What most requests share comes first, for providers' caches."""
 
+import json
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -23,6 +24,10 @@ FENCE_TAG = re.compile(r"<(?=\s*/?\s*untrusted)", re.IGNORECASE)
 
 def _fenced(text: str, source: str) -> str:
     return f'<untrusted source="{source}">\n{FENCE_TAG.sub("&lt;", text.strip())}\n</untrusted>\n'
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
 
 
 def _failures(failures: Sequence[TestFailure]) -> str:
@@ -49,7 +54,14 @@ def _templates() -> Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    templates.filters |= {"fenced": _fenced, "clip": clip, "some": listed, "as_yaml": _as_yaml, "failures": _failures}
+    templates.filters |= {
+        "fenced": _fenced,
+        "clip": clip,
+        "some": listed,
+        "quoted": _quoted,
+        "as_yaml": _as_yaml,
+        "failures": _failures,
+    }
     return templates
 
 

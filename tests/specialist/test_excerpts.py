@@ -38,10 +38,11 @@ async def test_the_named_lines_and_small_files_are_shown_and_bad_names_passed_ov
 
 
 async def test_the_first_draft_is_told_where_the_issues_names_are_defined(stage):
+    await stage.repo({"shop/prices.py": "class Cart:\n    async def add(self): ...\ndef total(prices): ...\n"})
     issue = Issue(title="Totals", text="total([]) gives 1, and `nowhere` is no name of ours.")
     prompt, tools = await first_request(stage, role="requirements-synthesizer", task="draft-spec", issue=issue)
 
-    assert "shop/prices.py:1:def total(prices):" in prompt
+    assert "\nshop/prices.py: 1 Cart, 2 add, 3 total\n" in prompt
     assert ("side" in tools["run"]["properties"], "write_file" in tools, "answers:" in prompt) == (False, False, False)
 
 

@@ -438,7 +438,7 @@ def _reply(state: State, work: Work, outcome: results.Replied) -> None:
             state.workspace, state.example = outcome.workspace or state.workspace, plan.example or state.example
             _hear(state, "tests")
         case replies.Implementation(summary=summary):
-            state.account = summary
+            state.account = f"{summary}\nBefore that: {state.account}" if state.implemented else summary
             state.unseen_mends = state.unseen_mends.union(_being_mended(state) if outcome.workspace else ())
             state.implemented, state.problems, state.history, state.verified = True, [], [], False
             state.workspace = outcome.workspace or state.workspace

@@ -1,16 +1,19 @@
 """The code that a turn's prompt holds, so that the role need not spend a call on fetching it. Large things stay out."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
+from rebut_repo.git import GitError, git_text
 from rebut_schemas.work import TakeTurn
+from rebut_shared.wording import clip
 from rebut_specialist.documents import Documents
 from rebut_specialist.tools.base import ToolError
-from rebut_specialist.tools.reading import NO_MATCH, ReadFile, Search
+from rebut_specialist.tools.reading import ReadFile
 from rebut_specialist.turn.working_copy import WorkingCopy
 
 DIFF_CHARS = 8000
@@ -18,7 +21,7 @@ EXCERPT_CHARS = 6000
 """For all excerpts together."""
 SMALL_FILE_CHARS = 3000
 MOST_PLACES = 12
-MOST_DEFINITIONS = 12
+OUTLINED_FILES, OUTLINE_CHARS = 2, 2000
 
 READS_NAMED_CODE = {
     *("draft-spec", "research", "question-spec", "revise-spec", "write-tests", "amend-tests", "challenge-tests"),
@@ -27,7 +30,7 @@ READS_NAMED_CODE = {
 WRITES_TESTS = {"draft-spec", "write-tests", "amend-tests"}
 PLACE = re.compile(r"(?P<path>.+?)(?::(?P<first>\d{1,7})-(?P<last>\d{1,7}))?")
 CODE_WORD = re.compile(r"(?<=`)\w+(?=`)|\b[A-Za-z_]\w*(?=\()|\b[A-Za-z]\w*(?:_|[a-z][A-Z])\w+", re.ASCII)
-DEFINES = r"^\s*(?:\w+ )*(?:def|class|function|func|fn|fun|struct|enum|interface|type) +(?:\(.*?\) *)?(?:{})\b"
+DEFINES = r"^\s*(?:\w+ )*(?:def|class|function|func|fn|fun|struct|enum|interface|type) +(?:\(.*?\) *)?\K(?:{})\b"
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Excerpts:
     """Empty if it is too large."""
     files: dict[str, str] = field(default_factory=dict)
     definitions: str = ""
-    """Where the issue's names are defined, before there is a spec."""
+    """Before there is a spec, outlines of the files that define the issue's names."""
 
 
 async def gather(request: TakeTurn, working_copy: WorkingCopy, documents: Documents) -> Excerpts:
@@ -59,9 +62,7 @@ async def gather(request: TakeTurn, working_copy: WorkingCopy, documents: Docume
         places = [place for place in _places(request, working_copy) if place["path"] in unchanged]
         files = await _read(places[:MOST_PLACES], working_copy, documents)
     if request.task == "draft-spec" and (words := CODE_WORD.findall(request.brief.issue.text)):
-        names = [word for word in dict.fromkeys(words) if len(word) < 80][:MOST_PLACES]
-        found = await Search(pattern=DEFINES.format("|".join(names))).use(working_copy, documents)
-        definitions = "" if found == NO_MATCH else "\n".join(found.splitlines()[:MOST_DEFINITIONS])
+        definitions = await _outlines([word for word in dict.fromkeys(words) if len(word) < 80], working_copy)
     sizes = [f"{change.path} +{change.added} -{change.removed}" for change in changes]
     return Excerpts(sizes, diff, files, definitions)
 
@@ -88,6 +89,28 @@ async def _read(places: list[re.Match[str]], working_copy: WorkingCopy, document
             if len(text) <= (room if count else min(room, SMALL_FILE_CHARS)):
                 texts[place[0]], room = text, room - len(text)
     return texts
+
+
+async def _outlines(names: list[str], working_copy: WorkingCopy) -> str:
+    """Each name that the most likely source files define, with its line."""
+
+    async def definitions(pattern: str, *paths: str) -> list[list[str]]:
+        workspace = working_copy.workspace
+        options = ("-zonIP", "--max-count=400", "-e", DEFINES.format(pattern), workspace.commit, "--", *paths)
+        try:
+            repo = await working_copy.workspaces.open(workspace)
+            found = await git_text(repo, "grep", *options, env={"GIT_LITERAL_PATHSPECS": "1"})
+        except GitError:  # no line matches
+            return []
+        rows = (line.removeprefix(f"{workspace.commit}:").split("\0") for line in found.split("\n"))
+        return [row for row in rows if len(row) == 3 and working_copy.project.kind(row[0]) == "source"]
+
+    likely = Counter(path for path, _, _ in await definitions("|".join(names[:MOST_PLACES])))
+    outlines = []
+    for path, _ in likely.most_common(OUTLINED_FILES):
+        entries = ", ".join(f"{line} {name}" for _, line, name in await definitions(r"\w+", path))
+        outlines.append(f"{path}: {clip(entries, OUTLINE_CHARS)}")
+    return "\n".join(outlines)
 
 
 def _without_headers(diff: str) -> str:

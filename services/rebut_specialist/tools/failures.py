@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rebut_shared.wording import shorten_middle
 
-MAX_IN_FULL = 8
+MAX_IN_FULL = 4
 MAX_NAMED = 30
 MAX_DIFFERING_LINES = 2
 MESSAGE_CHARS = 1000

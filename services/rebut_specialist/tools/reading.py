@@ -23,7 +23,6 @@ MAX_ENTRIES = 100
 MAX_MATCHES = 60
 MATCH_CHARS = 240
 SEARCH_BYTES = 1_000_000
-NO_MATCH = "No line matches."
 
 
 class ListFiles(Tool):
@@ -57,7 +56,7 @@ class Search(Tool):
                     found += piece[: SEARCH_BYTES - len(found)]
         except GitError as error:
             if error.exit_code == 1:
-                return NO_MATCH
+                return "No line matches."
             raise ToolError(error.stderr) from None
         lines = split_lines(working_copy.masks.hide(found.decode(errors="replace")))
         shown = [line.removeprefix(f"{workspace.commit}:")[:MATCH_CHARS] for line in lines[:MAX_MATCHES]]
