@@ -8,7 +8,7 @@ import pytest
 
 from rebut_repo.languages.base import Job, Survey
 from rebut_repo.languages.javascript import node
-from rebut_repo.languages.javascript.runners import NAMED_TESTS, NodeTest
+from rebut_repo.languages.javascript.runners import NAMED_TESTS, Jest, NodeTest
 from rebut_repo.languages.javascript.tap import read_tap
 from rebut_repo.project import SetupFailed
 from rebut_repo.project.config import Config
@@ -168,7 +168,7 @@ async def test_the_node_that_is_named_or_else_allowed(tmp_path, monkeypatch):
     [
         ("--test-reporter=dot test/unit/**/*.js", " ./test/unit/a.js"),
         ("--import tsx './test/*/*.js' 'src/*.ts'", " --import tsx ./test/unit/a.js ./test/slow/b.js"),
-        ("test/other/*.js", "echo [] > /w"),
+        ("test/other/*.js", "echo '[]' > /w"),
         ("--test-coverage-exclude test/*", " --test-coverage-exclude test/*"),
         ("test/unit/a.js test/other/*.js", " test/unit/a.js test/other/*.js"),
     ],
@@ -186,6 +186,17 @@ async def test_node_names_the_file_that_was_run_and_not_its_helper(tmp_path):
     project, base = await load_project(tmp_path / "repo", files)
     async with project.prepare(base) as session:
         assert list((await session.test()).results) == [f"test/{name}.test.js::{name}" for name in "abc"]
+
+
+def test_jest_runs_only_the_chosen_files_among_those_of_its_filters():
+    def command(text):
+        return Jest().invoke(Job(text, ".", [], str, *[Path("/w")] * 4, ["test/zones.test.js", "test/b.js"]))[0]
+
+    assert re.fullmatch(
+        r"TZ=UTC jest -i --reporters.*ByPath test/zones.test.js", command("TZ=UTC jest ./test/zones -i")
+    )
+    assert command("jest test/other").startswith("echo")
+    assert command("jest --config a.js").endswith("test/b.js")
 
 
 def test_tap_names_tests_by_their_file_and_their_parents():

@@ -26,6 +26,13 @@ TEST_GLOBS = re.compile(
     r"""((?: ["']?(?=\S*\*)[\w./*-]+["']?)+)"""
 )
 """A call of node:test that ends in plain globs for its files."""
+PATH_FILTERS = re.compile(r"(?<!\S)(?:jest|vitest run)(?P<filters>(?: (?:\./)?\w[\w./-]*)+)(?= -|$)")
+"""A call that takes only the files with one of these words in their path."""
+
+
+def report_nothing(job: Job, report: object) -> Invocation:
+    """For a selection that lies outside the files of the command."""
+    return f"echo {shlex.quote(json.dumps(report))} > {shlex.quote(str(job.report))}", {}
 
 
 def program(name: str) -> str:
@@ -111,7 +118,14 @@ class Jest(JavaScriptRunner):
         return [*reporters, "--json", f"--outputFile={job.report}", *(["--runTestsByPath"] if job.files else [])]
 
     def invoke(self, job: Job) -> Invocation:
-        return self.extend(job.command, *self.options(job), *map(job.local, job.files)), {"CI": "true"}
+        command = job.command
+        if job.files and (call := PATH_FILTERS.search(command)):
+            filters = [word.removeprefix("./") for word in call["filters"].split()]
+            job = job._replace(files=[path for path in job.files if any(each in path for each in filters)])
+            if not job.files:
+                return report_nothing(job, {"testResults": []})
+            command = command[: call.start("filters")] + command[call.end("filters") :]
+        return self.extend(command, *self.options(job), *map(job.local, job.files)), {"CI": "true"}
 
     def read(self, report: bytes, job: Job) -> Iterator[TestResult]:
         for module in JestReport.model_validate(json.loads(report)).test_results:
@@ -179,7 +193,7 @@ class NodeTest(JavaScriptRunner):
         elif job.files and (call := TEST_GLOBS.fullmatch(command)):
             globs = PathPatterns(f"/{posixpath.normpath(glob)}" for glob in shlex.split(call[2]))
             if not (files := [f"./{path}" for path in map(job.local, job.files) if globs.match(path)]):
-                return f"echo [] > {shlex.quote(str(job.report))}", {}
+                return report_nothing(job, [])
             command = f"{call[1]} {shlex.join(files)}"
         reporter = [f"--test-reporter={job.reporter}", f"--test-reporter-destination={job.report}"]
         own = shlex.join([f"--require={job.reporter}", *reporter])
