@@ -186,10 +186,10 @@ def is_in_message(node: Node, statement: Node) -> bool:
 
 
 def reversions(edit: Edit) -> Iterator[Fault]:
-    """Takes out what a hunk only adds. To put old code back mostly shows that a refactor was one."""
+    """Takes out the lines that a hunk only adds. To put old code back mostly shows that a refactor was one."""
     rows, statements = (edit.after or b"").split(b"\n"), changed_statements(edit)
-    for now in (now for was, now in edit.hunks if edit.before and not was):
-        lines = f"lines {now.start + 1} to {now.stop}" if len(now) > 1 else f"line {now.start + 1}"
+    for now in (now for was, now in edit.hunks if edit.before and not was and len(now) > 1):
+        lines = f"lines {now.start + 1} to {now.stop}"
         mutant = Mutant(path=edit.path, line=now.start + 1, description=f"Undo the change at {lines}")
         content = b"\n".join([*rows[: now.start], *rows[now.stop :]])
         yield Fault(mutant, content, [statements[index + 1] for index in now if index + 1 in statements])
