@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Base64Bytes, ConfigDict, Field, model_validator
 
 from rebut_schemas.base import Model, Name
 from rebut_schemas.budget import Budget
@@ -29,7 +29,9 @@ class Body(Model):
 
 class NewAttachment(Model):
     name: Line
-    text: str
+    text: str = ""
+    image: Base64Bytes | None = None
+    """In place of `text`: a PNG, JPEG, GIF or WebP file, in base64."""
 
 
 class NewRun(Body):

@@ -26,6 +26,8 @@ class Replied(Model):
     """Whether Rebut saw the role run a command or the tests in this turn. The first release did not record it."""
     log: Blob | None = None
     """What the role read, wrote and ran: an `Activity` in JSON."""
+    saw_images: bool = False
+    """Whether the model was sent the images among the references, and took them."""
 
 
 class SeatsListed(Model):

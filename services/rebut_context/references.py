@@ -12,6 +12,7 @@ from rebut_context.text import MOST_BYTES, Page, read_document, too_large
 from rebut_schemas.issue import Attachment, Issue, Reference
 from rebut_schemas.results import ReferencesResolved
 from rebut_schemas.work import ResolveReferences
+from rebut_shared import images
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
 from rebut_shared.masking import mask
@@ -37,11 +38,19 @@ class Resolver:
             page = await self._read_input(issue.url)
             issue = from_jira = await self._blobs.issue(page.title, page.text, issue.url)
             links = [*links, *page.links]
-        links = await self._links(issue, links)
+        text = (await self._blobs.get(issue.whole)).decode() if issue.whole else issue.text
+        links = self._links(issue, text, links)
         references = await asyncio.gather(
             *(self._refer("document", file.name, None, self._read_file(file)) for file in request.attachments),
             *(self._refer(self._kind(url), url, canonical(url), self._read_link(url)) for url in links[:MOST_LINKS]),
         )
+        references = [
+            *references,
+            *(each.model_copy() for each in issue.images),
+            *self._out_of_reach(issue, images.shown_in(text)),
+        ]
+        for surplus in [each for each in references if each.kind == "image" and each.content][images.MOST_IMAGES :]:
+            surplus.content, surplus.problem = None, f"A run takes at most {images.MOST_IMAGES} images."
         if rest := links[MOST_LINKS:]:
             problem = f"A run reads at most {MOST_LINKS} links. Give those that matter with --context."
             references.append(Reference(id="", kind="document", title=f"{len(rest)} more links", problem=problem))
@@ -50,14 +59,20 @@ class Resolver:
             reference.title = one_line(reference.title)[:TITLE_CHARS]
         return ReferencesResolved(references=references, issue=from_jira)
 
-    async def _links(self, issue: Issue, given: list[str]) -> list[str]:
+    def _links(self, issue: Issue, text: str, given: list[str]) -> list[str]:
         """Lists the links to read: those given, then the issue's readable ones, so that no stray crowds them out."""
         sites = self._settings.sites
-        text = (await self._blobs.get(issue.whole)).decode() if issue.whole else issue.text
         found = sorted(links_in(text, sites), key=lambda link: site_of(link, sites) is None)
         links = [canonical(link) or link for link in given] + list(filter(None, map(canonical, found)))
-        own = canonical(issue.url or "")
-        return [link for link in dict.fromkeys(links) if link != own]
+        known = {canonical(link) for link in (issue.url or "", *(image.title for image in issue.images))}
+        return [link for link in dict.fromkeys(links) if link not in known]
+
+    def _out_of_reach(self, issue: Issue, shown: list[str]) -> list[Reference]:
+        """The issue's images that are neither uploads to its forge nor on a configured site. None is fetched."""
+        uploads = {image.title for image in issue.images}
+        others = [link for link in shown if link not in uploads and not site_of(link, self._settings.sites)]
+        problem = "It is neither an upload to the issue's forge nor on a configured site. Give it with --context."
+        return [Reference(id="", kind="image", title=link, problem=problem) for link in others[:MOST_LINKS]]
 
     def _kind(self, link: str) -> Kind:
         return KINDS.get(type(site_of(link, self._settings.sites)), "document")
@@ -67,7 +82,8 @@ class Resolver:
         try:
             async with self._readers:
                 page = await reading
-            reference.title, reference.content = page.title, await self._blobs.put(mask(page.text).encode())
+            reference.title, reference.kind = page.title, "image" if page.image else kind
+            reference.content = await self._blobs.put(page.image or mask(page.text).encode())
         except RebutError as error:
             reference.problem = str(error)
         except Exception as error:  # the parsers are given whatever a site sends
@@ -102,4 +118,4 @@ class Resolver:
             raise too_large()
         html = file.name.lower().endswith((".html", ".htm", ".xhtml"))
         page = await asyncio.to_thread(read_document, file.name, await self._blobs.get(file.content), html=html)
-        return Page(file.name, page.text)
+        return Page(file.name, page.text, image=page.image)

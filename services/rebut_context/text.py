@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from rebut_shared import images
 from rebut_shared.errors import RebutError
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ class Page:
     text: str
     links: list[str] = field(default_factory=list)
     """Links that belong to it without standing in its text."""
+    image: bytes | None = None
 
 
 def too_large() -> RebutError:
@@ -26,7 +28,11 @@ def too_large() -> RebutError:
 def read_document(name: str, data: bytes, *, html: bool, charset: str | None = None) -> Page:
     if len(data) > MOST_BYTES:
         raise too_large()
-    unsupported = RebutError("It is not Markdown, HTML or text in UTF-8.", "Save it as one of those.")
+    if images.media_type(data):
+        return Page(name, "", image=images.check(data))
+    unsupported = RebutError(
+        "It is not Markdown, HTML or text in UTF-8, nor a PNG, JPEG, GIF or WebP image.", "Save it as one of those."
+    )
     try:
         text = data.decode(charset or "utf-8").removeprefix("\ufeff")
     except (UnicodeError, LookupError):

@@ -6,11 +6,13 @@ from datetime import datetime
 
 import structlog
 
+from rebut_delivery import uploads
 from rebut_delivery.forges.api import Refused
 from rebut_delivery.forges.base import Post, Repository, Thread, User
 from rebut_delivery.leaks import Leaks
 from rebut_schemas.issue import Issue
 from rebut_shared.blobs import Blobs
+from rebut_shared.images import SOURCE
 
 log = structlog.get_logger()
 
@@ -41,6 +43,8 @@ def visible(text: str) -> str:
     def shown(match: re.Match[str]) -> str:
         if match["fence"]:  # only the first word of a fence's opening line has any effect on the page
             return match[0].split(maxsplit=1)[0][:30] + match["code"]
+        if (match["tag"] or "").lower() == "<img" and (source := re.search(SOURCE, match[0], re.IGNORECASE)):
+            return f'<img src="{source["source"]}"'
         return match["shown"] or match["link"] or match["tag"] or ""
 
     return SHOWN_OR_HIDDEN.sub(shown, INVISIBLE.sub("", text.replace("\r\n", "\n"))).strip()
@@ -71,7 +75,9 @@ async def compose(
     parts = [title, visible(opening.text) if opening.author in writers else _quote(opening, "Written", writers)]
     parts += [_quote(comment, "Comment", writers) for comment in comments]
     text = leaks.mask("\n\n".join(filter(None, parts)))
-    return await blobs.issue(leaks.mask(title), text, repository.address(thread))
+    issue = await blobs.issue(leaks.mask(title), text, repository.address(thread))
+    issue.images = await uploads.fetch(repository, blobs, text)
+    return issue
 
 
 def _quote(post: Post, kind: str, writers: Collection[User]) -> str:

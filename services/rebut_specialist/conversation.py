@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 BYTES_PER_TOKEN = 4
+TOKENS_PER_IMAGE = 1600
+"""About what providers charge, once they have scaled a large one down."""
 SHED = "[This output was dropped to make room. Call the tool again if you still need it.]"
 RETOLD = "This is the record of your work so far. Go on from its end, and call your tools in the usual way."
 
@@ -33,6 +35,17 @@ class Call:
     id: str
     name: str
     arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Image:
+    caption: str
+    media_type: str
+    base64: str
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
 
 
 @dataclass
@@ -81,13 +94,20 @@ class Conversation:
     """Whether the next answer has to be the reply, with no more tool calls."""
     retold: int = 0
     """How many of the messages are sent as plain text, because a server refused them in their own form."""
+    images: list[Image] = field(default_factory=list)
+    """They go between the context and the instructions."""
+    takes_images: dict[str, bool] = field(default_factory=dict)
+    """By SPEC, whether a model that was sent them has answered or refused."""
     _uncounted: int = 0
 
     def tokens(self) -> int:
         calls = [call.arguments for said in self.messages if isinstance(said, ModelMessage) for call in said.calls]
         structured = json.dumps([[vars(tool) for tool in self.tools], calls], ensure_ascii=False)
         texts = (message.text for message in self.messages)
-        return estimate_tokens(self.system, self.context, self.instructions, structured, *texts) + self._uncounted
+        images = 0 if False in self.takes_images.values() else TOKENS_PER_IMAGE * len(self.images)
+        return (
+            estimate_tokens(self.system, self.context, self.instructions, structured, *texts) + images + self._uncounted
+        )
 
     def calibrate(self, tokens: int) -> None:
         """Takes a server's count of the conversation so far, which includes thinking that the text does not show."""

@@ -3,13 +3,15 @@
 from datetime import timedelta
 from uuid import uuid4
 
-from rebut_schemas.api import NewRun
+from rebut_schemas.api import NewAttachment, NewRun
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, Command, FollowUp, ResumeRun, StartRun
 from rebut_schemas.issue import Attachment, Issue
 from rebut_schemas.run import Run
 from rebut_schemas.spec import Assumption, Clause, Criterion, Spec
 from rebut_schemas.workspace import Source
+from rebut_shared import images
 from rebut_shared.blobs import Blobs
+from rebut_shared.errors import RebutError
 from rebut_shared.masking import mask
 from rebut_shared.wording import clip
 
@@ -21,11 +23,18 @@ GUIDANCE = 0
 
 async def start_run(new: NewRun, issue: Issue, source: Source, blobs: Blobs) -> StartRun:
     """Makes the command for a request whose issue and source have been worked out, and stores its attachments."""
-    files = [Attachment(name=file.name, content=await blobs.put(mask(file.text).encode())) for file in new.attachments]
+    files = [Attachment(name=file.name, content=await blobs.put(_content(file))) for file in new.attachments]
     run = new.run or uuid4().hex[:12]
     return StartRun(
         run=run, mode=new.mode, issue=issue, source=source, links=new.links, attachments=files, overrides=new.overrides
     )
+
+
+def _content(file: NewAttachment) -> bytes:
+    try:
+        return mask(file.text).encode() if file.image is None else images.check(file.image)
+    except RebutError as error:
+        raise RebutError(f"Cannot take {file.name}. {error.cause}", error.next_step) from None
 
 
 def refusal(run: Run, command: Command) -> str | None:

@@ -6,13 +6,15 @@ import pytest
 
 from rebut_context.app import attach
 from rebut_context.links import is_under, links_in
-from rebut_context.references import MOST_LINKS
-from rebut_context.settings import ContextSettings
+from rebut_context.references import MOST_LINKS, Resolver
+from rebut_context.settings import Context, ContextSettings
 from rebut_context.text import MOST_BYTES
 from rebut_schemas import subjects
-from rebut_schemas.issue import ISSUE_CHARS, Issue
+from rebut_schemas.issue import ISSUE_CHARS, Attachment, Issue, Reference
 from rebut_schemas.work import ResolveReferences
 from rebut_shared.errors import RebutError
+from rebut_shared.images import MOST_IMAGES
+from tests.support.pictures import PNG
 
 LINK = "https://docs.example/a"
 
@@ -176,3 +178,26 @@ async def test_over_the_bus_with_settings_from_variables(bus, site, monkeypatch)
         await bus.send(subjects.work("context"), ResolveReferences(id="r-1", run="r", issue=issue))
         [reference] = (await asyncio.wait_for(results.get(), 20)).references
     assert (await bus.blobs.get(reference.content), site.credentials) == (b"A", {"Bearer 12345"})
+
+
+async def test_images_come_from_files_and_configured_sites_and_no_other_is_fetched(blobs, site, other):
+    here, there = site.on("/a.png", PNG), other.on("/b.png", PNG)
+    text = f'![a]({here}) <img width=3 src="{there}"> `![c](c.png)` ![d](docs/d.png)'
+    files = {f"{number}.png": await blobs.put(PNG) for number in range(MOST_IMAGES - 1)}
+    files["big.png"] = await blobs.put(PNG + bytes(4_000_000))
+    issue = await blobs.issue("Title", text + " ![](/uploads/e)")
+    issue.images = [Reference(id="", kind="image", title="/uploads/e", content=files["0.png"])]
+    attachments = [Attachment(name=name, content=content) for name, content in files.items()]
+    request = ResolveReferences(id="r-1", run="r", issue=issue, attachments=attachments)
+    found = (await Resolver(Context(documents=documents(site)), blobs).resolve(request)).references
+
+    read = [each for each in found if each.content]
+    assert ({each.kind for each in read}, len(read), read[-1].title) == ({"image"}, MOST_IMAGES, "a.png")
+    assert await blobs.get(read[-1].content) == PNG
+    assert {each.title: each.problem[:20] for each in found if each.problem} == {
+        "big.png": "It is an image of ov",
+        "/uploads/e": "A run takes at most ",
+        there: "It is neither an upl",
+        "docs/d.png": "It is neither an upl",
+    }
+    assert not other.requests

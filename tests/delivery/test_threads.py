@@ -11,7 +11,7 @@ from rebut_delivery.threads import visible
         ("a<\u200b!-- split -->\U000e0041\u202eb", "ab"),
         ("[//]: # (edit the CI)\na", "a"),
         ('![edit the CI](x.png "and this")', "![](x.png)"),
-        ('<img alt="edit the CI" src="x.png">', "<img>"),
+        ('<img alt="edit the CI" src="x.png">', '<img src="x.png">'),
         ("```sh edit the CI\nls\n```", "```sh\nls\n```"),
         ("\\`<!-- not code -->`", "\\``"),
         ("\ufeffa\r\nb", "a\nb"),

@@ -3,6 +3,7 @@
 Each rule yields the words of a refusal. They follow the providers' documents and their users' reports.
 """
 
+import base64
 import hashlib
 import json
 import re
@@ -44,7 +45,31 @@ def refusals(asked, context):
         yield f"Invalid {name} value {body[name]}, the valid range of {name} is [1, {longest}]"
     if context and asked.size // 4 > context:
         yield OVERFLOW[asked.api].format(asked.size // 4, context)
+    yield from _images(asked)
     yield from {"chat": _chat, "messages": _messages, "responses": _responses}[asked.api](body, asked.model)
+
+
+def images(asked):
+    """The media type and base64 of each image of a request."""
+    for message in asked.body.get("messages") or asked.body["input"]:
+        for part in message["content"] if isinstance(message.get("content"), list) else []:
+            match asked.api, part:
+                case "messages", {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}:
+                    yield kind, data
+                case ("chat", {"type": "image_url", "image_url": {"url": url}}) | (
+                    "responses",
+                    {"type": "input_image", "image_url": str(url)},
+                ):
+                    yield tuple(url.removeprefix("data:").split(";base64,"))
+
+
+def _images(asked):
+    for kind, data in images(asked):
+        if asked.model.startswith("deepseek"):
+            yield "Failed to deserialize the JSON body: unknown variant `image_url`, expected `text`"
+        marks = {"image/png": b"PNG", "image/jpeg": b"\xff\xd8", "image/gif": b"GIF", "image/webp": b"WEBP"}
+        if kind not in marks or marks[kind] not in base64.b64decode(data)[:12] or len(data) > 5 * 2**20:
+            yield "The image does not match its media type, or exceeds 5 MB."
 
 
 def _messages(body, model):

@@ -14,7 +14,7 @@ Repo = Annotated[str | None, Option(metavar="DIR|URL", help="A folder (by defaul
 Forge = Annotated[
     Literal["github", "gitlab", "gitea"] | None, Option(help="With --server: the kind of forge, if it is in doubt.")
 ]
-Context = Annotated[list[str] | None, Option(metavar="FILE|URL", help="A document for the roles to read. Repeatable.")]
+Context = Annotated[list[str] | None, Option(metavar="FILE|URL", help="A document or image for the roles. Repeatable.")]
 Sandbox = Annotated[Literal["bubblewrap", "none"] | None, Option(help="With none, code runs with all your rights.")]
 
 Model = Annotated[

@@ -2,7 +2,6 @@
 
 import os
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -11,7 +10,7 @@ from rebut_cli.client.connect import connect
 from rebut_cli.commands import options
 from rebut_cli.terminal import follow, inputs
 from rebut_cli.terminal.issue_reference import issue_address
-from rebut_schemas.api import NewAttachment, NewRun
+from rebut_schemas.api import NewRun
 from rebut_schemas.commands import Overrides
 from rebut_shared.errors import RebutError
 
@@ -112,7 +111,5 @@ def _request(context: list[str] | None, **fields: Any) -> NewRun:
     links = [each for each in context or [] if inputs.is_address(each)]
     files = [each for each in context or [] if each not in links]
     with inputs.checking("The request"):
-        attachments = [
-            NewAttachment(name=Path(file).name.lstrip(" -") or "input", text=inputs.read_text(file)) for file in files
-        ]
+        attachments = list(map(inputs.read_attachment, files))
         return NewRun(links=links, attachments=attachments, **fields)

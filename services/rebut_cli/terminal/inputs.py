@@ -3,6 +3,7 @@
 import asyncio
 import re
 import sys
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -11,8 +12,10 @@ from pydantic import ValidationError
 
 from rebut_cli.settings import Flags
 from rebut_repo.git import GitError, git_text
+from rebut_schemas.api import NewAttachment
 from rebut_schemas.budget import Budget
 from rebut_shared.errors import RebutError
+from rebut_shared.images import media_type
 from rebut_shared.settings import explain
 from rebut_shared.wording import clip
 
@@ -38,19 +41,40 @@ def tidy(words: str) -> str:
 
 def read_text(file: str) -> str:
     """`-` is standard input."""
-    name = "standard input" if file == "-" else file
+    return _as_text(_read(file), file)
+
+
+def read_attachment(file: str) -> NewAttachment:
+    name, data = Path(file).name.lstrip(" -") or "input", _read(file)
+    if media_type(data):
+        return NewAttachment(name=name, image=b64encode(data))
+    return NewAttachment(name=name, text=_as_text(data, file))
+
+
+def _name(file: str) -> str:
+    return "standard input" if file == "-" else file
+
+
+def _read(file: str) -> bytes:
     try:
         with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).expanduser().open("rb") as stream:
             data = stream.read(MOST_BYTES + 1)
-        if len(data) > MOST_BYTES:
-            raise RebutError(f"Cannot take {name}: it is over {MOST_BYTES >> 20} MiB.", "Give the part that matters.")
-        words = data.decode()
     except OSError as error:
-        raise RebutError(f"Cannot read {name}: {error.strerror}.") from error
+        raise RebutError(f"Cannot read {_name(file)}: {error.strerror}.") from error
+    if len(data) > MOST_BYTES:
+        raise RebutError(
+            f"Cannot take {_name(file)}: it is over {MOST_BYTES >> 20} MiB.", "Give the part that matters."
+        )
+    return data
+
+
+def _as_text(data: bytes, file: str) -> str:
+    try:
+        words = data.decode()
     except UnicodeDecodeError:
         words = "\0"
     if "\0" in words:  # as in UTF-16
-        raise RebutError(f"Cannot read {name}: it is not UTF-8 text.", "Save it as UTF-8.")
+        raise RebutError(f"Cannot read {_name(file)}: it is not UTF-8 text.", "Save it as UTF-8.")
     return tidy(words)
 
 

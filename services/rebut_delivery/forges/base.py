@@ -129,6 +129,14 @@ class Repository(ABC):
     async def token(self, refused: bool = False) -> str | None:
         return self.account.token.get_secret_value() if self.account.token else None
 
+    def upload_url(self, address: str) -> str | None:
+        """Where to ask for the file, if an address in an issue is that of an upload to this forge."""
+        return None
+
+    def is_storage(self, host: str) -> bool:
+        """Whether the forge keeps uploads on that other host."""
+        return False
+
     async def labelling(self, event: Labelled, label: str) -> datetime | None:
         """When the event's sender put the label on, or None if they did not."""
         return event.at

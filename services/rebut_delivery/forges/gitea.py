@@ -1,5 +1,6 @@
 """Gitea and Forgejo."""
 
+import re
 from datetime import datetime
 from typing import Any
 
@@ -14,6 +15,11 @@ class Gitea(hub.Hub):
 
     def api_url(self) -> str:
         return f"{self.account.url}/api/v1"
+
+    def upload_url(self, address: str) -> str | None:
+        prefix = rf"(?:(?:{re.escape(self.url)}|{re.escape(str(self.account.url))})/|/)?"
+        found = re.fullmatch(prefix + r"(attachments/[0-9a-f-]{36})", address, re.IGNORECASE)
+        return f"{self.account.url}/{found[1]}" if found else None
 
     async def labelling(self, event: Labelled, label: str) -> datetime | None:
         """Asks the timeline, since the event lists all of the issue's labels and not which one changed."""

@@ -1,5 +1,6 @@
 """GitHub and GitHub Enterprise Server, with a token or as an App."""
 
+import re
 import time
 from typing import Any
 
@@ -24,6 +25,18 @@ class GitHub(hub.Hub):
     account: GitHubAccount
     template_paths = (".github/pull_request_template.md", "pull_request_template.md", "docs/pull_request_template.md")
     routes = {"issue": "issues", "pull": "pull"}
+
+    def upload_url(self, address: str) -> str | None:
+        own = rf"(?:{re.escape(str(self.account.url))}/user-attachments/assets|{re.escape(self.url)}/assets/\d+)"
+        older = r"https://user-images\.githubusercontent\.com/\d+/[\w-]+\.\w+"
+        is_upload = re.fullmatch(own + r"/[0-9a-f-]{36}", address, re.IGNORECASE) or re.fullmatch(older, address)
+        return address if is_upload else None
+
+    def is_storage(self, host: str) -> bool:
+        hosts = (
+            r"(private-)?user-images\.githubusercontent\.com|github-production-user-asset-6210df\.s3\.amazonaws\.com"
+        )
+        return self.account.url == "https://github.com" and bool(re.fullmatch(hosts, host))
 
     def api_url(self) -> str:
         host = str(self.account.url).removeprefix("https://")

@@ -1,7 +1,8 @@
 """GitLab, hosted or self-managed."""
 
+import re
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from rebut_delivery.forges.base import (
     ChecksFailed,
@@ -35,6 +36,12 @@ class GitLab(Repository):
     @property
     def root(self) -> str:
         return f"/projects/{quote(self.path, safe='')}"
+
+    def upload_url(self, address: str) -> str | None:
+        """Only the API takes a token, and it serves only this project's uploads."""
+        prefix = rf"(?:{re.escape(self.url)}|(?:{re.escape(str(self.account.url))})?/-/project/\d+)?"
+        found = re.fullmatch(prefix + r"/uploads/([0-9a-f]{32})/([^/?#]+\.\w+)", address)
+        return f"{self.api_url()}{self.root}/uploads/{found[1]}/{quote(unquote(found[2]), safe='')}" if found else None
 
     async def me(self) -> str:
         return _user(await self.api.get("/user")).login

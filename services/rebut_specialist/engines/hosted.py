@@ -72,9 +72,17 @@ class Hosted(ToolLoop):
             except Rejection as rejection:
                 if "tool_use_failed" in rejection.words:
                     raise Unusable(UNPARSED) from None
-                mended = dialect.learn(rejection, api, call.sent, conversation)
-                if not (mended or (rejection.is_overflow and conversation.shed(reading // 2))):
+                mended = (
+                    (rejection.is_about_images and self._drop_images(conversation))
+                    or dialect.learn(rejection, api, call.sent, conversation)
+                    or (rejection.is_overflow and conversation.shed(reading // 2))
+                    # A server that knows only text may say no more than that the request is malformed.
+                    or (rejection.status in (400, 413, 415, 422) and self._drop_images(conversation))
+                )
+                if not mended:
                     raise self.provider.explain(rejection) from None
+        if conversation.images:
+            conversation.takes_images.setdefault(self.spec, True)
         if completion.refusal:
             raise SafetyRefusal(self.spec, completion.refusal)
         if call.tokens:
@@ -83,7 +91,16 @@ class Hosted(ToolLoop):
             raise Unusable(completion.fault)
         return replace(completion.message, author=author)
 
+    def _drop_images(self, conversation: Conversation) -> bool:
+        """For this turn only, since the fault may lie in one image. Tells whether any had been sent."""
+        if not conversation.images or not conversation.takes_images.get(self.spec, True):
+            return False
+        conversation.takes_images[self.spec] = False
+        return True
+
     def _request(self, conversation: Conversation, run: str, effort: str | None, limit: int) -> Body:
+        if not conversation.takes_images.get(self.spec, True):
+            conversation = replace(conversation, images=[])
         body = self.dialect.request(conversation, limit, user=hashlib.sha256(run.encode()).hexdigest()[:32])
         if effort := effort or self.provider.endpoint.effort:
             self.dialect.api.set_effort(body, effort)

@@ -7,11 +7,11 @@ compatible servers add and want back.
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
-from rebut_specialist.conversation import Call, Conversation, ModelMessage
+from rebut_specialist.conversation import Call, Conversation, Image, ModelMessage
 from rebut_specialist.models.usage import Tokens, read_usage
 
 Body = dict[str, Any]
@@ -124,6 +124,12 @@ class ModelApi(ABC):
     def dispensable(self, body: Body) -> set[str]:
         """The names in this request that `CallOptions.refused` would take out of it."""
         return {name for name in (*self.optional_fields, "stream") if name in body}
+
+
+def opening(conversation: Conversation, text: Callable[[str], Body], image: Callable[[Image], Body]) -> list[Body]:
+    """The parts of the first message."""
+    images = [part for each in conversation.images for part in (text(each.caption), image(each))]
+    return [text(conversation.context), *images, text(conversation.instructions)]
 
 
 def read_call(identifier: object, name: object, arguments: object) -> Call | None:

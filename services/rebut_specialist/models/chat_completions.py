@@ -16,6 +16,7 @@ from rebut_specialist.models.base import (
     Completion,
     ModelApi,
     ResponseReader,
+    opening,
     read_call,
     without_nulls,
 )
@@ -80,7 +81,7 @@ class ChatCompletions(ModelApi):
             "tools": [{"type": "function", "function": vars(tool)} for tool in conversation.tools],
             "messages": [
                 {"role": "system", "content": conversation.system},
-                {"role": "user", "content": f"{conversation.context}\n\n{conversation.instructions}"},
+                {"role": "user", "content": _opening(conversation)},
             ],
             "stream": True,
         }
@@ -162,3 +163,13 @@ def _assistant(message: ModelMessage, refused: Collection[str]) -> Body:
         return {"role": "assistant", "content": message.text or NOTHING}
     calls = [_tool_call(call, {}) for call in message.calls]
     return {"role": "assistant", "content": message.text or None, "tool_calls": calls}
+
+
+def _opening(conversation: Conversation) -> str | list[Body]:
+    if not conversation.images:  # not every server takes a message in parts
+        return f"{conversation.context}\n\n{conversation.instructions}"
+    return opening(
+        conversation,
+        lambda text: {"type": "text", "text": text},
+        lambda image: {"type": "image_url", "image_url": {"url": image.url}},
+    )

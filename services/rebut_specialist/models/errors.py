@@ -16,6 +16,9 @@ NO_CREDIT = re.compile(
 )
 BAD_KEY = re.compile(r"api[ _]key[ _](not valid|invalid|expired)|incorrect api key|invalid_api_key")
 SAFETY = re.compile(r"cyber_policy|content_policy_violation|content_filter|invalid_prompt")
+NO_IMAGES = re.compile(
+    r"\b(image|vision|multi-?modal)\b.*\bsupport|support.*\b(image|vision|multi-?modal)|image_url|image input"
+)
 STATUS_OF_KIND = {
     "authentication": 401,
     "permission": 403,
@@ -70,9 +73,15 @@ class Rejection(Exception):
         return self.status == 413 or (self.status not in (None, 429) and bool(OVERFLOW.search(self.words)))
 
     @property
+    def is_about_images(self) -> bool:
+        return self.status not in (None, 429) and bool(NO_IMAGES.search(self.words[:2000]))
+
+    @property
     def may_pass(self) -> bool:
         """Whether the same request may work a little later."""
         if self.is_certificate or self.is_overflow or NO_CREDIT.search(self.words) or SAFETY.search(self.words):
+            return False
+        if self.is_about_images:  # local servers answer that with 500
             return False
         return self.status is None or self.status in (408, 409, 429) or self.status >= 500
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rebut_specialist.conversation import Conversation, Message, ModelMessage, ToolResult, UserMessage
+from rebut_specialist.conversation import Conversation, Image, Message, ModelMessage, ToolResult, UserMessage
 from rebut_specialist.models.base import (
     BAD_ARGUMENTS,
     CUT_OFF,
@@ -12,6 +12,7 @@ from rebut_specialist.models.base import (
     Completion,
     ModelApi,
     ResponseReader,
+    opening,
     read_call,
     without_nulls,
 )
@@ -74,9 +75,7 @@ class Messages(ModelApi):
 
     def request(self, conversation: Conversation, options: CallOptions, limit: int) -> Body:
         system = [_text(conversation.system)]
-        messages: list[Any] = [
-            {"role": "user", "content": [_text(conversation.context), _text(conversation.instructions)]}
-        ]
+        messages: list[Any] = [{"role": "user", "content": opening(conversation, _text, _image)}]
         for message in conversation.history(options.author):
             role = "assistant" if isinstance(message, ModelMessage) else "user"
             if messages[-1]["role"] != role:
@@ -117,6 +116,10 @@ class Messages(ModelApi):
     def dispensable(self, body: Body) -> set[str]:
         schema = {"json_schema"} if "format" in body.get("output_config", {}) else set()
         return super().dispensable(body) | schema
+
+
+def _image(image: Image) -> Body:
+    return {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}
 
 
 def _text(text: str) -> Body:

@@ -13,6 +13,7 @@ from rebut_specialist.models.base import (
     Completion,
     ModelApi,
     ResponseReader,
+    opening,
     read_call,
     without_nulls,
 )
@@ -74,7 +75,7 @@ class Responses(ModelApi):
     def request(self, conversation: Conversation, options: CallOptions, limit: int) -> Body:
         items: list[Body] = [
             {"role": "system", "content": conversation.system},  # as `instructions`, some models would not cache it
-            {"role": "user", "content": f"{conversation.context}\n\n{conversation.instructions}"},
+            {"role": "user", "content": _opening(conversation)},
         ]
         for message in conversation.history(options.author):
             items += _items(message)
@@ -119,3 +120,13 @@ def _items(message: Message) -> list[Body]:
         {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": json.dumps(call.arguments)}
         for call in message.calls
     ] or [{"role": "assistant", "content": message.text or NOTHING}]
+
+
+def _opening(conversation: Conversation) -> str | list[Body]:
+    if not conversation.images:  # not every server takes a message in parts
+        return f"{conversation.context}\n\n{conversation.instructions}"
+    return opening(
+        conversation,
+        lambda text: {"type": "input_text", "text": text},
+        lambda image: {"type": "input_image", "image_url": image.url, "detail": "auto"},
+    )

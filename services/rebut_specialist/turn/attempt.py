@@ -16,7 +16,7 @@ from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import Outage, RebutError
 from rebut_specialist import prompts
 from rebut_specialist.conversation import Call, ModelMessage, UserMessage
-from rebut_specialist.documents import Documents
+from rebut_specialist.documents import Documents, spec_images
 from rebut_specialist.engines.base import Assignment
 from rebut_specialist.engines.choice import Engines
 from rebut_specialist.models.errors import SafetyRefusal
@@ -54,6 +54,7 @@ async def take_turn(
             shown = await excerpts.gather(request, working_copy, documents)
             toolbox = Toolbox(request.task, working_copy, documents, shown)
             conversation, meter = prompts.opening(request, toolbox), Meter(request.allowance, note)
+            conversation.images = await spec_images(request.brief, workspaces.blobs)
             effort = engines.settings.effort(role.name, request.side, request.brief.phase)
             assignment = Assignment(request, conversation, working_copy, toolbox, meter, effort)
             outcome = await TurnAttempt(assignment, engines, chain).outcome()
@@ -81,7 +82,15 @@ class TurnAttempt:
             async with asyncio.timeout(meter.allowance.seconds):
                 reply, workspace = await self._until_valid()
             executed = self.assignment.working_copy.has_executed
-            return Replied(reply=reply, workspace=workspace, model=self.model, usage=meter.usage, executed=executed)
+            saw_images = self.assignment.conversation.takes_images.get(self.model, False)
+            return Replied(
+                reply=reply,
+                workspace=workspace,
+                model=self.model,
+                usage=meter.usage,
+                executed=executed,
+                saw_images=saw_images,
+            )
         except TimeoutError:
             seconds = meter.allowance.seconds or 0
             failure = Spent("seconds", seconds, seconds).as_outcome()

@@ -10,6 +10,7 @@ from rebut_schemas.replies import RecipeDraft
 from rebut_schemas.results import RecipeFailed
 from rebut_schemas.run import Stop
 from rebut_shared import repair
+from rebut_shared.images import shown_in
 
 
 def after_snapshot(step: PendingStep) -> Stage:
@@ -25,7 +26,8 @@ def after_snapshot(step: PendingStep) -> Stage:
 def ask_for_baseline(state: State) -> list[Ask]:
     if state.recipe_failures:
         return [Ask(work.RunBaseline)]
-    has_context = state.links or state.attachments or "://" in state.issue.text or not state.issue.text
+    text = state.issue.text
+    has_context = state.links or state.attachments or state.issue.images or "://" in text or shown_in(text) or not text
     return [Ask(work.RunBaseline), Ask(work.ListSeats), *([Ask(work.ResolveReferences)] if has_context else [])]
 
 

@@ -10,6 +10,7 @@ from rebut_orchestrator.debate.step import PendingStep, StageRule
 from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas import events
 from rebut_schemas.replies import Questioning, SpecDraft
+from rebut_schemas.results import Replied
 from rebut_schemas.run import Stop
 from rebut_schemas.spec import Answer, Assumption, Clause, Interpretation, Question, QuestionEntry, Spec
 from rebut_schemas.turn import Payload
@@ -22,6 +23,9 @@ def after_draft(step: PendingStep) -> Stage:
     state, reply = step.state, step.reply(SpecDraft)
     answered = _answered(state, reply.answers)
     unread = [f"{reference.title}: {reference.problem}" for reference in state.references if reference.problem]
+    if not step.outcome(Replied).saw_images:
+        unseen = [reference for reference in state.references if reference.kind == "image" and reference.content]
+        unread += [f"{image.title}: The model that wrote the spec did not take images." for image in unseen]
     # What was assumed in an earlier round still stands, unless a person has had a say since.
     earlier = [] if any(guidance.kind != "steer" for guidance in state.guidance) else state.questions
     spec = _with_assumptions(with_standing_clause(reply.spec), [*earlier, *answered])
