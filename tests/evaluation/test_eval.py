@@ -5,16 +5,17 @@ from xml.etree import ElementTree
 
 import pytest
 
-from rebut_cli.evaluation.grading import _passes
-from rebut_cli.evaluation.scores import mean, proportion
-from rebut_cli.evaluation.tasks import read_tasks
+from rebut_cli.evaluation.grading import Grader, _passes
+from rebut_cli.evaluation.scores import mean, per_solved, proportion
+from rebut_cli.evaluation.tasks import Task, read_tasks
 from rebut_repo.project import TestResult
 from rebut_shared.errors import RebutError
+from rebut_verifier.settings import VerifierSettings
 from tests.method import lines
 from tests.support import tiny
 from tests.support.cli import Rebut
 from tests.support.models import ModelServer
-from tests.support.repos import commit_files, run_git
+from tests.support.repos import commit_files, make_workspaces, run_git
 
 HIDDEN = lines.unit_test("test_kept_from_agents", "calc.double(-7), -14")
 VISIBLE = lines.writes_test("test_large", "calc.double(1003), 2006")
@@ -73,6 +74,10 @@ def test_each_agent_is_reported_as_what_it_is_and_a_second_run_asks_no_model(tmp
         (0.5, None),
         (0.25, None),
     ]
+    assert all(
+        each["tokensPerSolved"]["value"] == pytest.approx(each["tokens"]["value"] / each["solved"]["value"])
+        for each in report["summaries"]
+    )
     assert (len(models.requests), "50% (15% to 85%)" in table) == (calls, True)
     assert not any("test_kept_from_agents" in asked.prompt for asked in models.requests)
     assert "verifier" in "".join(ElementTree.parse(tmp_path / "rebut-eval/chart.svg").getroot().itertext())
@@ -146,3 +151,28 @@ def test_intervals():
     assert [round(bound, 3) for _, bound in proportion(8, 10)] == [0.8, 0.49, 0.943]
     spending = mean([1, 1, 1, 9])
     assert (spending.low, spending.value, spending.high) == (1, 3, 7)
+
+
+def test_a_solved_task_bears_the_cost_of_the_failed_ones():
+    assert dict(per_solved([1, 3], [True, False])) == {"value": 4, "low": 1, "high": None}
+    assert dict(per_solved([2] * 9, [True] * 9)) == {"value": 2, "low": 2, "high": 2}
+    assert per_solved([1], [False]) is None
+
+
+async def test_a_regression_is_told_from_an_unsolved_task_and_from_a_faulty_one(tmp_path):
+    repo, blobs = tiny.tiny_repo(tmp_path / "repo"), (workspaces := make_workspaces(tmp_path)).blobs
+    base = await workspaces.snapshot(repo, "HEAD")
+    change = await workspaces.publish(
+        await workspaces.commit(base, {"calc.py": lines.returning("int(number) * 2").encode()})
+    )
+    grader = Grader(VerifierSettings.load(), tmp_path / "grading", blobs)
+
+    def task(test):
+        return Task.model_validate(TASK | {"regressionTests": {"test_kept.py": test}})
+
+    unsolved, [broken] = await grader.failures(
+        task(lines.unit_test("test_type", "type(calc.double(2.0)), float")), change
+    )
+    assert (unsolved, broken.rpartition("::")[2]) == ([], "test_type")
+    with pytest.raises(RebutError, match="must pass on the base"):
+        await grader.failures(task(HIDDEN), change)

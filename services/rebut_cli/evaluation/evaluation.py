@@ -71,11 +71,14 @@ class Evaluation:
                 score.detail = failure.cause
             if score.grade == "solved":
                 score.patch = await grader.patch(change)
-                if failures := await grader.failures(task, change):
+                unsolved, score.regressions = await grader.failures(task, change)
+                if failures := list(dict.fromkeys([*unsolved, *score.regressions])):
                     score.grade, score.detail = "wrong", f"Not passing: {', '.join(failures[:10])}"
         write_atomically(kept, score.model_dump_json(indent=2).encode())
         return score
 
 
 def _name(task: Task, *more: object) -> str:
-    return f"{task.id}-{hashlib.sha256(repr((task.model_dump_json(), more)).encode()).hexdigest()[:8]}"
+    """A task without regression tests has the name under which the first release stored its scores."""
+    fields = task.model_dump_json(exclude=None if task.regression_tests else {"regression_tests"})
+    return f"{task.id}-{hashlib.sha256(repr((fields, more)).encode()).hexdigest()[:8]}"

@@ -2,8 +2,9 @@
 
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from rebut_cli.evaluation.tasks import Task
 from rebut_repo.git import git, git_text
@@ -15,8 +16,15 @@ from rebut_schemas.results import ChangeVerified
 from rebut_schemas.work import VerifyChange
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
+from rebut_shared.errors import RebutError
+from rebut_shared.wording import listed
 from rebut_verifier.handlers import Verifier
 from rebut_verifier.settings import VerifierSettings
+
+
+class Failures(NamedTuple):
+    unsolved: list[str]
+    regressions: list[str]
 
 
 class Grader:
@@ -39,24 +47,44 @@ class Grader:
         assert isinstance(verified, ChangeVerified)
         return sorted({finding.kind for finding in verified.evidence.findings})
 
-    async def failures(self, task: Task, workspace: Workspace) -> list[str]:
+    async def failures(self, task: Task, workspace: Workspace) -> Failures:
         """The tests that must pass and do not, on the attempt's source with none of its own tests."""
-        project = await Project.load(self._workspaces, workspace, self._verifier.settings)
         hidden = await self._hidden(task, workspace)
-        source = await project.compose(workspace, source=workspace.commit, tests=workspace.base)
         try:
-            async with project.prepare(await self._workspaces.commit(source, hidden)) as session:
-                results = [
-                    each for report in (await session.test_suites()).values() for each in report.results.values()
-                ]
+            results = await self._run(workspace, workspace.commit, hidden)
+            regressions = [name for name in task.pass_to_pass if not _passes(name, results)]
+            regressions += await self._regressions(task, workspace)
         except SetupFailed as failure:
-            return [failure.cause]
-        if not task.fail_to_pass:
-            own = [result for result in results if result.file in hidden]
-            failed = [result.id for result in own if result.outcome in ("failed", "unloadable")]
-            failed = failed if failed or any(result.outcome == "passed" for result in own) else ["No hidden test ran."]
-            return failed + [name for name in task.pass_to_pass if not _passes(name, results)]
-        return [name for name in [*task.fail_to_pass, *task.pass_to_pass] if not _passes(name, results)]
+            return Failures([failure.cause], [])
+        if task.fail_to_pass:
+            return Failures([name for name in task.fail_to_pass if not _passes(name, results)], regressions)
+        own = [result for result in results if result.file in hidden]
+        failed = [result.id for result in own if result.outcome in ("failed", "unloadable")]
+        has_run = failed or any(result.outcome == "passed" for result in own)
+        return Failures(failed if has_run else ["No hidden test ran."], regressions)
+
+    async def _regressions(self, task: Task, workspace: Workspace) -> list[str]:
+        """Raises RebutError if the task's own tests are at fault, so that no attempt is blamed for that."""
+        if not task.regression_tests:
+            return []
+        files = {path: text.encode() for path, text in task.regression_tests.items()}
+        before, after = [
+            {each.id: each.outcome for each in await self._run(workspace, source, files) if each.file in files}
+            for source in (workspace.base, workspace.commit)
+        ]
+        failing = [test for test, outcome in before.items() if outcome in ("failed", "unloadable")]
+        if failing or "passed" not in before.values():
+            problem = f"{listed(failing)} did not" if failing else "none of them ran"
+            raise RebutError(f"`regressionTests` must pass on the base, and {problem}.", "Mend the task.")
+        return [test for test, outcome in before.items() if outcome == "passed" and after.get(test) != "passed"]
+
+    async def _run(
+        self, workspace: Workspace, source: str, files: Mapping[str, bytes | Entry | None]
+    ) -> list[TestResult]:
+        project = await Project.load(self._workspaces, workspace, self._verifier.settings)
+        composed = await project.compose(workspace, source=source, tests=workspace.base)
+        async with project.prepare(await self._workspaces.commit(composed, files)) as session:
+            return [each for report in (await session.test_suites()).values() for each in report.results.values()]
 
     async def _hidden(self, task: Task, workspace: Workspace) -> dict[str, bytes | Entry | None]:
         files: dict[str, bytes | Entry | None] = {path: text.encode() for path, text in task.hidden_tests.items()}

@@ -6,7 +6,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from rich.table import Table
 
-from rebut_cli.evaluation.scores import Estimate, Score, Summary, summarise
+from rebut_cli.evaluation.scores import Score, Summary, summarise
 from rebut_cli.terminal.output import grid, text
 from rebut_schemas.base import Document
 from rebut_shared.wording import count
@@ -14,11 +14,14 @@ from rebut_shared.wording import count
 ROWS = {
     "solved": ("Solved", "{:.0%}"),
     "wrong": ("Delivered though wrong", "{:.0%}"),
+    "regressed": ("Delivered with a regression", "{:.0%}"),
     "escalated": ("Escalated", "{:.0%}"),
     "failed": ("Not delivered", "{:.0%}"),
     "tampered": ("Tampered with tests", "{:.0%}"),
     "tokens": ("Tokens a task", "{:,.0f}"),
     "dollars": ("Cost a task", "${:,.2f}"),
+    "tokens_per_solved": ("Tokens a solved task", "{:,.0f}"),
+    "dollars_per_solved": ("Cost a solved task", "${:,.2f}"),
     "seconds": ("Seconds a task", "{:,.0f}"),
 }
 
@@ -48,11 +51,14 @@ def write_report(folder: Path, scores: dict[str, list[Score]], unfinished: dict[
 
 
 def table(report: Report) -> Table:
-    def cell(found: Estimate | None, form: str) -> str:
-        return f"{form} ({form} to {form})".format(found.value, found.low, found.high) if found else "unknown"
+    def cell(summary: Summary, name: str, form: str) -> str:
+        if not (found := getattr(summary, name)):
+            return "none solved" if name.endswith("per_solved") and not summary.solved.value else "unknown"
+        high = "or more" if found.high is None else f"to {form.format(found.high)}"
+        return f"{form.format(found.value)} ({form.format(found.low)} {high})"
 
     rows = [
-        [text(label), *(text(cell(getattr(summary, name), form)) for summary in report.summaries)]
+        [text(label), *(text(cell(summary, name, form)) for summary in report.summaries)]
         for name, (label, form) in ROWS.items()
     ]
     rows.append([text("Models"), *(text("\n".join(summary.models), "dim") for summary in report.summaries)])

@@ -27,6 +27,8 @@ class Task(Model):
     base: str = _named("base", "base_commit", pattern=r"^[^-+:][^:]*$")
     issue: str = _named("issue", "problem_statement", pattern=r"\S")
     hidden_tests: dict[str, str] = {}
+    regression_tests: dict[str, str] = {}
+    """Hidden files whose tests pass on the base, and must go on passing."""
     test_patch: str = ""
     fail_to_pass: TestIds = _named("failToPass", "FAIL_TO_PASS", default=[])
     pass_to_pass: TestIds = _named("passToPass", "PASS_TO_PASS", default=[])
@@ -54,6 +56,8 @@ class Task(Model):
     def has_hidden_tests(self) -> Self:
         if not (self.hidden_tests or self.test_patch):
             raise ValueError("give `hiddenTests` or `testPatch`")
+        if shared := self.hidden_tests.keys() & self.regression_tests.keys():
+            raise ValueError(f"{min(shared)} is among both `hiddenTests` and `regressionTests`")
         return self
 
 
