@@ -30,9 +30,7 @@ def read_document(name: str, data: bytes, *, html: bool, charset: str | None = N
         raise too_large()
     if images.media_type(data):
         return Page(name, "", image=images.check(data))
-    unsupported = RebutError(
-        "It is not Markdown, HTML or text in UTF-8, nor a PNG, JPEG, GIF or WebP image.", "Save it as one of those."
-    )
+    unsupported = RebutError("It is not Markdown, HTML or text in UTF-8.", "Save it as one of those.")
     try:
         text = data.decode(charset or "utf-8").removeprefix("\ufeff")
     except (UnicodeError, LookupError):

@@ -10,7 +10,9 @@ import pytest
 
 from tests.support.cli import Rebut, eventually
 from tests.support.models import KEY, ModelServer
+from tests.support.pictures import PNG
 from tests.support.repos import run_git
+from tests.support.rules import images
 from tests.support.tiny import ISSUE, script, tiny_repo
 
 HOSTILE = "[bold red]markup[/] \x1b]0;title\x07\x1b[2J"
@@ -43,8 +45,10 @@ def story(tmp_path_factory):
     with ModelServer(holding) as server:
         rebut = Rebut(folder, REBUT_VERIFIER__MUTATION_SECONDS="0", **server.env)
         (folder / "issue.md").write_text(f"{ISSUE}\n{'More. ' * 50_000}")
+        (folder / "shot.png").write_bytes(PNG)
         with (folder / "issue.md").open() as issue:
             arguments = ("--file", "-", "--repo", repo, "--model", "openai:mock", "--record", "replies.yaml")
+            arguments += ("--context", "shot.png")
             interrupted = stop_at("question-spec", signal.SIGINT, "run", *arguments, stdin=issue)
         name = rebut.json("list")["runs"][0]["run"]
         stop_at("implement", signal.SIGKILL, "resume", name, cwd=repo)
@@ -65,8 +69,13 @@ def test_the_branch_is_delivered_and_the_checkout_is_untouched(story):
         assert "It added two." in text.read()
 
 
+def test_an_image_reaches_the_spec_roles(story):
+    assert {asked.task for asked in story.server.requests if any(images(asked))} == {"draft-spec", "question-spec"}
+    assert story.run["specs"][-1]["unreadReferences"] == []
+
+
 def test_what_each_role_did_can_be_shown(story):
-    assert "write_file calc.py" in story.rebut.run("show", story.name, "--activity").stdout
+    assert "edit_file calc.py" in story.rebut.run("show", story.name, "--activity").stdout
 
 
 def test_ctrl_c_says_how_to_go_on(story):

@@ -2,10 +2,12 @@ import pytest
 
 from rebut_schemas import replies
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun
+from rebut_schemas.issue import Reference
 from rebut_schemas.objection import Ruling
+from rebut_schemas.results import ReferencesResolved
 from rebut_schemas.run import Options
 from rebut_schemas.spec import Assumption, Part
-from tests.orchestrator.world import World, draft, judgement, question, run
+from tests.orchestrator.world import BLOB, World, draft, judgement, question, run
 
 
 def asking(**fields):
@@ -109,3 +111,11 @@ def test_a_cancelled_run_asks_for_nothing_more():
     world = World().start().settle(CancelRun(run="r"))
 
     assert (world.state.status, world.turns(), world.state.pending) == ("cancelled", [], [])
+
+
+def test_the_spec_names_an_image_that_its_author_did_not_see():
+    image = Reference(id="ref-1", kind="image", title="shot.png", content=BLOB)
+    world = World(resolve_references=lambda _: ReferencesResolved(references=[image]))
+    state = world.start(links=["https://docs.example/shot.png"]).settle().state
+
+    assert state.spec.unread_references == ["shot.png: The model that wrote the spec did not take images."]

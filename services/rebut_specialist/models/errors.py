@@ -17,7 +17,8 @@ NO_CREDIT = re.compile(
 BAD_KEY = re.compile(r"api[ _]key[ _](not valid|invalid|expired)|incorrect api key|invalid_api_key")
 SAFETY = re.compile(r"cyber_policy|content_policy_violation|content_filter|invalid_prompt")
 NO_IMAGES = re.compile(
-    r"\b(image|vision|multi-?modal)\b.*\bsupport|support.*\b(image|vision|multi-?modal)|image_url|image input"
+    r"\b(images?|vision|multi-?modal)\b[\w ]{0,40}support|support[\w ]{0,40}\b(image|vision|multi-?modal)"
+    r"|image_url|image input"
 )
 STATUS_OF_KIND = {
     "authentication": 401,
@@ -74,7 +75,7 @@ class Rejection(Exception):
 
     @property
     def is_about_images(self) -> bool:
-        return self.status not in (None, 429) and bool(NO_IMAGES.search(self.words[:2000]))
+        return self.status in (400, 404, 415, 422, 500) and bool(NO_IMAGES.search(self.words))
 
     @property
     def may_pass(self) -> bool:
