@@ -11,6 +11,8 @@ from pydantic import BaseModel
 from rebut_gateway.page import debate, diff, drawing, rendering
 from rebut_schemas.activity import Action, Activity, RoleLog
 from rebut_schemas.base import Blob
+from rebut_schemas.evidence import Observation, ProbeResult
+from rebut_schemas.objection import ProbeProof
 from rebut_schemas.replies import ReviewMap
 from rebut_schemas.run import Run, Stop
 from tests.gateway.records import DIFF, RECORD, charge, record, turn, waiting
@@ -224,3 +226,15 @@ def test_what_a_role_did_stands_at_its_turn_as_text():
     assert all(part in first_turn for part in ("What the first did: run", "make it", "onerror"))
     assert "What the last did in a turn that failed: This log has expired" in Parsed(html).text
     assert "img" not in Parsed(html).tags
+
+
+def test_what_is_not_verified_says_so_and_a_probe_shows_both_sides_as_text():
+    run = record()
+    before, after = Observation(exit_code=1, output="Helo"), Observation(exit_code=0, output=MARKUP)
+    run.evidence.verdict = "unverified"
+    run.evidence.probes = [ProbeResult(command="sh greet.sh", before=before, after=after, differs=True)]
+    run.objections[0].proof = ProbeProof(command="sh wave.sh")
+    text = shown(run)
+
+    assert ("Not verified" in text, "Probe, run before and after the change" in text) == (True, True)
+    assert f"sh greet.shBeforeHelo (exit status 1)After{MARKUP}" in text
