@@ -142,7 +142,7 @@ class TakeSnapshot(Request):
     type: Literal["take-snapshot"] = "take-snapshot"
     source: Source
     issue: Issue | None = None
-    """An issue that has only its address so far. Delivery reads it, if it is on the source's forge."""
+    """An issue that has no text so far. Delivery reads it from the source's forge, or a review's from its commits."""
 
 
 class PackHistory(Request):

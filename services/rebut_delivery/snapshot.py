@@ -1,8 +1,10 @@
 """The start of a run: the commits that it works on, published for the other services."""
 
+from pathlib import Path
+
 from rebut_delivery.origin import Mirror, open_origin
 from rebut_delivery.settings import DeliverySettings
-from rebut_repo.git import GitError, has_uncommitted_work, merge_base
+from rebut_repo.git import GitError, git, has_uncommitted_work, merge_base, resolve
 from rebut_repo.workspaces import Workspaces, history
 from rebut_schemas.results import HistoryPacked, Restored, SnapshotTaken
 from rebut_schemas.work import PackHistory, RestoreSnapshot, TakeSnapshot
@@ -34,11 +36,20 @@ async def take_snapshot(settings: DeliverySettings, workspaces: Workspaces, requ
     start, tip = branches.get(base, base), head and branches.get(head, head)
     if tip:
         start = await merge_base(origin.path, start, tip)
+        if request.issue and not (issue or request.issue.text or request.issue.url):
+            issue = await workspaces.blobs.issue(request.issue.title, await _messages(origin.path, start, tip))
     workspace = await workspaces.snapshot(origin.path, start, tip)
     taken = SnapshotTaken(workspace=workspace, base_branch=base if base in branches else None, issue=issue)
     if not source.forge and await has_uncommitted_work(origin.path):
         taken.warnings = [f"Uncommitted work in {origin.path} is left out. Commit it first to include it."]
     return taken
+
+
+async def _messages(repo: Path, start: str, tip: str) -> str:
+    """What a branch's latest commits say of themselves, as the intent of a review that was given none."""
+    options = ("--reverse", "--no-merges", "--no-show-signature", "--max-count=50", "--format=%B")
+    log = await git(repo, "log", *options, f"{start}..{await resolve(repo, tip)}", "--")
+    return f"Its commit messages:\n\n{log.decode(errors='replace').strip()}" if log else ""
 
 
 async def restore_snapshot(settings: DeliverySettings, workspaces: Workspaces, request: RestoreSnapshot) -> Restored:

@@ -1,5 +1,6 @@
 import pytest
 
+from rebut_schemas.issue import Issue
 from rebut_shared.errors import RebutError
 from tests.support.repos import commit_files, run_git
 
@@ -27,6 +28,17 @@ async def test_a_head_is_based_on_where_it_left_the_default_branch(depot, repo):
     run_git(repo, "tag", "c++/#1@x", fork)
     taken = await depot.snapshot(head="c++/#1@x")
     assert (taken.workspace.base, taken.workspace.commit, taken.base_branch) == (fork, tip, "trunk")
+
+
+async def test_a_review_without_an_intent_takes_it_from_the_commit_messages(depot, repo):
+    run_git(repo, "switch", "--create", "topic")
+    for message in ("Round prices", "Round taxes\n\nHalf to even."):
+        run_git(repo, "commit", "--allow-empty", "--message", message)
+
+    taken = await depot.snapshot(Issue(title="Review topic", text=""), base="trunk", head="topic")
+
+    assert taken.issue.text == "Its commit messages:\n\nRound prices\n\nRound taxes\n\nHalf to even."
+    assert (await depot.snapshot(Issue(title="Review topic", text="Round."), base="trunk", head="topic")).issue is None
 
 
 async def test_bad_sources_are_named(depot, tmp_path):
