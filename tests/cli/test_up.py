@@ -36,7 +36,7 @@ def test_commands_drive_a_server_which_picks_up_its_runs_after_a_kill(rebut, rep
     assert [each["status"] for each in user.json("list")["runs"]] == ["unchanged"]
     assert "already ended" in user.run("cancel", run["run"]).stderr
     assert "refused the token" in user.run("list", env=user.env | {"REBUT_TOKEN": "x" * 20}).stderr
-    assert not user.home.exists()
+    assert list(user.home.iterdir()) == []
     server.send_signal(signal.SIGTERM)
     assert (server.wait(30), server.stderr.read()) == (0, "")
     assert "Cannot reach" in user.run("list").stderr

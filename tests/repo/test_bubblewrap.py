@@ -57,13 +57,13 @@ async def test_index_settings_reach_set_up_and_their_credentials_need_a_grant(ru
     write_files(home, {".config/pip/pip.conf": pip, ".npmrc": f"//private.example/:_authToken={SECRET}\n"})
     command, granted = "env; cat ~/.npmrc", {"grants": Grants(private_index=True)}
 
-    plain = (await run(command, network=True, installing=True)).output.decode()
+    plain = (await run(command, network=True, installing=True)).unmasked.decode()
 
     assert "PIP_TRUSTED_HOST=mirror.example" in plain
     assert SECRET not in plain
-    assert (await run(command, granted, network=True, installing=True)).output.decode().count(SECRET) == 2
-    assert SECRET not in (await run(command, granted, network=True)).output.decode()
-    assert SECRET not in (await run(command, granted)).output.decode()
+    assert (await run(command, granted, network=True, installing=True)).unmasked.decode().count(SECRET) == 2
+    assert SECRET not in (await run(command, granted, network=True)).unmasked.decode()
+    assert SECRET not in (await run(command, granted)).unmasked.decode()
 
 
 async def test_granted_variables_and_mounts_are_let_in(run, tmp_path, monkeypatch):

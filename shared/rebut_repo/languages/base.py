@@ -127,7 +127,7 @@ class Row(Model):
     message: str
 
 
-class Meter:
+class CoverageMeter:
     """Takes the coverage of a job's `watched` lines. It works in the job's `meter` folder, and leaves a `log` there."""
 
     scripts: tuple[Path, ...] = ()
@@ -299,7 +299,7 @@ class Language(NamedTuple):
     """What set-up makes that is the same whatever the source says, named as `dependencies` are."""
     link_copies: Callable[[list[Path], Path, Path, Collection[str]], set[str]] | None = None
 
-    meter: Meter | None = None
+    meter: CoverageMeter | None = None
 
     row: str = ""
     """Patterns for the id of one row of a test. Their group is the id of the test."""

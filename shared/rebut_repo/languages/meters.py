@@ -3,11 +3,11 @@
 import re
 import shlex
 
-from rebut_repo.languages.base import Invocation, Job, Meter
+from rebut_repo.languages.base import CoverageMeter, Invocation, Job
 from rebut_repo.languages.coverage import ANYONE, Coverage
 
 
-class Logged(Meter):
+class Logged(CoverageMeter):
     """Its script logs a row for each event: its kind, a file's number, a line, and a test or reason."""
 
     def read(self, log: str, job: Job) -> Coverage:

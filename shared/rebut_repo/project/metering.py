@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from rebut_repo.folders import is_plain
-from rebut_repo.languages.base import Invocation, Job, Meter
+from rebut_repo.languages.base import CoverageMeter, Invocation, Job
 from rebut_repo.languages.coverage import Coverage
 from rebut_repo.languages.registry import language_of
 from rebut_repo.project.report import REPORT_BYTES
@@ -14,7 +14,7 @@ from rebut_repo.project.report import REPORT_BYTES
 class Metering:
     def __init__(self, job: Job, report: Path) -> None:
         """`report` is the job's, as this process sees it. The meters' folders lie beside it."""
-        self.meters: list[tuple[Meter, Job, Path]] = []
+        self.meters: list[tuple[CoverageMeter, Job, Path]] = []
         for meter in dict.fromkeys(filter(None, (language_of(path).meter for path in job.watched))):
             watched = {path: lines for path, lines in job.watched.items() if language_of(path).meter is meter}
             name = f"{report.stem}-{len(self.meters)}"
@@ -36,7 +36,7 @@ class Metering:
         return Coverage.merged(read_log(meter, job, folder / "log") for meter, job, folder in self.meters)
 
 
-def read_log(meter: Meter, job: Job, log: Path) -> Coverage:
+def read_log(meter: CoverageMeter, job: Job, log: Path) -> Coverage:
     """The code under test could have written anything there."""
     if not is_plain(log):
         return Coverage()

@@ -4,7 +4,7 @@ import posixpath
 import re
 import shlex
 
-from rebut_repo.languages.base import Invocation, Job, Meter
+from rebut_repo.languages.base import CoverageMeter, Invocation, Job
 from rebut_repo.languages.coverage import ANYONE, Coverage
 from rebut_repo.languages.go.runner import GoTest, folder_of
 from rebut_repo.languages.meters import any_test_has
@@ -12,7 +12,7 @@ from rebut_repo.languages.meters import any_test_has
 BLOCK = re.compile(r"^(.+)/([^/\n]+):(\d+)\.\d+,(\d+)\.\d+ \d+ (\d+)$", re.MULTILINE)
 
 
-class GoMeter(Meter):
+class GoMeter(CoverageMeter):
     tool = "a test command that calls `go test` once, with no coverage options of its own"
 
     def attach(self, invocation: Invocation, job: Job) -> Invocation:

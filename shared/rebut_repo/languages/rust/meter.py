@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from rebut_repo.languages.base import Invocation, Job, Meter
+from rebut_repo.languages.base import CoverageMeter, Invocation, Job
 from rebut_repo.languages.coverage import ANYONE, Coverage
 from rebut_repo.languages.meters import wrapped
 
 
-class LlvmMeter(Meter):
+class LlvmMeter(CoverageMeter):
     scripts = (Path(__file__).with_name("reporters") / "llvm-cov.sh",)
     tool = "LLVM's tools (`rustup component add llvm-tools`)"
 
