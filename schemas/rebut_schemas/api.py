@@ -77,6 +77,13 @@ class NewBudget(Body):
     more: Budget = Budget()
 
 
+class NewFollowUp(Body):
+    text: Words
+    """What should change. Its first line becomes the commit's subject."""
+    more: Budget = Budget()
+    """Added to what is left of the run's budget."""
+
+
 class Problem(Model):
     detail: str
     """The cause, and the next step."""

@@ -79,11 +79,14 @@ class CancelRun(Command):
 
 
 class FollowUp(Command):
-    """Review comments or a failed CI run on the pull request. Starts a further Build on the same branch."""
+    """A request, review comments or a failed CI run for delivered work. Starts a further Build on the same branch."""
 
     type: Literal["follow-up"] = "follow-up"
     text: Words
     references: list[Reference] = []
+    direct: bool = False
+    """Whether a person sent it to Rebut, and waits to hear if it is taken. A forge's may queue behind another."""
+    more: Budget = Budget()
 
 
 Input = Annotated[

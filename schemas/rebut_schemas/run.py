@@ -39,7 +39,7 @@ class Options(Model):
     self_fixes: int = Field(4, ge=0)
     """How often the implementer may try again before the Challengers are asked for a redesign."""
     follow_ups: int = Field(3, ge=0)
-    """How many further Builds may follow review comments or failed CI."""
+    """How many further Builds may follow a delivery."""
     sensitive_paths: list[str] = []
     """Paths that make a change critical, beside the built-in ones. As `protected_paths`, but `*` also spans folders."""
 
@@ -117,6 +117,8 @@ class Guidance(Model):
     author: str
     kind: Literal["answer", "guidance", "steer", "feedback"]
     text: str
+    direct: bool = False
+    """Whether it is feedback that a person sent to Rebut, so that no thread on a forge shows it."""
 
 
 class Refusal(Model):

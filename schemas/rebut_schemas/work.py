@@ -12,7 +12,7 @@ from rebut_schemas.issue import Attachment, Issue, Reference
 from rebut_schemas.objection import ObjectionEntry, Proof, TestProof
 from rebut_schemas.prior import Prior
 from rebut_schemas.replies import ReviewMap, Task, Writeup
-from rebut_schemas.run import Guidance, Run
+from rebut_schemas.run import Guidance, PullRequest, Run
 from rebut_schemas.spec import QuestionEntry, Spec
 from rebut_schemas.workspace import Source, Workspace
 
@@ -143,6 +143,9 @@ class TakeSnapshot(Request):
     source: Source
     issue: Issue | None = None
     """An issue that has no text so far. Delivery reads it from the source's forge, or a review's from its commits."""
+    """An issue that has only its address so far. Delivery reads it, if it is on the source's forge."""
+    follows: PullRequest | None = None
+    """In a follow-up, what was delivered. The snapshot is refused if no commit could be added to that."""
 
 
 class PackHistory(Request):

@@ -36,7 +36,7 @@ def application(names: Iterable[str]) -> typer.Typer:
     app.callback(invoke_without_command=True)(_rebut)
     for name in names:
         module = import_module(f"rebut_cli.commands.{COMMANDS[name]}")
-        app.command(name)(getattr(module, f"{name}_", None) or getattr(module, name))
+        app.command(name)(getattr(module, f"{name}_", None) or getattr(module, name.replace("-", "_")))
     return app
 
 

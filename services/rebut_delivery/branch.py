@@ -14,7 +14,6 @@ from rebut_repo.git import git, git_text
 from rebut_repo.workspaces import Workspaces
 from rebut_repo.workspaces.packs import pack_change
 from rebut_schemas.run import Milestone, Run
-from rebut_shared.errors import RebutError
 from rebut_shared.wording import clip
 
 TRAILER = "Rebut-Run"
@@ -55,8 +54,7 @@ async def plan_branch(origin: Origin, workspaces: Workspaces, run: Run, tree: st
         return BranchPlan(name, None, new)
 
     name = run.pull_request.branch
-    if not (tip := branches.get(name)):
-        raise RebutError(f"The branch {name} has been deleted.", "Restore it and resume the run, or start a new one.")
+    tip = branches.get(name) or await origin.tip_to_extend(name)
     if commit := await landed(tip):
         return BranchPlan(name, tip, {}, commit)
     if not await _contains(workspaces, run.milestones[-1], tip):

@@ -65,7 +65,7 @@ class Deliverer:
         if origin.forge:
             from rebut_delivery import pulls
 
-            earlier = await pulls.earlier_pull(self.settings, origin.forge, run)
+            earlier = await pulls.earlier_pull(self.settings, origin.forge, run.pull_request)
         if not (plan := await plan_branch(origin, self.workspaces, run, evidence.tree)):
             return BranchMoved()
         await self._block_secrets(run, plan, plan.tip or evidence.base)

@@ -61,12 +61,24 @@ class Origin:
         branches = await self.branches()
         return next((name for name in ("main", "master", "trunk") if name in branches), await self.current())
 
+    async def tip_to_extend(self, branch: str) -> str:
+        """The last commit of a delivered branch. Refuses one to which no commit can be added."""
+        if not (tip := (await self.branches()).get(branch)):
+            raise RebutError(f"The branch {branch} has been deleted.", "Restore it, or start a new run.")
+        await self._refuse_checked_out(branch)
+        return tip
+
+    async def _refuse_checked_out(self, branch: str) -> None:
+        for entry in (await git_text(self.path, "worktree", "list", "--porcelain")).split("\n\n"):
+            if f"branch refs/heads/{branch}" in (rows := entry.split("\n")):
+                raise RebutError(
+                    f"{branch} is checked out in {rows[0].removeprefix('worktree ')}, and Rebut changes no checkout.",
+                    "Switch to another branch there, or run `git switch --detach`.",
+                )
+
     async def publish(self, branch: str, commit: str, tip: str | None) -> None:
         """Moves the branch forward from `tip`, or creates it."""
-        if f"branch refs/heads/{branch}" in (await git_text(self.path, "worktree", "list", "--porcelain")).split("\n"):
-            raise RebutError(
-                f"{branch} is checked out in {self.path}.", "Switch to another branch, then resume the run."
-            )
+        await self._refuse_checked_out(branch)
         try:
             await git(self.path, "update-ref", "--no-deref", f"refs/heads/{branch}", commit, tip or "")
         except GitError:

@@ -9,7 +9,7 @@ from rebut_delivery.forges.api import Refused
 from rebut_delivery.forges.base import Pull, Repository, Thread
 from rebut_delivery.settings import DeliverySettings
 from rebut_schemas.evidence import Evidence
-from rebut_schemas.run import Run
+from rebut_schemas.run import PullRequest
 from rebut_shared.claims import verdict
 from rebut_shared.errors import RebutError
 from rebut_shared.wording import clip
@@ -19,9 +19,11 @@ STATUS_CHARS = 140
 """GitHub refuses a longer description of a status."""
 
 
-async def earlier_pull(settings: DeliverySettings, repository: Repository, run: Run) -> Pull | None:
+async def earlier_pull(
+    settings: DeliverySettings, repository: Repository, delivered: PullRequest | None
+) -> Pull | None:
     """The pull request that a follow-up adds to."""
-    if not (thread := registry.thread_in(settings, repository, run.pull_request.url if run.pull_request else None)):
+    if not (thread := registry.thread_in(settings, repository, delivered.url if delivered else None)):
         return None
     if not (pull := await repository.pull(thread.number)).is_open:
         raise RebutError(f"{repository.address(thread)} is no longer open.", "Reopen it and resume, or open an issue.")

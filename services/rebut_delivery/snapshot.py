@@ -20,8 +20,9 @@ async def take_snapshot(settings: DeliverySettings, workspaces: Workspaces, requ
             origin.forge.require_credential()
         await origin.refresh()
         if isinstance(origin, Mirror):
-            from rebut_delivery import intake
+            from rebut_delivery import intake, pulls
 
+            await pulls.earlier_pull(settings, origin.forge, request.follows)
             if request.issue and request.issue.url and not request.issue.text:
                 issue = await intake.read_own_issue(settings, origin.forge, request.issue.url, workspaces.blobs)
             if head and "://" in head:
@@ -29,6 +30,8 @@ async def take_snapshot(settings: DeliverySettings, workspaces: Workspaces, requ
                 # The forge's own ref also reaches a pull request from a fork.
                 base, head = base or pull.base, origin.forge.pull_ref.format(pull.number)
                 await origin.fetch(head)
+        if request.follows:
+            head = await origin.tip_to_extend(request.follows.branch)
         base = base or await (origin.default_branch() if head else origin.current())
         branches = await origin.branches()
 

@@ -14,9 +14,9 @@ from rebut_gateway.runs import Runs, readable_blobs
 from rebut_gateway.settings import Gateway
 from rebut_gateway.sign_ins import SignIns
 from rebut_gateway.starting import start_command
-from rebut_schemas.api import NewAnswer, NewApproval, NewBudget, NewRun, Problem
+from rebut_schemas.api import NewAnswer, NewApproval, NewBudget, NewFollowUp, NewRun, Problem
 from rebut_schemas.base import Name
-from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, ResumeRun
+from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, FollowUp, ResumeRun
 from rebut_schemas.events import CloudEvent
 from rebut_schemas.queries import ForgetPriors, ListPriors, ListRuns, PriorPage, RunPage
 from rebut_schemas.run import Run, Status
@@ -122,6 +122,13 @@ def steering(runs: Runs, gateway: Gateway) -> APIRouter:
     async def resume_run(run: Name, budget: NewBudget | None = None) -> Run:
         """Goes on with a run that failed, or that stopped at its budget or an outage."""
         return await runs.steer(await runs.get(run), ResumeRun(run=run, more=(budget or NewBudget()).more))
+
+    @router.post("/{run}/follow-up", status_code=202)
+    async def follow_up_run(run: Name, request: NewFollowUp) -> Run:
+        """Asks a delivered run for one more debated, verified commit on its branch."""
+        if not request.text.strip():
+            raise HTTPException(422, "The request is empty.")
+        return await runs.steer(await runs.get(run), FollowUp(run=run, direct=True, **dict(request)))
 
     @router.post("/{run}/cancel", status_code=202)
     async def cancel_run(run: Name) -> Run:

@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 from fastapi import HTTPException
 
 from rebut_schemas.base import Blob
-from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, ResumeRun, StartRun
+from rebut_schemas.commands import Command, StartRun
 from rebut_schemas.events import CloudEvent, CommandRefused
 from rebut_schemas.queries import EventPage, GetRun, ListEvents, ListRuns, RunFound, RunPage
 from rebut_schemas.run import Run
@@ -65,13 +65,13 @@ class Runs:
             raise _taken(command.run)
         return await self.tell(command, after=0)
 
-    async def steer(self, run: Run, command: AnswerRun | ApproveRun | ResumeRun | CancelRun) -> Run:
+    async def steer(self, run: Run, command: Command) -> Run:
         """Sends a command, unless it is plain already that the orchestrator would refuse it."""
         if reason := refusal(run, command):
             raise HTTPException(409, reason)
         return await self.tell(command, run.sequence)
 
-    async def tell(self, command: StartRun | AnswerRun | ApproveRun | ResumeRun | CancelRun, after: int) -> Run:
+    async def tell(self, command: Command, after: int) -> Run:
         """Returns the run once this very command has taken effect. Another may have got there first."""
         await self.bus.tell("gateway", command)
         with suppress(TimeoutError):

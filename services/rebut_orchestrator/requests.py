@@ -48,7 +48,8 @@ def _fields(state: State, job: Work) -> dict[str, Any]:
             is_fix = state.mode != "review" and bool(state.rounds.get("build")) and not state.verified
             return workspace | change | {"interim": is_fix}
         case "take-snapshot" if state.pull_request:
-            return {"source": state.source.model_copy(update={"base": state.base, "head": state.branch})}
+            branch = state.source.model_copy(update={"base": state.base, "head": state.branch})
+            return {"source": branch, "follows": state.pull_request}
         case "take-snapshot":
             return {"source": state.source, "issue": None if state.issue.text else state.issue}
         case "pack-history":

@@ -13,7 +13,7 @@ from rebut_shared import images
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
 from rebut_shared.masking import mask
-from rebut_shared.wording import clip
+from rebut_shared.wording import clip, count
 
 CLOCK_SLACK = timedelta(seconds=2)
 """A forge gives whole seconds, by a clock of its own."""
@@ -55,16 +55,31 @@ def refusal(run: Run, command: Command) -> str | None:
             return _refuse_approval(run, command) or (_fault_in(spec) if spec else None)
         case ResumeRun() if run.status != "failed" and waits_for not in ("budget", "outage"):
             return f"Run {run.run} is {run.status}, and there is nothing to resume.{next_step}"
-        case FollowUp() if run.pull_request is None or run.status == "cancelled":
-            return f"Run {run.run} has no pull request to follow up."
-        case FollowUp() if not is_live and run.follow_ups >= run.options.follow_ups:
-            return f"Run {run.run} has used its {run.options.follow_ups} follow-ups. Open a new issue for the rest."
+        case FollowUp():
+            return _refuse_follow_up(run, command)
     return None
 
 
 def listens_to(run: Run) -> int:
     """The `to` that fits the run as it stands."""
     return (run.stop and run.stop.number) or GUIDANCE
+
+
+def _refuse_follow_up(run: Run, follow_up: FollowUp) -> str | None:
+    is_live, anew = run.status in ("running", "waiting"), "Start a new run for the rest."
+    if run.status == "cancelled":
+        return f"Run {run.run} was cancelled, so it takes no follow-up. {anew}"
+    if run.pull_request and not is_live:
+        is_spent = run.follow_ups >= run.options.follow_ups
+        limit = count(run.options.follow_ups, "follow-up")
+        return f"Run {run.run} has used the {limit} that `run.follow_ups` allowed it. {anew}" if is_spent else None
+    if run.pull_request and not follow_up.direct:
+        return None
+    standing = "is still in a follow-up" if run.pull_request else "has delivered nothing to follow up"
+    if run.status == "running":
+        guide = f'`rebut answer {run.run} --to 0 "..."` guides it'
+        return f"Run {run.run} {standing}. {guide}, and `rebut resume {run.run}` goes on if it was interrupted."
+    return f"Run {run.run} {standing} ({run.status}). {run.stop.next_step if run.stop else ''}".strip()
 
 
 def _refuse_answer(run: Run, answer: AnswerRun) -> str | None:

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from rebut_schemas.commands import ResumeRun
+from rebut_schemas.commands import FollowUp, ResumeRun
 from rebut_schemas.events import Step
-from rebut_schemas.results import Failed, Result
+from rebut_schemas.results import Failed, Result, SnapshotTaken
 from rebut_verifier import evidence_file
 from tests.orchestrator.repository import BASE, TREES, name_in
 from tests.orchestrator.world import World
@@ -100,6 +100,17 @@ def test_a_run_that_was_parked_at_any_stage_finishes_with_its_proofs_run_on_the_
         assert run.status == "delivered", state.stage
         assert all(entry.replay.commit == run.pull_request.commit for entry in run.having("accepted"))
     assert {"baseline", "red", "verify", "check-proofs", "fix", "package", "judge", "deliver"} <= stages
+
+
+def test_a_delivered_run_can_be_followed_up():
+    world = World(take_snapshot=lambda _: SnapshotTaken(workspace=state.workspace, base_branch=None))
+    world.load(stored_steps())
+    state = world.state
+    tests = [each.target for each in state.validations] + [name_in(entry.proof) for entry in state.having("accepted")]
+    TREES[state.commit] = TREES[BASE].adding(tests=tests, mended=tests)
+
+    run = world.settle(FollowUp(run=state.run, text="Name the limit", direct=True)).state
+    assert (run.status, run.milestones[-1].title, run.pull_request.milestones) == ("delivered", "Name the limit", 2)
 
 
 def test_an_evidence_file_whose_objection_was_a_regression_can_still_be_checked(tmp_path):

@@ -44,6 +44,10 @@ async def test_commands_take_effect_before_the_answer_or_get_409(stage):
     for unfit in ("approve", "resume"):
         assert (await stage.client.post(f"{path}/{unfit}")).status_code == 409
 
+    early, blank = [await stage.client.post(f"{path}/follow-up", json={"text": text}) for text in ("More.", " ")]
+    assert (early.status_code, blank.status_code) == (409, 422)
+    assert "has delivered nothing to follow up (waiting). Reply with" in early.json()["detail"]
+
     answered = await stage.client.post(f"{path}/answer", json={"text": "No."})
     assert (answered.status_code, answered.json()["status"]) == (202, "running")
     assert answered.json()["guidance"][0]["text"].endswith("No.")

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from rebut_orchestrator.debate import review_map
 from rebut_schemas import results
+from rebut_schemas.budget import Budget
 from rebut_schemas.commands import ApproveRun, FollowUp
 from rebut_schemas.evidence import Mutant
 from rebut_schemas.objection import Ruling
@@ -60,6 +61,30 @@ def test_feedback_that_comes_during_a_follow_up_starts_the_next():
     world.send(FollowUp(run="r", text="One."))
 
     assert world.settle(FollowUp(run="r", text="Two.")).state.follow_ups == 2
+
+
+def test_a_direct_follow_up_names_its_commit_and_is_refused_aloud_during_another_or_past_the_limit():
+    world = run(Options(follow_ups=1))
+    world.send(FollowUp(run="r", text="Rename it\n\nThe name misleads.", direct=True))
+    [early] = world.send(FollowUp(run="r", text="Two.", direct=True))
+    state = world.settle().state
+    [late] = world.send(FollowUp(run="r", text="Three.", direct=True))
+
+    assert (state.status, state.follow_ups, state.milestones[-1].title) == ("delivered", 1, "Rename it")
+    assert (early.refusal.text, "is still in a follow-up" in early.refusal.reason) == ("Two.", True)
+    assert "has used the 1 follow-up" in late.refusal.reason
+
+
+def test_a_follow_up_spends_what_is_left_and_what_it_adds():
+    limit = Budget(tokens=10**6)
+    allowances = []
+    for more in (Budget(), Budget(tokens=5000)):
+        world = run(Options(budget=limit, phase_budgets={"build": Budget(tokens=500_000)}))
+        world.settle(FollowUp(run="r", text="More.", direct=True, more=more))
+        allowances.append([request.allowance.tokens for request in world.asked("write-tests")])
+
+    [(first, second), (_, raised)] = allowances
+    assert first > second == raised - 5000
 
 
 def test_a_change_is_low_in_risk_only_if_mutants_were_tried_and_none_survived():

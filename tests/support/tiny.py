@@ -1,5 +1,7 @@
 """The smallest whole run: a project with one bug, and a model script that mends it."""
 
+import re
+
 import yaml
 
 from tests.support.models import Tool, tool
@@ -49,6 +51,22 @@ STEPS = {
 
 def script(asked):
     return STEPS[asked.task][asked.step - 1]
+
+
+def followed_up(asked):
+    """`script`, for a run whose follow-ups each ask to "Add NAME, for N times the number"."""
+    name, times = (re.findall(r"\(feedback\): Add (\w+), for (\d) times", asked.prompt) or [("", "")])[-1]
+    test = NEW_TEST.replace("double", name).replace("three", name).replace("(3), 6", f"(1), {times}")
+    test = test.replace(f"from calc import {name}", "import calc").replace(f"{name}(1)", f"calc.{name}(1)")
+    function = f"def {name}(number):\n    return number * {times}\n\n\ndef double("
+    steps = {
+        "write-tests": [
+            tool("write_file", path=f"test_{name}.py", content=test),
+            {"summary": "One test.", "validations": [{"criterion": "D1", "kind": "test", "target": f"test_{name}"}]},
+        ],
+        "implement": [tool("edit_file", path="calc.py", old="def double(", new=function), {"summary": "It is added."}],
+    }
+    return (STEPS | steps if name else STEPS)[asked.task][asked.step - 1]
 
 
 def replay(path, turns):

@@ -7,7 +7,7 @@ from typing import Protocol
 from rebut_schemas.api import NewRun
 from rebut_schemas.base import Blob
 from rebut_schemas.budget import Budget
-from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, ResumeRun
+from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, FollowUp, ResumeRun
 from rebut_schemas.events import CloudEvent
 from rebut_schemas.prior import Prior
 from rebut_schemas.queries import ForgetPriors, ListPriors, ListRuns, RunPage
@@ -15,7 +15,7 @@ from rebut_schemas.run import Run, RunSummary
 from rebut_shared.errors import RebutError
 from rebut_shared.steering import refusal
 
-Steering = AnswerRun | ApproveRun | ResumeRun | CancelRun
+Steering = AnswerRun | ApproveRun | ResumeRun | FollowUp | CancelRun
 
 
 class Client(Protocol):

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rebut_cli.client.base import Client, Steering
@@ -76,6 +77,10 @@ class LocalClient(Client):
 
     async def steer(self, run: Run, command: Steering) -> None:
         await super().steer(run, command)
+        if isinstance(command, FollowUp) and run.branch and not run.source.forge:
+            from rebut_delivery.origin import Origin
+
+            await Origin(Path(run.source.location)).tip_to_extend(run.branch)  # now, while the run stays delivered
         await self.tell(command)
         for refused in (await self.get(run.run)).refusals:
             if refused.command == command.id:  # another got there first

@@ -8,9 +8,9 @@ from httpx_sse import EventSource, SSEError
 from pydantic import SecretStr, ValidationError
 
 from rebut_cli.client.base import Client, Steering
-from rebut_schemas.api import NewAnswer, NewApproval, NewBudget, NewRun, Problem
+from rebut_schemas.api import NewAnswer, NewApproval, NewBudget, NewFollowUp, NewRun, Problem
 from rebut_schemas.base import Blob, Model
-from rebut_schemas.commands import AnswerRun, ApproveRun, ResumeRun
+from rebut_schemas.commands import AnswerRun, ApproveRun, FollowUp, ResumeRun
 from rebut_schemas.events import CloudEvent
 from rebut_schemas.prior import Prior
 from rebut_schemas.queries import ForgetPriors, ListPriors, ListRuns, PriorPage, RunPage
@@ -73,6 +73,8 @@ class RemoteClient(Client):
                 body = NewApproval(spec=command.spec, to=command.to, revision=command.revision, hazards=command.hazards)
             case ResumeRun():
                 body = NewBudget(more=command.more)
+            case FollowUp():
+                body = NewFollowUp(text=command.text, more=command.more)
         await self._send("POST", f"/runs/{run.run}/{command.type.removesuffix('-run')}", body)
 
     async def _read(self, path: str, **query: Any) -> httpx.Response:

@@ -5,7 +5,7 @@ MODULES = {
     "demo": ["demo"],
     "init": ["init"],
     "verify": ["verify"],
-    "steer": ["answer", "approve", "resume", "cancel"],
+    "steer": ["answer", "approve", "resume", "follow-up", "cancel"],
     "inspect": ["list", "show", "watch"],
     "priors": ["priors"],
     "ci": ["ci", "export", "import"],

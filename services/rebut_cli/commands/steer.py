@@ -1,4 +1,4 @@
-"""What a person can tell a run: `rebut answer`, `approve`, `resume` and `cancel`."""
+"""What a person can tell a run: `rebut answer`, `approve`, `resume`, `follow-up` and `cancel`."""
 
 from functools import partial
 from typing import Annotated
@@ -11,7 +11,7 @@ from rebut_cli.commands import options
 from rebut_cli.terminal import follow, inputs
 from rebut_cli.terminal.loop import run_with
 from rebut_cli.terminal.output import announce, text
-from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, ResumeRun
+from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, FollowUp, ResumeRun
 from rebut_schemas.run import Run
 from rebut_shared.errors import RebutError
 from rebut_shared.steering import refusal
@@ -93,6 +93,37 @@ def resume(
     async def opening(client: Client) -> tuple[str, int]:
         run = await client.get(name)
         await client.resume(run, command)
+        return name, run.sequence
+
+    follow.see_through(partial(connect, server, inputs.flags(model, challenger_model, sandbox)), opening, as_json)
+
+
+def follow_up(
+    name: options.RunName,
+    words: Annotated[
+        str | None, Argument(metavar="TEXT", help="What should change. Its first line is the commit's subject.")
+    ] = None,
+    file: Annotated[str | None, Option("--file", metavar="FILE", help="Read it from a file, or from -.")] = None,
+    dollars: options.Dollars = None,
+    tokens: options.Tokens = None,
+    minutes: options.Minutes = None,
+    model: options.Model = None,
+    challenger_model: options.ChallengerModel = None,
+    sandbox: options.Sandbox = None,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Ask a delivered run for more. It adds one debated, verified commit to the same branch.
+
+    The budget flags add to what is left of its budget. It keeps the models that it was given, unless you name others.
+    """
+    more = inputs.budget(dollars, tokens, minutes)
+    with inputs.checking("The request"):
+        command = FollowUp(run=name, text=inputs.words_from(words, file, "request"), direct=True, more=more)
+
+    async def opening(client: Client) -> tuple[str, int]:
+        run = await client.get(name)
+        await client.steer(run, command)
         return name, run.sequence
 
     follow.see_through(partial(connect, server, inputs.flags(model, challenger_model, sandbox)), opening, as_json)

@@ -112,6 +112,8 @@ def _next(run: Run) -> Iterator[str]:
         yield run.stop.next_step
     if run.status == "delivered" and run.pull_request and not run.pull_request.url:
         yield Verbatim(shlex.join(["git", "-C", run.repo, "diff", f"{run.base!s:.12}", run.pull_request.branch]))
+        if run.follow_ups < run.options.follow_ups:
+            yield Verbatim(f'rebut follow-up {run.run} "..."')
     elif run.status != "delivered" and run.mode == "change" and run.diff and run.diff.size:
         yield f"rebut show {run.run} --diff"
 

@@ -5,6 +5,7 @@ from rebut_orchestrator.debate.stages.spec import with_standing_clause
 from rebut_orchestrator.debate.step import PendingStep
 from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas import events
+from rebut_schemas.budget import Budget
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, Command, FollowUp, ResumeRun
 from rebut_schemas.run import Guidance, Refusal, Stop
 from rebut_schemas.spec import Spec
@@ -25,23 +26,24 @@ def handle(step: PendingStep, command: Command) -> Stage | None:
         case CancelRun():
             step.end("cancelled", Stop(kind="cancelled", reason=f"Cancelled by {command.author}."))
         case FollowUp():
-            guidance = Guidance(author=command.author, kind="feedback", text=command.text)
+            guidance = Guidance(author=command.author, kind="feedback", text=command.text, direct=command.direct)
             step.emit(events.GuidanceGiven(guidance=guidance, references=command.references))
             if step.state.status in ("delivered", "unchanged", "failed"):
-                return begin_follow_up(step)
+                return begin_follow_up(step, command.more)
     return None
 
 
 def refuse(step: PendingStep, command: Command, reason: str) -> None:
     """Stores why, so that the sender can be told and a repeat of the command is not taken for a later stop."""
-    if not isinstance(command, FollowUp):  # a forge sends all of a person's reviews again with each new one
-        text, on_forge = command.text if isinstance(command, AnswerRun) else "", command.written is not None
-        refusal = Refusal(command=command.id, author=command.author, text=text, reason=reason, on_forge=on_forge)
-        step.emit(events.CommandRefused(refusal=refusal))
+    if isinstance(command, FollowUp) and not command.direct:
+        return  # a forge sends all of a person's reviews again with each new one
+    text, on_forge = command.text if isinstance(command, AnswerRun | FollowUp) else "", command.written is not None
+    refusal = Refusal(command=command.id, author=command.author, text=text, reason=reason, on_forge=on_forge)
+    step.emit(events.CommandRefused(refusal=refusal))
 
 
-def begin_follow_up(step: PendingStep) -> Stage:
-    step.emit(events.RunResumed())
+def begin_follow_up(step: PendingStep, more: Budget | None = None) -> Stage:
+    step.emit(events.RunResumed(more=more or Budget()))
     step.emit(events.BuildReopened(reason="follow-up"))
     return Stage.CATCH_UP
 

@@ -353,8 +353,9 @@ def _status(state: State, event: Event) -> None:
                 if state.stage == "baseline":  # what was missing may have been installed since
                     state.recipe_failures = []
                     _use_recipe(state, "")
+            phase: Phase = "build" if state.status == "delivered" else state.phase  # where a follow-up begins
             state.status, state.stop, state.losses = "running", None, []
-            state.extra = state.extra | {state.phase: [*state.extra.get(state.phase, []), event.more]}
+            state.extra = state.extra | {phase: [*state.extra.get(phase, []), event.more]}
 
 
 def _work(state: State, event: Event) -> None:

@@ -16,7 +16,7 @@ from rebut_schemas.run import Milestone, Stop
 from rebut_schemas.turn import Payload
 from rebut_shared.claims import review_summary
 from rebut_shared.presentation import is_presentation
-from rebut_shared.wording import listed
+from rebut_shared.wording import clip, listed
 
 AMENDMENTS = 2
 """How often tests that are not red as they should be go back to the test-engineer."""
@@ -218,7 +218,8 @@ def _reach_milestone(step: PendingStep) -> Stage:
     if state.reopened == "juror":
         title = state.milestones[-1].title
     elif state.pull_request:
-        title = "Address review feedback"
+        asked = next(given for given in reversed(state.guidance) if given.kind == "feedback")
+        title = clip(asked.text.strip().partition("\n")[0], 72) if asked.direct else "Address review feedback"
     else:
         title = state.part.title if state.part else None
     step.emit(events.MilestoneReached(milestone=Milestone(title=title or None, workspace=state.workspace)))
