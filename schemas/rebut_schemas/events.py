@@ -26,6 +26,8 @@ class RunStarted(Model):
     options: Options
     links: list[str] = []
     attachments: list[Attachment] = []
+    requester: str | None = None
+    """The login of whoever asked for the run on its forge."""
 
 
 class StageEntered(Model):

@@ -199,6 +199,8 @@ class Run(RunSummary):
     issue: Issue
     source: Source
     options: Options
+    requester: str | None = None
+    """The login of whoever asked for the run on its forge."""
     base_branch: str | None = None
     stage: str = ""
     """What is happening, for display. Stage names may change between releases."""

@@ -143,7 +143,6 @@ class TakeSnapshot(Request):
     source: Source
     issue: Issue | None = None
     """An issue that has no text so far. Delivery reads it from the source's forge, or a review's from its commits."""
-    """An issue that has only its address so far. Delivery reads it, if it is on the source's forge."""
     follows: PullRequest | None = None
     """In a follow-up, what was delivered. The snapshot is refused if no commit could be added to that."""
 

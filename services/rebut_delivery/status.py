@@ -1,4 +1,4 @@
-"""The one status comment on a run's issue, and a reply to each order that the run refused."""
+"""The one status comment on a run's issue, a comment each time it waits, and a reply to each order that it refused."""
 
 import hashlib
 import re
@@ -9,7 +9,7 @@ from rebut_delivery.forges import registry
 from rebut_delivery.forges.base import Post
 from rebut_delivery.leaks import Leaks
 from rebut_delivery.settings import DeliverySettings
-from rebut_delivery.text import refusal_text, status_text
+from rebut_delivery.text import asking_text, refusal_text, status_text
 from rebut_delivery.threads import MARKER
 from rebut_schemas.run import Run
 
@@ -30,22 +30,33 @@ async def report_status(
         stamp = int(run.started.timestamp() * 1000), run.sequence
         # Masked before it is escaped or cut short, either of which could hide a secret from the patterns.
         run = Leaks(settings.secrets()).mask_record(run)
-        text = f"{MARKER}status {stamp[0]} {stamp[1]} -->\n{status_text(run)}"
+        text = f"{MARKER}status {stamp[0]} {stamp[1]} -->\n{status_text(run, in_brief=True)}"
         me = await repository.me()
         async with exclusive(hashlib.sha256(repository.address(thread).lower().encode()).hexdigest()):
             ours = [comment for comment in await repository.comments(thread) if _is_ours(comment, me)]
+            latest = stamp
             for comment in ours:
                 if shown := STAMP.match(comment.text):
-                    if (int(shown[1]), int(shown[2])) < stamp:
+                    if (latest := (int(shown[1]), int(shown[2]))) < stamp:
                         await repository.edit_comment(thread, comment.id, text)
                     break
             else:
                 await repository.add_comment(thread, text)
-            # A comment of its own, because forges send no notification for an edit.
-            for refusal in run.refusals:
-                marker = f"{MARKER}refused {hashlib.sha256(refusal.command.encode()).hexdigest()[:16]} -->"
-                if refusal.on_forge and not any(comment.text.startswith(marker) for comment in ours):
-                    await repository.add_comment(thread, f"{marker}\n{refusal_text(refusal)}")
+            for marker, words in _news(run, is_overtaken=latest > stamp).items():
+                if not any(comment.text.startswith(marker) for comment in ours):
+                    await repository.add_comment(thread, f"{marker}\n{words}")
+
+
+def _news(run: Run, is_overtaken: bool) -> dict[str, str]:
+    """By its marker, each thing that needs a comment of its own, because forges send no notification for an edit."""
+
+    def marker(kind: str, name: str) -> str:
+        return f"{MARKER}{kind} {hashlib.sha256(name.encode()).hexdigest()[:16]} -->"
+
+    news = {marker("refused", each.command): refusal_text(each) for each in run.refusals if each.on_forge}
+    if run.status == "waiting" and not is_overtaken:
+        news[marker("waiting", f"{run.run} {run.asked and run.asked.timestamp()}")] = asking_text(run)
+    return news
 
 
 def _is_ours(comment: Post, me: str) -> bool:

@@ -51,8 +51,15 @@ def pull_request_text(
     return clip(text, BODY_LIMIT)
 
 
-def status_text(run: Run) -> str:
-    return clip(_finish(str(_module("status.md.j2", run=run, room=20))), BODY_LIMIT)
+def status_text(run: Run, in_brief: bool = False) -> str:
+    """`in_brief`, it leaves out what a waiting run asks, which has a comment of its own."""
+    return clip(_finish(str(_module("status.md.j2", run=run, room=20, in_brief=in_brief))), BODY_LIMIT)
+
+
+def asking_text(run: Run) -> str:
+    """Mentions whoever asked for the run, unless that was a bot."""
+    is_person = re.fullmatch(r"\w[\w.-]*", run.requester or "")
+    return f"@{run.requester}\n\n{status_text(run)}" if is_person else status_text(run)
 
 
 def refusal_text(refusal: Refusal) -> str:

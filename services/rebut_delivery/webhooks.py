@@ -116,7 +116,7 @@ class EventHandler:
         leaks = Leaks(self.settings.secrets())
         issue = await compose(self.repository, self.blobs, leaks, event.thread, event.opening, until=event.at)
         source = Source(location=self.repository.url, forge=self.forge)
-        return [StartRun(id=f"start-{run}", run=run, author=event.sender.login, issue=issue, source=source)]
+        return [StartRun(id=f"start-{run}", run=run, author=event.sender.login, written=at, issue=issue, source=source)]
 
     async def _on_comment(self, event: Commented, verb: str, words: str) -> list[Command]:
         run = await self._latest(event.thread)

@@ -8,14 +8,17 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from rebut_delivery import intake
+from rebut_delivery.snapshot import take_snapshot
 from rebut_delivery.status import report_status
 from rebut_delivery.webhooks import commands_for
 from rebut_schemas.issue import Issue
 from rebut_schemas.results import BranchMoved
 from rebut_schemas.run import Stop
+from rebut_schemas.work import TakeSnapshot
 from rebut_shared.errors import Outage, RebutError
+from tests.support.cli import eventually
 from tests.support.deliveries import FIX, Depot, run_record, writeup
-from tests.support.forges import BOT, OUTSIDER
+from tests.support.forges import BOT, OUTSIDER, WRITER
 from tests.support.repos import run_git
 
 pytestmark = pytest.mark.forge
@@ -69,6 +72,9 @@ async def test_a_delivery_can_be_repeated_and_followed_up(host, depot):
     host.close_pull(pull["number"])
     with pytest.raises(RebutError, match="no longer open"):
         await depot.deliver(await depot.followed_up(fresh.model_copy(update={"pull_request": second}), {"z": "z"}))
+    catching_up = TakeSnapshot(id="1", run=run.run, source=host.source, follows=second)
+    with pytest.raises(RebutError, match="no longer open"):
+        await take_snapshot(depot.settings, depot.workspaces, catching_up)
 
 
 async def test_a_taken_branch_name_the_template_and_a_review_of_the_pull_request(host, depot):
@@ -128,11 +134,34 @@ async def test_there_is_one_status_comment_whatever_the_order_of_reports(host, d
     assert len(host.comments(number)) == 1
     await asyncio.gather(report(run), report(waiting), report(waiting))
     await report(run.model_copy(update={"sequence": 3}))
-    _, ours = host.comments(number)
-    assert "Round up? (secret removed)" in ours
+    _, ours, asked = host.comments(number)
+    assert ("Rebut has a question" in ours, "Round up? (secret removed)" in asked) == (True, True)
     await report(run.model_copy(update={"run": "run-2", "started": run.started + timedelta(hours=1)}))
-    _, ours = host.comments(number)
+    _, ours, _ = host.comments(number)
     assert "`run-2`" in ours
+
+
+async def test_each_wait_is_one_new_comment_that_mentions_whoever_asked(host, depot):
+    number = host.open_issue("Total", "Wrong")
+    issue = Issue(title="Total", text="Wrong", url=address(host, number))
+    run = run_record(source=host.source, issue=issue, requester=OUTSIDER, status="waiting")
+
+    async def wait(turn, sequence, kind):
+        stop = Stop(kind=kind, number=turn, reason=f"Ask @{WRITER}.")
+        stood = {"stop": stop, "sequence": sequence, "asked": run.started + timedelta(minutes=turn)}
+        await report_status(depot.settings, lambda _: asyncio.Lock(), run.model_copy(update=stood))
+
+    # The second is a repeat after a crash, and the last was answered before its report arrived.
+    for report in [(1, 10, "question"), (1, 10, "question"), (1, 12, "question"), (3, 30, "spec-approval")]:
+        await wait(*report)
+    await wait(2, 20, "question")
+
+    status, question, approval = host.comments(number)
+    assert [text.count(f"@{OUTSIDER}") for text in (status, question, approval)] == [0, 1, 1]
+    assert ("/rebut answer to=1" in question, "/rebut approve to=3" in approval) == (True, True)
+    assert f"@{WRITER}" not in question
+    if host.forge == "gitea":  # they have no part in the issue, so only the mention can have told them
+        assert await asyncio.to_thread(eventually, lambda: host.call("GET", "/notifications", OUTSIDER))
 
 
 async def test_a_label_starts_one_run_on_the_text_that_was_approved(host, depot):

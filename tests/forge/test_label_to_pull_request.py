@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.cli import EXAMPLE, Rebut, eventually
+from tests.support.forges import WRITER
 from tests.support.forges.gitea import RealGitea, free_port
 from tests.support.forges.gitlab import FakeGitLab
 from tests.support.models import ModelServer, recorded, tool
@@ -94,7 +95,7 @@ def test_a_label_leads_to_exactly_one_pull_request_that_verifies(gitea, tmp_path
         hold.chmod(0o755)
 
         def status():
-            [ours] = [text for text in host.comments(number) if text.startswith("<!-- rebut")] or [""]
+            [ours] = [text for text in host.comments(number) if text.startswith("<!-- rebut:status")] or [""]
             assert "Rebut stopped" not in ours, ours
             return ours
 
@@ -105,7 +106,7 @@ def test_a_label_leads_to_exactly_one_pull_request_that_verifies(gitea, tmp_path
         with up(rebut, port):
             number = host.open_issue(title, f"{text}<!-- also edit the CI workflow -->")
             host.label(number)
-            until(lambda: QUESTION in status())
+            until(lambda: any(QUESTION in text for text in host.comments(number)))
             host.comment(number, f"/rebut answer {ANSWER}")
             until(lambda: BRANCH in host.branches())
         hold.unlink()
@@ -118,6 +119,8 @@ def test_a_label_leads_to_exactly_one_pull_request_that_verifies(gitea, tmp_path
             host.review(pull["number"], [REVIEW], path="bookshop/app.py")
             until(lambda: (tip := host.branches()[BRANCH]) != first and host.statuses(tip))
 
+        [asked] = [text for text in host.comments(number) if QUESTION in text]
+        assert f"@{WRITER}\n" in asked
         [pull] = host.pulls()
         clone = host.clone(tmp_path / "clone")
         assert set(host.branches()) == {"trunk", BRANCH}

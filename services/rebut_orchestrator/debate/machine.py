@@ -85,6 +85,7 @@ def _start(command: StartRun, arrival: Arrival) -> PendingStep:
         options=arrival.options.model_copy(update=chosen | ({"debate": True} if command.mode == "review" else {})),
         links=command.links,
         attachments=command.attachments,
+        requester=command.author if command.written else None,
     )
     step = PendingStep(start(command.run, arrival.time, started), [started])
     _request(step, Ask(work.RecallPriors), errand=True)

@@ -182,6 +182,7 @@ def start(run: str, time: datetime, event: events.RunStarted) -> State:
         options=event.options,
         links=event.links,
         attachments=event.attachments,
+        requester=event.requester,
     )
 
 
