@@ -37,6 +37,8 @@ services:
       REBUT_NATS__PASSWORDS__ORCHESTRATOR: &orchestrator ${NATS_PASSWORD_ORCHESTRATOR:?Run deploy/make-env >> .env}
       REBUT_NATS__SUBSCRIBERS__SUBSCRIBER: nats://events:4222
       REBUT_NATS__PASSWORDS__RELAY_SUBSCRIBER: &relay ${NATS_PASSWORD_RELAY:?Run deploy/make-env >> .env}
+      REBUT_NATS__SUBSCRIBERS__NOTIFIER: nats://events:4222
+      REBUT_NATS__PASSWORDS__RELAY_NOTIFIER: *relay
       REBUT_MONGODB__URL: &mongodb mongodb://rebut:${MONGODB_PASSWORD:?}@mongodb:27017
 
   # Every role, each as its own NATS user. To keep one from the others, move it and its password to a copy of this
@@ -121,6 +123,20 @@ services:
       REBUT_GATEWAY__GITLAB_SECRET:
       REBUT_GATEWAY__GITEA_SECRET:
 
+  # Starts only with COMPOSE_PROFILES=notifier in .env, beside at least one of these addresses.
+  notifier:
+    <<: *rebut
+    command: [serve, notifier]
+    profiles: [notifier]
+    environment:
+      <<: *environment
+      REBUT_NATS__SUBSCRIBERS__NOTIFIER: nats://events:4222
+      REBUT_NATS__PASSWORDS__NOTIFIER: &notifier ${NATS_PASSWORD_NOTIFIER:?Run deploy/make-env >> .env}
+      REBUT_NOTIFIER__ADDRESSES__SLACK:
+      REBUT_NOTIFIER__ADDRESSES__TEAMS:
+      REBUT_NOTIFIER__ADDRESSES__LINE:
+      REBUT_NOTIFIER__ADDRESSES__MAIL:
+
   nats:
     image: nats:2.15-alpine
     command: [--config=/etc/nats/nats.conf, --addr=0.0.0.0, --port=4222, --jetstream, --store_dir=/data]
@@ -168,6 +184,7 @@ services:
       - ./deploy/helm/rebut/files/subscriber.conf:/etc/nats/subscriber.conf:ro
     environment:
       NATS_PASSWORD_RELAY: *relay
+      NATS_PASSWORD_NOTIFIER: *notifier
       NATS_PASSWORD_SUBSCRIBER: ${NATS_PASSWORD_SUBSCRIBER:?}
 
   mongodb:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-WITHOUT_A_SHELL = r"rebut_(context|gateway|orchestrator|priors)/"
+WITHOUT_A_SHELL = r"rebut_(context|gateway|notifier|orchestrator|priors)/"
 STARTS_A_PROCESS = r"subprocess_(exec|shell)|^(os\.)?(system|popen|exec[lv]p?e?|(posix_)?spawn\w*)$"
 
 

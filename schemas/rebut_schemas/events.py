@@ -288,4 +288,7 @@ class CloudEvent(Model):
     """Counts a run's events from 1, with no gap. After a crash they may arrive twice, or out of order."""
     causationid: str = ""
     """The id of the command or the result that caused it."""
+    title: str = ""
+    """The run's, on one line of at most 200 characters."""
+    repo: str = ""
     data: Event | SkipJsonSchema[UnknownEvent] = Field(union_mode="left_to_right")

@@ -21,6 +21,7 @@ from rebut_cli.onboarding.local_project import LocalProject
 from rebut_cli.settings import CliSettings, Flags
 from rebut_delivery.intake import check_rights
 from rebut_delivery.settings import DeliverySettings
+from rebut_notifier.settings import Notifications, NotifierSettings
 from rebut_repo.git import git_text
 from rebut_repo.sandbox import SandboxSettings
 from rebut_schemas.base import Model
@@ -69,6 +70,7 @@ def checkups(flags: Flags, server: str | None, repo: str | None) -> list[tuple[s
     found: list[tuple[str, Checkup]] = [("settings", partial(_settings, flags | {"server": server}))]
     try:
         cli, cluster = CliSettings.load(server=server), ClusterSettings.load()
+        notifier = NotifierSettings.load().notifier
     except RebutError:
         return found
     if cli.server:
@@ -85,6 +87,7 @@ def checkups(flags: Flags, server: str | None, repo: str | None) -> list[tuple[s
         *([("project", partial(_project, flags, folder))] if folder else []),
         *_models(flags),
         ("forges", partial(_forges, url)),
+        *([("notifier", partial(_addresses, notifier))] if notifier.addresses else []),
     ]
 
 
@@ -191,6 +194,13 @@ def _models(flags: Flags) -> list[tuple[str, Checkup]]:
 
 async def _forges(repo: str | None) -> str:
     return "\n".join(await check_rights(DeliverySettings.load(), repo)) or "no token is set, and a folder needs none"
+
+
+async def _addresses(settings: Notifications) -> str:
+    from rebut_notifier.receivers import Receiver
+
+    names = [Receiver(name, address).name for name, address in settings.addresses.items()]
+    return f"Apprise can use {', '.join(names)}; `rebut demo` sends a notice to each"
 
 
 async def _server(url: str) -> str:

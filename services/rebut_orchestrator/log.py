@@ -11,6 +11,7 @@ from rebut_schemas.queries import EventPage, ListRuns, RunPage
 from rebut_schemas.run import Run, RunSummary
 from rebut_shared.releases import LaterRelease, parse
 from rebut_shared.store import Card, Store
+from rebut_shared.wording import one_line
 
 BUSY = "busy"
 """The tag of a run that has work pending."""
@@ -47,6 +48,8 @@ class History:
                     phase=state.phase,
                     sequence=state.sequence,
                     causationid=step.input,
+                    title=one_line(state.title[:200]),
+                    repo=state.repo,
                     data=event,
                 )
             )

@@ -62,7 +62,7 @@ PLACEHOLDER = re.compile(
 )
 
 OWN = "one of Rebut's own credentials"
-SECRET_VARIABLE = re.compile(r"(?:API_KEY|ACCESS_KEY|PRIVATE_KEY|STATE_KEY|TOKEN|SECRET|PASSWORD)$")
+SECRET_VARIABLE = re.compile(r"(?:API_KEY|ACCESS_KEY|PRIVATE_KEY|STATE_KEY|TOKEN|SECRET|PASSWORD)$|__ADDRESSES__")
 SECRET_GRANT = re.compile(r"(?:^|_)(?:\w*KEY|TOKEN|SECRET|\w*PASSWORD|PASSWD|PASS|PWD|AUTH|CREDENTIALS?)(?:_|$)")
 MIN_SECRET_CHARS = 16
 """A shorter value, such as `dummy` for a local model server, turns up in honest text."""

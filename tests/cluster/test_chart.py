@@ -25,6 +25,7 @@ EVERYTHING = {
             "autoscaling": {"enabled": False},
         }
     },
+    "services": {"notifier": {"secret": "addresses"}},
     "nats": {"replicas": 3, "tlsSecret": "tls"},
     "events": {"subscribers": ["dashboard", "audit-log"]},
     "networkPolicy": {"subscribers": [{"podSelector": {"matchLabels": {"app": "dashboard"}}}]},
@@ -79,7 +80,7 @@ def by_name(manifests, *kinds):
 def test_kubernetes_accepts_the_chart(kubernetes, namespace, values):
     install(kubernetes, namespace, values)
     deployments = kubernetes.get(f"/apis/apps/v1/namespaces/{namespace}/deployments").json()["items"]
-    assert len(deployments) == len(ROLES) + 6
+    assert len(deployments) == len(ROLES) + 6 + ("services" in values)
 
 
 def test_an_upgrade_keeps_the_passwords(kubernetes):
@@ -114,7 +115,8 @@ def test_pods_are_restricted_but_for_exactly_what_the_sandbox_needs(kubernetes):
 
 def test_a_role_has_its_own_model_secret_resources_and_replicas():
     secrets = {"openai": {"OPENAI_API_KEY": "o"}, "anthropic": {"ANTHROPIC_API_KEY": "a"}, "tls": {"ca.crt": ""}}
-    containers = from_chart(EVERYTHING, secrets)
+    containers = from_chart(EVERYTHING, secrets | {"addresses": {"REBUT_NOTIFIER__ADDRESSES__SLACK": "s"}})
+    assert [name for name, each in containers.items() if "REBUT_NOTIFIER__ADDRESSES__SLACK" in each.env] == ["notifier"]
     assert [name for name in containers["juror"].env if "PASSWORD" in name] == ["REBUT_NATS__PASSWORDS__JUROR"]
     own = {"REBUT_MODEL": "anthropic:mock", "ANTHROPIC_API_KEY": "a", "REBUT_TURNS_PER_ROLE": "2"}
     assert containers["implementer"].env.items() >= own.items()
@@ -128,7 +130,7 @@ def test_a_role_has_its_own_model_secret_resources_and_replicas():
     assert implementer["template"]["spec"]["containers"][0]["resources"]["limits"] == {"memory": "6Gi"}
     assert set(by_name(manifests, "ScaledObject")) == set(ROLES) - {"implementer"}
     outward = {name for name, policy in by_name(manifests, "NetworkPolicy").items() if "0.0.0.0/0" in str(policy)}
-    assert outward == {*ROLES, "verifier", "delivery", "context"} - {"implementer"}
+    assert outward == {*ROLES, "verifier", "delivery", "context", "notifier"} - {"implementer"}
 
 
 @pytest.mark.parametrize(

@@ -3,22 +3,27 @@ import asyncio
 import pytest
 
 from rebut_cli.hosting.cluster.settings import USERS
+from tests.support.cli import eventually
 from tests.support.cluster import REPLIES, Cluster
 from tests.support.deployment import from_compose
 from tests.support.models import ModelServer, recorded
 from tests.support.programs import conda_program
+from tests.support.receivers import Receivers
 
 
 @pytest.mark.cluster
 def test_the_compose_file_runs_the_example(tmp_path):
     (tmp_path / "config.toml").write_text(f'gateway.repositories = ["{tmp_path}/repos"]\n')
-    with ModelServer(recorded(REPLIES)) as model:
+    with ModelServer(recorded(REPLIES)) as model, Receivers(tmp_path) as receivers:
         variables = {"REBUT_MODEL": "anthropic:mock", "REBUT_CONFIG": tmp_path / "config.toml", **model.env}
+        variables |= {"COMPOSE_PROFILES": "notifier", "REBUT_NOTIFIER__ADDRESSES__MAIL": receivers.addresses["mail"]}
         with Cluster(tmp_path, from_compose(tmp_path, variables)) as cluster:
             cluster.start_rest()
             run = cluster.finish(cluster.submit("first"))
             assert "rebut.run-delivered" in {event.type for event in asyncio.run(cluster.events(run))}
+            [mail] = eventually(lambda: receivers.got["mail"])
     assert run.status == "delivered", run.stop
+    assert mail.startswith("Rebut delivered: ")
     assert [name for name, each in cluster.containers.items() if "ANTHROPIC_API_KEY" in each.env] == ["specialist"]
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import signal
 
 import nats
 import pytest
@@ -11,7 +12,10 @@ from rebut_schemas.base import Blob
 from rebut_shared.bus.access import Access
 from rebut_shared.bus.relay import relay
 from rebut_shared.bus.retry import retry_outages
+from tests.notifier.test_notifier import QUESTION, ended, event, publish
+from tests.support.cli import eventually
 from tests.support.cluster import Cluster, chart
+from tests.support.receivers import SECRET, Receivers
 
 pytestmark = pytest.mark.cluster
 
@@ -65,3 +69,27 @@ async def test_a_subscriber_can_harm_only_its_own_copy(tmp_path):
         with pytest.raises(nats.errors.Error, match="Authorization Violation"):
             await nats.connect(url, allow_reconnect=False, verbose=True)
         assert [each.varz()["jetstream"]["config"]["sync_always"] for each in cluster.servers()] == [True, True]
+
+
+async def test_the_notifier_is_a_subscriber_that_misses_nothing_while_it_is_down(tmp_path):
+    with Receivers(tmp_path) as receivers:
+        secrets, config = {"addresses": receivers.variables("slack")}, {"gateway": {"url": "https://rebut.test"}}
+        values = {"services": {"notifier": {"secret": "addresses"}}, "events": {"subscribers": []}}
+        containers = chart(tmp_path, None, config, secrets, **values)
+        with Cluster(tmp_path, {name: containers[name] for name in ("nats-0", "events-0", "notifier")}) as cluster:
+            (server,), bus = cluster.servers("events"), cluster.bus("orchestrator")
+            access = Access(f"nats://{server.address}:4222", "relay-notifier", cluster.password("relay"))
+            bus.every(1, lambda: relay(bus, access, 3600, 2**20))
+            [notifier] = cluster.start("notifier")
+            async with bus:
+                await asyncio.to_thread(notifier.wait_until_ready)
+                await publish(bus, asked := event(1, QUESTION))
+                await asyncio.to_thread(eventually, lambda: receivers.got["slack"])
+                await asyncio.to_thread(notifier.stop, signal.SIGTERM)
+                await publish(bus, asked, event(2, ended("failed", "failure")))
+                notifier.start()
+                await asyncio.to_thread(eventually, lambda: "Rebut failed" in receivers.got["slack"][-1])
+
+    assert ["https://rebut.test/runs/r" in text for text in receivers.got["slack"]] == [True, True]
+    assert SECRET not in notifier.log.read_text()
+    assert "NATS_PASSWORD_NOTIFIER" not in containers["nats-0"].env

@@ -34,6 +34,8 @@ services:
   priors: {}
   context: {internet: true}
   delivery: {internet: true}
+  # Runs only with a `secret`, whose keys are REBUT_NOTIFIER__ADDRESSES__NAME. It is then the subscriber `notifier`.
+  notifier: {internet: true}
   verifier:
     internet: true
     drainSeconds: 300

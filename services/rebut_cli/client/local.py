@@ -34,10 +34,11 @@ PATIENCE_SECONDS = 30
 class LocalClient(Client):
     """Each run that it drives has a bus and services of its own, because each remembers its own flags."""
 
-    def __init__(self, home: Home, flags: Flags) -> None:
+    def __init__(self, home: Home, flags: Flags, notifies: bool = True) -> None:
         self._home, self._log, self._locks, self._flags = home, home.log, home.locks, flags
         self._buses: dict[str, Bus] = {}
         self._may_drive: set[str] = set()
+        self._notifies = notifies
 
     async def get(self, name: str) -> Run:
         if run := await self._log.get(name):
@@ -138,6 +139,7 @@ class LocalClient(Client):
             if self._flags:
                 raise RebutError(f"Another process drives run {name}, with its models.", "Stop it, or give no flags.")
             return
+        from rebut_cli.hosting.notifying import notifying
         from rebut_cli.hosting.single_process import ALL, BOOKKEEPING, host
 
         flags = self._locks.flags(name) | self._flags
@@ -146,7 +148,8 @@ class LocalClient(Client):
         if self._locks.claim(name, Driver(url=url), flags):
             await self._home.refile(name)
             self._home.push_async_callback(self._home.refile, name)
-            self._buses[name] = await self._home.enter_async_context(bus)
+            await self._home.enter_async_context(notifying(bus, url) if self._notifies and not ending else bus)
+            self._buses[name] = bus
             self._home.push_async_exit(lambda failure, *_: self._finish_errands(name, failure))
 
     async def _finish_errands(self, name: str, failure: object) -> None:

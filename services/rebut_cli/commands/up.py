@@ -39,6 +39,7 @@ def up(
 
 
 async def _serve(home: Home, flags: Flags, port: int | None, folders: list[Path]) -> None:
+    from rebut_cli.hosting.notifying import notifying
     from rebut_cli.hosting.single_process import host, specialist_settings
     from rebut_gateway import access, app
     from rebut_gateway.settings import GatewaySettings
@@ -59,7 +60,7 @@ async def _serve(home: Home, flags: Flags, port: int | None, folders: list[Path]
     bus, url = await host(home, flags, owns, needs_model=has_model)
     driver = Driver(url=url, up=True)
     bus.every(1, release_settled)
-    await home.enter_async_context(bus)
+    await home.enter_async_context(notifying(bus, url))
     address = await home.enter_async_context(app.serve(bus, settings))
     show(
         console(),

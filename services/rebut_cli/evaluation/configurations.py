@@ -64,7 +64,7 @@ async def attempt(
             return await _alone(task, repo, home.blobs, flags, budget)
         overrides = Overrides(debate=configuration != "verifier", approve_spec=False, budget=budget)
         new = NewRun(repo=str(repo), title=title_of(task.issue), text=task.issue, overrides=overrides)
-        return _concluded(task, configuration, await _see_through(LocalClient(home, flags), new))
+        return _concluded(task, configuration, await _see_through(LocalClient(home, flags, notifies=False), new))
 
 
 async def _see_through(client: LocalClient, new: NewRun) -> Run:

@@ -3,6 +3,12 @@
 {{- regexFindAll "user: [a-z-]+" (.Files.Get "files/users.conf") -1 | join " " | replace "user: " "" -}}
 {{- end -}}
 
+{{/* The users of the subscribers' server, as a JSON list. */}}
+{{- define "rebut.subscribers" -}}
+{{- $own := empty (.Values.services.notifier).secret | ternary (list) (list "notifier") -}}
+{{- concat .Values.events.subscribers $own | uniq | toJson -}}
+{{- end -}}
+
 {{/* Takes a name, and gives it as part of a variable's. */}}
 {{- define "rebut.variable" -}}
 {{- upper . | replace "-" "_" -}}
@@ -33,7 +39,7 @@ cluster { {{ include "rebut.natsTls" . }} }
 include subscriber.conf
 jetstream {sync_interval: always}
 accounts {
-{{- range .Values.events.subscribers }}
+{{- range include "rebut.subscribers" . | fromJsonArray }}
   {{ quote . }}: {jetstream: enabled, limits: {max_connections: 1000}, users: [
     {user: {{ quote . }}, password: $NATS_PASSWORD_{{ include "rebut.variable" . }}, permissions: $SUBSCRIBER}
     {user: relay-{{ . }}, password: $NATS_PASSWORD_RELAY}
@@ -53,7 +59,7 @@ accounts {
 {{- $files := dict "nats.conf" (include "rebut.busConfig" .) "users.conf" (.Files.Get "files/users.conf") }}
 {{- $_ := set $all "nats" (merge (dict "files" $files "users" $users) .Values.nats) }}
 {{- end }}
-{{- with .Values.events.subscribers }}
+{{- with include "rebut.subscribers" . | fromJsonArray }}
 {{- range . }}
 {{- if or (has . (concat $users (list "route" "relay"))) (hasPrefix "relay-" .) }}
 {{- fail (printf "A subscriber cannot be named %s, as Rebut has such a user." .) }}

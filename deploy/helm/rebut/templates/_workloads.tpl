@@ -4,6 +4,7 @@
 {{- range $name, $own := .Values.services -}}
   {{- $_ := set $all $name (mergeOverwrite (deepCopy $.Values.defaults) $own (dict "service" $name)) -}}
 {{- end -}}
+{{- if not (.Values.services.notifier).secret }}{{ $_ := unset $all "notifier" }}{{ end -}}
 {{- range $name, $own := .Values.roles -}}
   {{- $role := mergeOverwrite (deepCopy $.Values.defaults) (deepCopy $.Values.specialists) $own -}}
   {{- $_ := set $all $name (set $role "service" "specialist") -}}

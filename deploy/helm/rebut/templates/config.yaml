@@ -6,7 +6,7 @@ data:
 {{- if not .Values.credentialsSecret }}
 {{- $kept := (lookup "v1" "Secret" .Release.Namespace (printf "%s-credentials" .Release.Name)).data | default dict }}
 {{- $keys := list "nats-route" "nats-relay" "mongodb" "gateway-token" }}
-{{- range concat (include "rebut.natsUsers" . | splitList " ") .Values.events.subscribers }}{{ $keys = append $keys (print "nats-" .) }}{{ end }}
+{{- range concat (include "rebut.natsUsers" . | splitList " ") (include "rebut.subscribers" . | fromJsonArray) }}{{ $keys = append $keys (print "nats-" .) }}{{ end }}
 ---
 apiVersion: v1
 kind: Secret

@@ -10,6 +10,7 @@
 {{- range $name, $it := include "rebut.workloads" . | fromJson }}
 {{- $labels := include "rebut.labels" (list $ $name) }}
 {{- $sandboxed := has $it.service (list "specialist" "verifier") }}
+{{- $hasFile := and $.Values.nats.credentialsFiles (ne $name "notifier") }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -54,7 +55,7 @@ spec:
             - {name: REBUT_SERVE__HOST, value: 0.0.0.0}
             - {name: REBUT_SERVE__DRAIN_SECONDS, value: {{ $it.drainSeconds | quote }}}
             - {name: REBUT_NATS__URL, value: {{ $.Values.nats.url | default (printf "%s://%s-nats:4222" $scheme $release) | quote }}}
-            {{- if $.Values.nats.credentialsFiles }}
+            {{- if $hasFile }}
             - {name: REBUT_NATS__CREDENTIALS__{{ include "rebut.variable" $name }}, value: /etc/nats-user/user.creds}
             {{- else }}
             - {{ include "rebut.credential" (list $ (print "REBUT_NATS__PASSWORDS__" (include "rebut.variable" $name)) (print "nats-" $name)) }}
@@ -64,9 +65,15 @@ spec:
             {{- end }}
             {{- if eq $name "orchestrator" }}
             - {name: REBUT_NATS__REPLICAS, value: {{ $.Values.nats.replicas | quote }}}
-            {{- range $.Values.events.subscribers }}
+            {{- range include "rebut.subscribers" $ | fromJsonArray }}
             - {name: REBUT_NATS__SUBSCRIBERS__{{ include "rebut.variable" . }}, value: "{{ $scheme }}://{{ $release }}-events:4222"}
             - {{ include "rebut.credential" (list $ (print "REBUT_NATS__PASSWORDS__RELAY_" (include "rebut.variable" .)) "nats-relay") }}
+            {{- end }}
+            {{- end }}
+            {{- if eq $name "notifier" }}
+            - {name: REBUT_NATS__SUBSCRIBERS__NOTIFIER, value: "{{ $scheme }}://{{ $release }}-events:4222"}
+            {{- with ($.Values.config.notifier).page | default ($.Values.config.gateway).url }}
+            - {name: REBUT_NOTIFIER__PAGE, value: {{ quote . }}}
             {{- end }}
             {{- end }}
             {{- if has $name (list "orchestrator" "priors") }}
@@ -113,7 +120,7 @@ spec:
             {{- if $authority }}
             - {name: nats-ca, mountPath: /etc/nats-ca, readOnly: true}
             {{- end }}
-            {{- if $.Values.nats.credentialsFiles }}
+            {{- if $hasFile }}
             - {name: nats-user, mountPath: /etc/nats-user, readOnly: true}
             {{- end }}
       volumes:
@@ -123,7 +130,7 @@ spec:
         {{- with $authority }}
         - {name: nats-ca, secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}}
         {{- end }}
-        {{- if $.Values.nats.credentialsFiles }}
+        {{- if $hasFile }}
         - {name: nats-user, secret: {secretName: {{ quote $.Values.credentialsSecret }}, items: [{key: nats-{{ $name }}, path: user.creds}]}}
         {{- end }}
 ---

@@ -1,6 +1,7 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $nats := printf "{podSelector: {matchLabels: %s}}" (include "rebut.labels" (list $ "nats")) }}
 {{- $dns := "{ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]}" }}
+{{- $subscribers := include "rebut.subscribers" . | fromJsonArray }}
 {{- range $name, $it := include "rebut.workloads" . | fromJson }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -19,12 +20,14 @@ spec:
     {{- end }}
   egress:
     - {{ $dns }}
+    {{- if ne $name "notifier" }}
     {{- /* A policy cannot name a host, so an external server is known only by its usual port. */}}
     - ports: [{port: 4222}]
       {{- if not $.Values.nats.url }}
       to: [{{ $nats }}]
       {{- end }}
-    {{- if and (eq $name "orchestrator") $.Values.events.subscribers }}
+    {{- end }}
+    {{- if and (has $name (list "orchestrator" "notifier")) $subscribers }}
     - {to: [{podSelector: {matchLabels: {{ include "rebut.labels" (list $ "events") }}}}], ports: [{port: 4222}]}
     {{- end }}
     {{- if has $name (list "orchestrator" "priors") }}
@@ -63,7 +66,7 @@ spec:
     - {{ $dns }}
     - {to: [{{ $nats }}], ports: [{port: 6222}]}
 {{- end }}
-{{- if .Values.events.subscribers }}
+{{- if $subscribers }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -76,6 +79,7 @@ spec:
     - ports: [{port: 4222}]
       from:
         - podSelector: {matchLabels: {{ include "rebut.labels" (list $ "orchestrator") }}}
+        - podSelector: {matchLabels: {{ include "rebut.labels" (list $ "notifier") }}}
         {{- range .Values.networkPolicy.subscribers }}
         - {{ toJson . }}
         {{- end }}

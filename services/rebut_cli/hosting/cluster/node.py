@@ -3,6 +3,7 @@
 import asyncio
 import math
 import signal
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from datetime import timedelta
 from functools import partial
@@ -10,21 +11,23 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import nats
 import structlog
+from nats.aio.client import Client
 from nats.errors import Error as NatsError
 from structlog.contextvars import bind_contextvars
 
 from rebut_cli.hosting import wiring
 from rebut_cli.hosting.cluster.expiry import expire
 from rebut_cli.hosting.cluster.probes import probes
-from rebut_cli.hosting.cluster.settings import ROLES, ClusterSettings, what_to_check
+from rebut_cli.hosting.cluster.settings import NOTIFIER, ROLES, ClusterSettings, what_to_check
 from rebut_cli.settings import settings_class
 from rebut_repo.cache import clean_cache
 from rebut_schemas.base import Service
 from rebut_shared.bus.access import Access
 from rebut_shared.bus.cluster import ClusterBus
 from rebut_shared.bus.relay import relay
-from rebut_shared.bus.retry import retry_outages
+from rebut_shared.bus.retry import log_trouble, retry_outages
 from rebut_shared.bus.topology import Timing
 from rebut_shared.errors import RebutError
 from rebut_shared.store import Store
@@ -41,19 +44,21 @@ GATEWAY_PATIENCE = 8
 
 class Node:
     def __init__(self, names: list[str]) -> None:
-        if unknown := [name for name in names if name not in (*wiring.SERVICES, *ROLES)]:
-            raise RebutError(
-                f"There is no service or role {unknown[0]}.", f"Choose from {', '.join([*wiring.SERVICES, *ROLES])}."
-            )
+        known = [*wiring.SERVICES, NOTIFIER, *ROLES]
+        if unknown := [name for name in names if name not in known]:
+            raise RebutError(f"There is no service or role {unknown[0]}.", f"Choose from {', '.join(known)}.")
+        self._notifies = NOTIFIER in names
         self._roles = [role for role in ROLES if role in names or "specialist" in names]
         self._services = [name for name in wiring.SERVICES if name in names or (name == "specialist" and self._roles)]
         self._settings = ClusterSettings.load()
-        self._started: dict[Service, list[ClusterBus]] = {}
+        self._started: dict[str, Sequence[ClusterBus | Client]] = {}
         self._stopping = asyncio.Event()
 
     async def run(self) -> None:
         configure_logging(json=True, level=self._settings.serve.log_level)
-        tasks = {service: asyncio.create_task(self._serve(service)) for service in self._services}
+        tasks = {str(service): asyncio.create_task(self._serve(service)) for service in self._services}
+        if self._notifies:
+            tasks[NOTIFIER] = asyncio.create_task(self._notify())
 
         def stop() -> None:
             log.info("stopping")
@@ -71,7 +76,7 @@ class Node:
 
     def _is_ready(self) -> bool:
         connected = [buses for buses in list(self._started.values()) if all(bus.is_connected for bus in buses)]
-        return len(connected) == len(self._services) and not self._stopping.is_set()
+        return len(connected) == len(self._services) + self._notifies and not self._stopping.is_set()
 
     async def _serve(self, service: Service) -> None:
         bind_contextvars(service=service)
@@ -93,6 +98,24 @@ class Node:
             await self._stopping.wait()
             if service == "specialist":  # together, or one role would go on taking turns while another drains
                 await asyncio.gather(*(bus.drain() for bus in buses.values()))
+
+    async def _notify(self) -> None:
+        from rebut_notifier.settings import NotifierSettings
+        from rebut_notifier.subscriber import Notifier
+
+        bind_contextvars(service=NOTIFIER)
+        settings, url = NotifierSettings.load().notifier, self._settings.nats.subscribers.get(NOTIFIER)
+        if not settings.addresses:
+            raise RebutError("The notifier has nobody to tell.", "Set REBUT_NOTIFIER__ADDRESSES__NAME.")
+        if not url:
+            raise RebutError("The notifier needs its copy of the events.", "Set REBUT_NATS__SUBSCRIBERS__NOTIFIER.")
+        notifier = Notifier(settings, drain_seconds=self._settings.serve.drain_seconds)
+        options = self._settings.nats.access(url.get_secret_value(), NOTIFIER).options()
+        client = await nats.connect(**options, max_reconnect_attempts=-1, error_cb=log_trouble)
+        async with client, notifier.on(client):
+            self._started[NOTIFIER] = [client]
+            log.info("ready")
+            await self._stopping.wait()
 
     def _access(self, user: str) -> Access:
         return self._settings.nats.access(self._settings.url("nats"), user)

@@ -15,6 +15,8 @@ from rebut_specialist.roles import role_names
 
 ROLES = [*role_names(), subjects.TEAM]
 USERS = [*(service for service in get_args(Service) if service != "specialist"), *ROLES]
+NOTIFIER = "notifier"
+"""A subscriber, with no user on the bus."""
 ENCRYPTED = ("tls://", "wss://")
 
 User = Annotated[Name, BeforeValidator(lambda name: name.replace("_", "-"))]
@@ -40,7 +42,7 @@ class Nats(Section):
     subscribers: dict[User, SecretStr] = {}
     """By subscriber, an address that signs in to its NATS account, where the orchestrator keeps a copy of the events.
 
-    In `passwords` and `credentials`, that user is `relay-NAME`.
+    In `passwords` and `credentials`, that user is `relay-NAME`. The notifier reads its copy as `notifier`.
     """
     subscriber_mib: int = Field(1024, ge=1)
     """The size of each copy. Its oldest events give way, as do those older than `serve.keep_days`."""
@@ -49,7 +51,7 @@ class Nats(Section):
 
     @model_validator(mode="after")
     def refuse_what_would_not_apply(self) -> Self:
-        known = [*USERS, *(f"relay-{name}" for name in self.subscribers)]
+        known = [*USERS, NOTIFIER, *(f"relay-{name}" for name in self.subscribers)]
         if unknown := sorted({*self.passwords, *self.credentials}.difference(known)):
             raise ValueError(f"there is no user {unknown[0]}, only {', '.join(known)}")
         if both := sorted(self.passwords.keys() & self.credentials):
