@@ -56,13 +56,22 @@ class NewRun(Body):
     overrides: Overrides = Overrides()
 
 
-class NewAnswer(Body):
+class Signed(Body):
+    name: Annotated[str, Field(max_length=60, pattern=r"^[^\x00-\x1f]*$")] = ""
+    """Yours, for the run's record. Nothing checks it, so it is stored as `NAME (via token)`."""
+
+    @property
+    def author(self) -> str:
+        return f"{self.name.strip()} (via token)" if self.name.strip() else "user"
+
+
+class NewAnswer(Signed):
     text: Words
     to: StopNumber | None = None
     """The `stop.number` that you read, or 0 for guidance. Needed once the run has asked anything before."""
 
 
-class NewApproval(Body):
+class NewApproval(Signed):
     spec: Spec | None = None
     """The spec with your edits. If it has been revised, they need `to` or `revision`."""
     to: StopNumber | None = None

@@ -1,10 +1,12 @@
 """Questions that the gateway and the delivery service put to the services that hold a store."""
 
+from datetime import date
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from rebut_schemas.base import Document, Name
+from rebut_schemas.base import Document, Model, Name
+from rebut_schemas.budget import Usage
 from rebut_schemas.events import CloudEvent
 from rebut_schemas.prior import Prior
 from rebut_schemas.run import Run, RunSummary, Status
@@ -19,11 +21,25 @@ class RunFound(Document):
     run: Run | None
 
 
-class ListRuns(Document):
+class RunFilter(Model):
+    """A run must fit all that is given."""
+
+    search: str | None = None
+    """Words, in any case, of its title, name, repository or branch, or of its issue's or pull request's address."""
+    status: Status | None = None
+    repo: str | None = None
+    model: str | None = None
+    """The SPEC of a model that it used."""
+    since: date | None = None
+    """The first day, in UTC, on which it may have started."""
+    until: date | None = None
+    """The last such day."""
+
+
+class ListRuns(RunFilter, Document):
     """Newest first. Give at most one of `status` and `url`."""
 
     type: Literal["list-runs"] = "list-runs"
-    status: Status | None = None
     url: str | None = None
     """The address of a run's issue or pull request."""
     offset: int = Field(0, ge=0, le=10**9)
@@ -33,6 +49,28 @@ class ListRuns(Document):
 class RunPage(Document):
     runs: list[RunSummary]
     next_offset: int | None = None
+
+
+class SumSpend(RunFilter, Document):
+    """With `model`, only what was spent on that model counts."""
+
+    type: Literal["sum-spend"] = "sum-spend"
+
+
+class SpendTotal(Model):
+    name: str
+    runs: int
+    usage: Usage
+
+
+class SpendReport(Document):
+    runs: int
+    usage: Usage
+    by_repo: list[SpendTotal]
+    by_model: list[SpendTotal]
+    """The empty name holds what was spent on a model that is not on record."""
+    by_week: list[SpendTotal]
+    """Newest first, by the date of the Monday. A run counts in the week in which it started, in UTC."""
 
 
 class ListEvents(Document):
@@ -81,5 +119,5 @@ class PriorPage(Document):
     priors: list[Prior]
 
 
-RunsQuery = Annotated[GetRun | ListRuns | ListEvents | CheckSignIn | EndSignIn, Field(discriminator="type")]
+RunsQuery = Annotated[GetRun | ListRuns | SumSpend | ListEvents | CheckSignIn | EndSignIn, Field(discriminator="type")]
 PriorsQuery = Annotated[ListPriors | ForgetPriors, Field(discriminator="type")]

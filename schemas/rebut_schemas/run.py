@@ -8,7 +8,7 @@ from rebut_schemas.activity import RoleLog
 from rebut_schemas.base import Blob, Commit, Complexity, Document, Model, Name, Phase, Service, Side
 from rebut_schemas.budget import Allowance, Budget, Charge, Usage
 from rebut_schemas.caveat import Caveat
-from rebut_schemas.evidence import Evidence, Validation
+from rebut_schemas.evidence import Evidence, TestFailure, Validation
 from rebut_schemas.issue import Issue, Reference
 from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.prior import Prior
@@ -121,6 +121,22 @@ class Guidance(Model):
     """Whether it is feedback that a person sent to Rebut, so that no thread on a forge shows it."""
 
 
+class Intervention(Model):
+    """Something that a person told the run, and where in the debate."""
+
+    author: str
+    kind: Literal["answer", "change-request", "guidance", "feedback", "spec-edit", "spec-approval", "change-approval"]
+    turn: int
+    """How many of the run's `turns` came before."""
+    text: str = ""
+    questions: list[str] = []
+    """What an answer is to."""
+    revision: int = 0
+    """The revision of the spec at the time. For an edit, the one that it made."""
+    hazards: list[Hazard] = []
+    """What an approval let through."""
+
+
 class Refusal(Model):
     """A person's command that no longer fitted the run when it arrived."""
 
@@ -189,6 +205,8 @@ class RunSummary(Document):
     round: int = 0
     stop: Stop | None = None
     usage: Usage = Usage()
+    usage_by_model: dict[str, Usage] = {}
+    """By SPEC, which is empty for an attempt that was lost before it named its model."""
     started: AwareDatetime
     updated: AwareDatetime
     sequence: int = 0
@@ -220,10 +238,13 @@ class Run(RunSummary):
     guidance: list[Guidance] = []
     guidance_heard: int = 0
     """How many of those, from the first, a role has had before it in a turn that it finished."""
+    interventions: list[Intervention] = []
     specs: list[Spec] = []
     """Every revision. The last one binds."""
     questions: list[QuestionEntry] = []
     validations: list[Validation] = []
+    failures_before: list[TestFailure] = []
+    """How each new or changed test failed, when the verifier last ran it before its change was written."""
     objections: list[ObjectionEntry] = []
     caveats: list[Caveat] = []
     attempts: list[Attempt] = []

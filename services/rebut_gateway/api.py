@@ -10,6 +10,7 @@ from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 
+from rebut_gateway.filters import Wanted
 from rebut_gateway.runs import Runs, readable_blobs
 from rebut_gateway.settings import Gateway
 from rebut_gateway.sign_ins import SignIns
@@ -18,8 +19,8 @@ from rebut_schemas.api import NewAnswer, NewApproval, NewBudget, NewFollowUp, Ne
 from rebut_schemas.base import Name
 from rebut_schemas.commands import AnswerRun, ApproveRun, CancelRun, FollowUp, ResumeRun
 from rebut_schemas.events import CloudEvent
-from rebut_schemas.queries import ForgetPriors, ListPriors, ListRuns, PriorPage, RunPage
-from rebut_schemas.run import Run, Status
+from rebut_schemas.queries import ForgetPriors, ListPriors, PriorPage, RunPage, SpendReport
+from rebut_schemas.run import Run
 from rebut_shared.bus import Bus
 from rebut_shared.errors import Outage
 
@@ -32,7 +33,7 @@ def routes(runs: Runs, sign_ins: SignIns, gateway: Gateway) -> APIRouter:
         dependencies=[Depends(HTTPBearer(auto_error=False))],  # only describes what the guard enforces
         responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
     )
-    for part in (reading(runs, sign_ins), steering(runs, gateway), priors(runs.bus)):
+    for part in (reading(runs, sign_ins), steering(runs, gateway), spending(runs), priors(runs.bus)):
         router.include_router(part)
     return router
 
@@ -55,10 +56,10 @@ def reading(runs: Runs, sign_ins: SignIns) -> APIRouter:
 
     @router.get("")
     async def list_runs(
-        status: Status | None = None, offset: Position = 0, limit: Annotated[int, Query(ge=1, le=200)] = 50
+        wanted: Wanted, offset: Position = 0, limit: Annotated[int, Query(ge=1, le=200)] = 50
     ) -> RunPage:
         """Newest first. `nextOffset` leads to the next page."""
-        return await runs.page(ListRuns(status=status, offset=offset, limit=limit))
+        return await runs.page(wanted, offset, limit)
 
     @router.get("/{run}")
     async def get_run(run: Name) -> Run:
@@ -111,12 +112,15 @@ def steering(runs: Runs, gateway: Gateway) -> APIRouter:
         """Answers a waiting run's questions, says what should change, or guides a run that asks nothing."""
         if not answer.text.strip():
             raise HTTPException(422, "The answer is empty.")
-        return await runs.steer(await runs.get(run), AnswerRun(run=run, text=answer.text, to=answer.to))
+        command = AnswerRun(run=run, author=answer.author, text=answer.text, to=answer.to)
+        return await runs.steer(await runs.get(run), command)
 
     @router.post("/{run}/approve", status_code=202)
     async def approve_run(run: Name, approval: NewApproval | None = None) -> Run:
         """Approves what the run waits at: its spec, or the hazards in its change."""
-        return await runs.steer(await runs.get(run), ApproveRun(run=run, **dict(approval or NewApproval())))
+        approval = approval or NewApproval()
+        command = ApproveRun(run=run, author=approval.author, **approval.model_dump(exclude={"name"}))
+        return await runs.steer(await runs.get(run), command)
 
     @router.post("/{run}/resume", status_code=202)
     async def resume_run(run: Name, budget: NewBudget | None = None) -> Run:
@@ -134,6 +138,17 @@ def steering(runs: Runs, gateway: Gateway) -> APIRouter:
     async def cancel_run(run: Name) -> Run:
         """Stops the run's workers. Nothing more is pushed."""
         return await runs.steer(await runs.get(run), CancelRun(run=run))
+
+    return router
+
+
+def spending(runs: Runs) -> APIRouter:
+    router = APIRouter(prefix="/spend", tags=["runs"])
+
+    @router.get("")
+    async def sum_spend(wanted: Wanted) -> SpendReport:
+        """What the runs that fit have spent. With `model`, only what they spent on that one."""
+        return await runs.spend(wanted)
 
     return router
 

@@ -9,7 +9,17 @@ from fastapi import HTTPException
 from rebut_schemas.base import Blob
 from rebut_schemas.commands import Command, StartRun
 from rebut_schemas.events import CloudEvent, CommandRefused
-from rebut_schemas.queries import EventPage, GetRun, ListEvents, ListRuns, RunFound, RunPage
+from rebut_schemas.queries import (
+    EventPage,
+    GetRun,
+    ListEvents,
+    ListRuns,
+    RunFilter,
+    RunFound,
+    RunPage,
+    SpendReport,
+    SumSpend,
+)
 from rebut_schemas.run import Run
 from rebut_shared.bus import Bus
 from rebut_shared.errors import Outage, RebutError
@@ -49,8 +59,11 @@ class Runs:
             return run
         raise HTTPException(404, f"There is no run {name}.")
 
-    async def page(self, query: ListRuns) -> RunPage:
-        return await self.bus.ask("orchestrator", query, RunPage)
+    async def page(self, wanted: RunFilter, offset: int, limit: int) -> RunPage:
+        return await self.bus.ask("orchestrator", ListRuns(**dict(wanted), offset=offset, limit=limit), RunPage)
+
+    async def spend(self, wanted: RunFilter) -> SpendReport:
+        return await self.bus.ask("orchestrator", SumSpend(**dict(wanted)), SpendReport)
 
     async def read(self, blob: Blob) -> bytes:
         try:

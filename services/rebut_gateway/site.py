@@ -2,36 +2,55 @@
 
 import asyncio
 import re
+from typing import Annotated
 from urllib.parse import parse_qsl
+from uuid import uuid4
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Header, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from rebut_gateway.access import token_in
 from rebut_gateway.api import Position
+from rebut_gateway.filters import Wanted
 from rebut_gateway.page.rendering import render
 from rebut_gateway.runs import Runs
 from rebut_gateway.settings import Gateway
 from rebut_gateway.sign_ins import SignIns, cookie_name
+from rebut_gateway.starting import as_written, suggestions
 from rebut_schemas.base import Name
-from rebut_schemas.queries import ListPriors, ListRuns, PriorPage
+from rebut_schemas.queries import ListPriors, PriorPage, RunFilter
 from rebut_shared.activity import read_logs
 
-OWN_PAGE = re.compile(r"/priors|/runs/[a-z0-9-]+")
+OWN_PAGE = re.compile(r"/priors|/spend|/new|/runs/[a-z0-9-]+")
+EVERY_RUN = RunFilter()
+ROWS = 25
 
 
 def routes(runs: Runs, sign_ins: SignIns, gateway: Gateway) -> APIRouter:
     router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
     @router.get("/")
-    async def list_runs(offset: Position = 0) -> str:
+    async def list_runs(wanted: Wanted, offset: Position = 0, rebut_redraw: Annotated[bool, Header()] = False) -> str:
         """Waiting runs are asked for by themselves, so that an old one is not buried on a later page."""
-        waiting, latest = await asyncio.gather(
-            runs.page(ListRuns(status="waiting", limit=200)), runs.page(ListRuns(offset=offset))
-        )
-        shown = {run.run for run in waiting.runs}
-        others = [run for run in latest.runs if run.run not in shown]
-        return render("runs", waiting=waiting.runs, others=others, offset=offset, older=latest.next_offset)
+        is_narrowed = wanted != EVERY_RUN
+        choices = None if rebut_redraw else await runs.spend(EVERY_RUN)  # a redraw leaves the filter's form alone
+        found = await runs.page(wanted, offset, ROWS)
+        total = await runs.spend(wanted) if is_narrowed else None
+        waiting = [] if is_narrowed or offset else (await runs.page(RunFilter(status="waiting"), 0, 200)).runs
+        return render("runs", wanted=wanted, choices=choices, total=total, waiting=waiting, found=found, offset=offset)
+
+    @router.get("/spend")
+    async def show_spend(wanted: Wanted) -> str:
+        choices = await runs.spend(EVERY_RUN)
+        report = choices if wanted == EVERY_RUN else await runs.spend(wanted)
+        return render("spend", wanted=wanted, choices=choices, report=report)
+
+    @router.get("/new")
+    async def new_run() -> str:
+        """The form names its run, so that sending it twice starts only one."""
+        used = [total.name for total in (await runs.spend(EVERY_RUN)).by_repo]
+        repos = await asyncio.to_thread(suggestions, gateway.repositories, used)
+        return render("new", name=uuid4().hex[:12], allowed=list(map(as_written, gateway.repositories)), repos=repos)
 
     @router.get("/runs/{name}")
     async def show_run(name: Name) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from fastapi import HTTPException
@@ -37,6 +38,22 @@ def reach(location: str, allowed: list[str]) -> str:
     if not within:
         raise HTTPException(403, f"A token may not start runs on {location}. Add it to gateway.repositories.")
     return plain
+
+
+def as_written(entry: str) -> str:
+    """An allowed folder without the escapes that `rebut up` gave its name."""
+    return re.sub(r"\[([*?[])\]", r"\1", entry)
+
+
+def suggestions(allowed: list[str], used: list[str]) -> list[str]:
+    """What a form may offer: the entries that can name one repository, and those used before that are still allowed."""
+    whole = [entry for entry in allowed if "://" not in entry or entry.rstrip("/").count("/") > 3]
+    plain = [os.path.expanduser(as_written(entry)) for entry in whole if not re.search(r"(?<!\[)[*?]", entry)]  # noqa: PTH111
+    repos = set()
+    for location in plain + used:
+        with suppress(HTTPException):
+            repos.add(reach(location, allowed))
+    return sorted(repos)
 
 
 def forge_of(address: str) -> Forge | None:

@@ -17,7 +17,7 @@ from rebut_orchestrator.settings import OrchestratorSettings
 from rebut_schemas import subjects
 from rebut_schemas.commands import Input
 from rebut_schemas.events import CloudEvent, Step, WorkRequested
-from rebut_schemas.queries import GetRun, ListEvents, ListRuns, RunFound
+from rebut_schemas.queries import GetRun, ListEvents, ListRuns, RunFound, SumSpend
 from rebut_schemas.run import Work
 from rebut_shared.bus import Bus
 from rebut_shared.releases import LaterRelease
@@ -48,12 +48,14 @@ class Dispatcher:
             assert history.state
             await self._publish(history.state, history.events[history.inputs[message.id]])
 
-    async def answer(self, query: GetRun | ListRuns | ListEvents) -> BaseModel:
+    async def answer(self, query: GetRun | ListRuns | SumSpend | ListEvents) -> BaseModel:
         match query:
             case GetRun():
                 return RunFound(run=await self._runs.get(query.run))
             case ListRuns():
                 return await self._runs.page(query)
+            case SumSpend():
+                return await self._runs.spend(query)
             case ListEvents():
                 return await self._runs.events(query.run, query.after)
 

@@ -1,13 +1,15 @@
 """Runs as they are stored: a log of steps for each, and a card by which to list it."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
+from rebut_orchestrator import catalog
 from rebut_orchestrator.debate.state import State, apply, start
 from rebut_schemas.events import CloudEvent, RunEscalated, RunStarted, Step
-from rebut_schemas.queries import EventPage, ListRuns, RunPage
+from rebut_schemas.queries import EventPage, ListRuns, RunFilter, RunPage, SpendReport, SumSpend
 from rebut_schemas.run import Run, RunSummary
 from rebut_shared.releases import LaterRelease, parse
 from rebut_shared.store import Card, Store
@@ -17,6 +19,8 @@ BUSY = "busy"
 """The tag of a run that has work pending."""
 RUNS_IN_MEMORY = 256
 EVENTS_PER_PAGE = 200
+REFILED_AT_ONCE = 25
+"""How many cards of earlier releases, which name no models, one search makes again from their logs."""
 
 
 @dataclass(frozen=True)
@@ -108,9 +112,26 @@ class RunLog:
         return state.public() if state else None
 
     async def page(self, query: ListRuns) -> RunPage:
-        cards = await self._store.cards(query.url or query.status, query.offset, query.limit + 1)
-        runs = [_summary(card) for card in cards[: query.limit]]
-        return RunPage(runs=runs, next_offset=query.offset + query.limit if len(cards) > query.limit else None)
+        tag, end = query.url or query.status, query.offset + query.limit
+        if query.search or query.repo or query.model or query.since or query.until:
+            runs = (await self._search(query, tag))[query.offset : end + 1]
+        else:
+            runs = [_summary(card) for card in await self._store.cards(tag, query.offset, query.limit + 1)]
+        return RunPage(runs=runs[: query.limit], next_offset=end if len(runs) > query.limit else None)
+
+    async def spend(self, query: SumSpend) -> SpendReport:
+        return await asyncio.to_thread(catalog.spend, await self._search(query, query.status), query.model)
+
+    async def _search(self, wanted: RunFilter, tag: str | None) -> list[RunSummary]:
+        """Reads every card with the tag, in a thread, so that runs go on meanwhile."""
+        cards = await self._store.cards(tag)
+        runs = await asyncio.to_thread(lambda: [_summary(card) for card in cards])
+        for run in [run for run in runs if run.usage.calls and not run.usage_by_model][:REFILED_AT_ONCE]:
+            if state := (await self.load(run.run)).state:
+                run.usage_by_model = state.usage_by_model
+                await self.file(state)
+        found = (run for run, card in zip(runs, cards, strict=True) if catalog.matches(wanted, run, card.tags))
+        return await asyncio.to_thread(list, found)
 
     async def events(self, run: str, after: int = 0) -> EventPage:
         return EventPage(events=list((await self.load(run)).events[after : after + EVENTS_PER_PAGE]))

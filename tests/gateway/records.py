@@ -84,6 +84,12 @@ RECORD = {
     "references": [{"id": "r1", "kind": "jira", "title": "SHOP-4", "url": "https://jira.test/x", "content": blob("c")}],
     "guidance": [{"author": "user", "kind": "answer", "text": "No credit is kept."}],
     "guidanceHeard": 1,
+    "interventions": [
+        {"author": "maintainer", "kind": "answer", "turn": 2, "text": "It lapses, as A1 now says."}
+        | {"questions": ["Is the rest of a discount kept as credit?"]},
+        {"author": "maintainer", "kind": "guidance", "turn": 4, "text": "Keep it short."},
+    ],
+    "failuresBefore": [{"test": "tests/test_cart.py::test_floor", "message": "assert -5 == 0"}],
     "priors": [
         {"id": "p1", "repo": "https://forge.test/acme/shop", "pattern": "recurring-objection", "category": "review"}
         | {"topic": "Rounding of money", "severity": "major", "count": 3, "confidence": 0.7, "latestTask": "f00d"}

@@ -8,11 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from rebut_gateway.page import debate, diff, drawing, rendering
+from rebut_gateway.page import debate, diff, drawing, rendering, review
+from rebut_orchestrator import catalog
 from rebut_schemas.activity import Action, Activity, RoleLog
 from rebut_schemas.base import Blob
-from rebut_schemas.evidence import Observation, ProbeResult
+from rebut_schemas.evidence import Observation, ProbeResult, TestFailure, Validation
 from rebut_schemas.objection import ProbeProof
+from rebut_schemas.queries import RunFilter, RunPage
 from rebut_schemas.replies import ReviewMap
 from rebut_schemas.run import Run, Stop
 from tests.gateway.records import DIFF, RECORD, charge, record, turn, waiting
@@ -40,6 +42,11 @@ def shown(run, change=DIFF):
     return Parsed(rendering.export(run, change)).text
 
 
+def listing(run, **values):
+    plain = {"wanted": RunFilter(), "choices": None, "total": None, "waiting": [], "offset": 0}
+    return rendering.render("runs", found=RunPage(runs=[run]), **plain | values)
+
+
 def poisoned(value):
     """Every field that takes free text gets markup."""
     if isinstance(value, list):
@@ -54,11 +61,16 @@ def poisoned(value):
 def test_markup_in_any_field_stays_text(kind):
     hazard = {"id": "h", "kind": "destructive", "path": "a", "detail": "b"}
     run = poisoned(waiting(kind, questions=["Why?"], hazards=[hazard], nextStep="Go on."))
+    run.usage_by_model = {MARKUP: run.usage}
+    wanted, report = RunFilter(search=MARKUP, repo=MARKUP, model=MARKUP), catalog.spend([run])
     change = DIFF.replace("net", MARKUP).replace("cart.py", MARKUP)
     for html in (
         rendering.export(run, change),
         rendering.render("run", run=run, diff=change),
-        rendering.render("runs", waiting=[run], others=[], offset=0, older=None),
+        listing(run, wanted=wanted, choices=report, total=report, waiting=[run]),
+        rendering.render("spend", wanted=wanted, choices=report, report=report),
+        rendering.render("new", name="x", allowed=[MARKUP], repos=[MARKUP]),
+        rendering.export(run.model_copy(update={"status": "delivered"}), change),
         rendering.render("priors", priors=run.priors),
         rendering.render("sign-in", destination=MARKUP, problem=MARKUP),
     ):
@@ -70,7 +82,7 @@ def test_markup_in_any_field_stays_text(kind):
 
 def test_a_finished_review_is_called_reviewed_and_has_no_phases():
     run = record(mode="review", status="unchanged", stop={"kind": "reviewed", "reason": "None reproduced."})
-    listed = Parsed(rendering.render("runs", waiting=[], others=[run], offset=0, older=None)).text
+    listed = Parsed(listing(run)).text
     assert all("Reviewed" in text and "Unchanged" not in text for text in (listed, shown(run)))
     assert ("aria-label", "Phases") not in Parsed(rendering.export(run, DIFF)).attributes
 
@@ -136,6 +148,28 @@ def test_the_page_says_what_was_not_run_cited_or_ruled():
     ):
         assert part in text
     assert "Reproduced" not in text
+
+
+@pytest.mark.parametrize(
+    ("target", "own", "other"),
+    [
+        ("test_floor", "tests/test_cart.py::Cart::test_floor[0-5]", "tests/test_cart.py::test_floor_twice"),
+        ("Cart.test_floor", "tests/test_cart.py::Cart::test_floor", "tests/test_cart.py::Bill::test_floor"),
+        ("stays at zero", "cart.test.js::cart > stays at zero", "cart.test.js::cart > never stays at zero"),
+        ("TestFloor", "cart::TestFloor/empty", "cart::TestFloors"),
+        ("tests/test_cart.py::test_floor", "tests/test_cart.py", "tests/test_bill.py"),
+    ],
+)
+def test_an_item_gets_the_output_of_its_own_test_alone(target, own, other):
+    failures = [TestFailure(test=test, message="") for test in (own, other)]
+    assert review.failures_of(Validation(criterion="D1", kind="test", target=target), failures) == failures[:1]
+
+
+def test_a_persons_answer_is_named_at_its_question_and_guidance_stands_before_the_turn_that_heard_it():
+    html = rendering.export(record(), DIFF)
+    assert "Assumed by a person: maintainer" in Parsed(html).text
+    assert html.index('id="question-Q1"') < html.index('id="person-0"') < html.index('id="phase-build"')
+    assert html.index("The tests cover both items.") < html.index('id="person-1"') < html.index("the cart has lines")
 
 
 def test_an_item_with_no_check_is_not_met():

@@ -7,37 +7,13 @@ from playwright.async_api import expect
 
 from rebut_gateway.access import sign_in_link
 from rebut_gateway.app import serve
-from rebut_schemas import results
-from rebut_schemas.run import Hazard
 from tests.gateway.stage import TOKEN, settings, staged
-from tests.orchestrator.world import World, draft, judgement, name_of
+from tests.orchestrator.world import judgement
+from tests.web.workers import FIRST, HELD, SECOND, Workers
 
 pytestmark = pytest.mark.web
 
-FIRST, SECOND = "Should negative numbers be allowed?", "May I delete the old table?"
-HELD = results.DeliveryHeld(hazards=[Hazard(id="h", kind="protected-path", path="ci.yml", detail="")])
 APPROVING = {"overrides": {"approveSpec": True}}
-
-
-class Workers(World):
-    """Answers as the stand-in world does. A request whose name is in `gates` waits for that."""
-
-    def __init__(self):
-        super().__init__(list_seats=lambda _: results.SeatsListed(seats=[]))
-        self.gates = {}
-
-    def hold(self, name):
-        return self.gates.setdefault(name, asyncio.Event())
-
-    def ask_twice(self):
-        self.script["draft-spec"] = lambda request: draft(request, open_questions=[FIRST])
-        self.script["revise-spec"] = lambda request: draft(request, open_questions=[SECOND] * (request.number == 2))
-
-    async def handle(self, request):
-        self.requests.append(request)
-        if gate := self.gates.get(name_of(request)):
-            await gate.wait()
-        return self.result(request).outcome
 
 
 @pytest.fixture

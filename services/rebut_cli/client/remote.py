@@ -39,7 +39,7 @@ class RemoteClient(Client):
         return self._parse(Run, await self._read(f"/runs/{name}"))
 
     async def page(self, query: ListRuns) -> RunPage:
-        reply = await self._read("/runs", status=query.status, offset=query.offset, limit=query.limit)
+        reply = await self._read("/runs", **query.model_dump(mode="json", exclude={"type", "schema_version", "url"}))
         return self._parse(RunPage, reply)
 
     async def events(self, name: str, after: int) -> list[CloudEvent]:

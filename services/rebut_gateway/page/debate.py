@@ -5,10 +5,11 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Literal, get_args
 
+from rebut_gateway.page.review import open_objections
 from rebut_schemas.activity import RoleLog
 from rebut_schemas.base import Phase
 from rebut_schemas.objection import ObjectionEntry
-from rebut_schemas.run import Run, TurnEntry
+from rebut_schemas.run import Intervention, Run, TurnEntry
 from rebut_schemas.spec import QuestionEntry
 
 
@@ -89,6 +90,30 @@ def logs_at(run: Run, entry: TurnEntry | None) -> list[tuple[int, RoleLog]]:
     return [(number, each) for number, each in enumerate(run.role_logs) if min(each.turn, len(run.turns)) == place]
 
 
+def _beside(run: Run, act: Intervention) -> tuple[TurnEntry | None, str]:
+    """A reply stands after the turn that it replies to, and guidance before the first turn that could hear it."""
+    if act.kind in ("guidance", "feedback"):
+        return (run.turns[act.turn] if act.turn < len(run.turns) else None), "before"
+    earlier = run.turns[: act.turn]
+    return (earlier[-1], "after") if earlier else (None, "before")
+
+
+def people_at(run: Run, entry: TurnEntry | None, side: str) -> list[tuple[int, Intervention]]:
+    """What people did `before` or `after` a turn, numbered. None is the turn that is yet to come."""
+    placed = ((number, act, *_beside(run, act)) for number, act in enumerate(run.interventions))
+    return [(number, act) for number, act, turn, where in placed if turn is entry and where == side]
+
+
+def people_in(run: Run, phase: Phase) -> list[Intervention]:
+    return [act for act in run.interventions if (turn := _beside(run, act)[0]) and turn.phase == phase]
+
+
+def answered_by(run: Run, entry: QuestionEntry) -> int | None:
+    """The number of the intervention in which a person answered a Challenger's question."""
+    acts = enumerate(run.interventions)
+    return next((number for number, act in acts if entry.question in act.questions and act.text == entry.answer), None)
+
+
 def phases(run: Run) -> list[PhaseView]:
     names: tuple[Phase, ...] = get_args(Phase)
     views = [PhaseView(name, "ahead", rounds_of(run, name)) for name in names]
@@ -99,4 +124,6 @@ def phases(run: Run) -> list[PhaseView]:
     current.state = "done" if run.status == "delivered" or run.status == "unchanged" else run.status
     # Of a finished run, the debate over the code is the part that a reviewer comes for.
     (views[1] if current.state == "done" and views[1].rounds else current).unfolded = True
+    for entry in open_objections(run):
+        views[names.index(entry.phase)].unfolded = True
     return views

@@ -4,18 +4,18 @@ import base64
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rebut_gateway.page import debate, diff, drawing, wording
+from rebut_gateway.page import debate, diff, drawing, review, wording
 from rebut_schemas.activity import Activity
-from rebut_schemas.run import Run
+from rebut_schemas.run import Run, Status
 from rebut_shared import activity
 from rebut_shared.spend import Spend
 
 STATIC = Path(__file__).parent / "static"
-STYLES = ("base.css", "run.css", "debate.css")
+STYLES = ("base.css", "run.css", "debate.css", "lists.css")
 
 templates = Environment(
     loader=PackageLoader("rebut_gateway.page"),
@@ -30,6 +30,13 @@ templates.globals.update(
     live=True,
     logs={},
     logs_at=debate.logs_at,
+    people_at=debate.people_at,
+    people_in=debate.people_in,
+    answered_by=debate.answered_by,
+    is_for_review=review.is_for_review,
+    open_objections=review.open_objections,
+    failures_of=review.failures_of,
+    STATUSES=get_args(Status),
     in_brief=activity.in_brief,
     GONE=activity.GONE,
     phases=debate.phases,

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
+from urllib.parse import urlencode
 
 from markupsafe import Markup, escape
 
+from rebut_schemas.budget import Usage
+from rebut_schemas.queries import RunFilter
+from rebut_schemas.run import RunSummary
 from rebut_shared import claims, wording
 from rebut_shared.spend import Spend
 
@@ -62,6 +66,42 @@ def cost(spend: Spend) -> str:
     return "not billed" if spend.is_recorded else wording.cost(spend.usage)
 
 
+def price(usage: Usage) -> str:
+    return wording.cost(usage)
+
+
+def run_cost(run: RunSummary) -> str:
+    """For a list, in which no heading says that it is a cost."""
+    if run.usage_by_model and all(map(is_recording, run.usage_by_model)):
+        return "not billed"
+    return wording.cost(run.usage).replace("unknown", "cost unknown")
+
+
+def is_recording(model: str) -> bool:
+    return model.startswith("replay:")
+
+
+def model_name(model: str) -> str:
+    return f"recorded replies ({'/'.join(model.split('/')[-2:])})" if is_recording(model) else model or "not on record"
+
+
+def week(monday: str) -> str:
+    day = date.fromisoformat(monday)
+    return f"{day.day} {day:%b %Y}"
+
+
+def in_week(wanted: RunFilter, monday: str) -> RunFilter:
+    first = date.fromisoformat(monday)
+    days = {"since": max(first, wanted.since or date.min), "until": min(first + timedelta(6), wanted.until or date.max)}
+    return wanted.model_copy(update=days)
+
+
+def query(wanted: RunFilter, **changes: object) -> str:
+    """The end of an address that keeps a filter."""
+    fields = {name: value for name, value in (dict(wanted) | changes).items() if value}
+    return f"?{urlencode(fields)}" if fields else ""
+
+
 def duration(seconds: float) -> str:
     if seconds < 60:
         return f"{seconds:.1f} s"
@@ -86,5 +126,5 @@ SHOWN: list[Callable[..., object]] = [tone, words, prose, literal, link, place, 
 SHOWN += [wording.budget_flags, claims.not_run, claims.mutants, claims.outcome, claims.suite_run]
 SHOWN += [claims.verdict_word, claims.headline, claims.observed, claims.after]
 SHOWN += [claims.proof_outcome, claims.standing, claims.grounds]
-SHOWN += [claims.line_ranges]
+SHOWN += [claims.line_ranges, price, run_cost, is_recording, model_name, week, in_week, query]
 FILTERS = {function.__name__: function for function in SHOWN}

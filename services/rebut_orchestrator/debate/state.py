@@ -19,7 +19,7 @@ from rebut_schemas.evidence import Validation
 from rebut_schemas.issue import Attachment
 from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.results import Failed, Outcome
-from rebut_schemas.run import Attempt, Run, Seat, TurnEntry, Work
+from rebut_schemas.run import Attempt, Intervention, Run, Seat, TurnEntry, Work
 from rebut_schemas.spec import Kind, Part, QuestionEntry
 from rebut_schemas.subjects import TEAM
 from rebut_schemas.workspace import ChangedFile
@@ -29,7 +29,7 @@ Entry = TypeVar("Entry", ObjectionEntry, QuestionEntry, Caveat)
 IRREVERSIBLE = (
     *("sequence", "updated", "asked", "pending", "requested", "charges", "usage", "seconds", "extra", "options"),
     *("issue", "references", "guidance", "feedback_waits", "approved_hazards", "priors", "history_pack"),
-    *("older_history", "warnings", "losses", "waits", "refusals"),
+    *("older_history", "warnings", "losses", "waits", "refusals", "usage_by_model", "interventions"),
 )
 """What stays when a run goes back: what it has spent, and what people and services have told it."""
 
@@ -189,12 +189,33 @@ def start(run: str, time: datetime, event: events.RunStarted) -> State:
 def apply(before: State, event: Event) -> State:
     state = before.model_copy()
     state.sequence += 1
-    for aspect in (_progress, _work, _debate, _build, _status, _loss):
+    for aspect in (_people, _progress, _work, _debate, _build, _status, _loss):
         aspect(state, event)
     if isinstance(event, events.WorkFinished) and state.workspace:
         is_new = not before.workspace or before.commit != state.commit
         state.before_change = before if is_new else state.before_change
     return state
+
+
+def _people(state: State, event: Event) -> None:
+    """Notes what a person did. It comes first, since it reads the stop to which that replies."""
+    stop = state.stop if state.status == "waiting" else None
+    did: dict[str, object]
+    match event:
+        case events.GuidanceGiven(guidance=given) if given.kind == "answer" and stop:
+            text = given.text.removeprefix("".join(f"Question: {question}\n" for question in stop.questions))
+            kind = "answer" if stop.kind == "question" else "change-request"
+            did = {"author": given.author, "kind": kind, "text": text, "questions": stop.questions}
+        case events.GuidanceGiven(guidance=given) if given.kind != "steer":
+            did = dict(given)
+        case events.SpecRevised() if stop and stop.kind == "spec-approval":
+            did = {"author": event.author, "kind": "spec-edit", "revision": len(state.specs) + 1}
+        case events.ApprovalGiven() if stop:
+            did = {"author": event.author, "kind": f"{event.subject}-approval", "hazards": stop.hazards}
+        case _:
+            return
+    where = {"turn": len(state.turns), "revision": len(state.specs)}
+    state.interventions = [*state.interventions, Intervention.model_validate(where | did)]
 
 
 def _loss(state: State, event: Event) -> None:
@@ -399,6 +420,8 @@ def _spend(state: State, work: Work, outcome: Outcome, seconds: float) -> None:
         )
         state.charges = [*state.charges, charge]
         state.usage = sum((charge.usage for charge in state.charges), Usage())
+        so_far = state.usage_by_model.get(charge.model, Usage())
+        state.usage_by_model = state.usage_by_model | {charge.model: so_far + charge.usage}
         if not state.usage.is_exact and not state.usage.known_dollars:
             state.usage.dollars = state.usage.dollars_at_least = None
 
@@ -500,6 +523,8 @@ def _fact(state: State, outcome: Outcome) -> None:
             state.recipe_failures = [*state.recipe_failures, outcome]
         case results.RedRan():
             state.workspace, state.red_run, state.tests = outcome.workspace, outcome, "red"
+            latest = {each.test: each for each in [*state.failures_before, *outcome.failures]}
+            state.failures_before = list(latest.values())
             state.adopted |= {objection.id for objection in state.having("mending")}
         case results.ChangeVerified():
             state.workspace, state.diff = outcome.workspace, outcome.diff

@@ -10,13 +10,17 @@ const SIGNED_OUT =
 function bodyOf(form) {
   const body = JSON.parse(form.dataset.body ?? "{}");
   for (const field of form.querySelectorAll("[name]")) {
-    if (field.type === "number" && !field.value) continue;
-    const path = field.name.split(".");
+    const isBlank = field.type === "checkbox" ? !field.checked : !field.value.trim();
+    if (isBlank && field.type !== "textarea") continue;
+    const isAddress = field.dataset.orAddress && /^https?:\/\/\S+$/.test(field.value.trim());
+    const path = (isAddress ? field.dataset.orAddress : field.name).split(".");
     const key = path.pop();
     const parent = path.reduce((object, step) => (object[step] ??= {}), body);
     const amount = field.valueAsNumber * (field.dataset.scale ?? 1);
-    parent[key] = field.type === "number" ? amount : field.value.trim();
+    parent[key] = { number: amount, checkbox: true }[field.type] ?? field.value.trim();
   }
+  const name = document.querySelector("#signature input")?.value;
+  if (name) body.name = name;
   // Emptying an item removes it. A new one with only its check stays, so that the API says what it lacks.
   const old = JSON.parse(form.dataset.body ?? "{}").spec?.definitionOfDone.map((item) => item.id) ?? [];
   const isEmptied = (item) => item.text === "" && (!item.check || old.includes(item.id));
@@ -39,8 +43,10 @@ async function send(form) {
       headers: { "Content-Type": "application/json" },
       body: bodyOf(form),
     });
-    if (response.ok) taken();
-    else problem = response.status === 401 ? SIGNED_OUT : (await response.json()).detail;
+    if (response.ok) {
+      taken();
+      if (form.dataset.opens) return location.assign(form.dataset.opens);
+    } else problem = response.status === 401 ? SIGNED_OUT : (await response.json()).detail;
   } catch {
     problem = "Rebut did not answer. What you typed stays here, so try again.";
   }
@@ -58,7 +64,18 @@ function objection(form) {
   return unsent ? [unsent.form, "The run would go on without this. Send it first, or discard it."] : [];
 }
 
+// The browser keeps a person's name from run to run.
+export function recallName() {
+  const field = document.querySelector("#signature input");
+  if (field && field !== document.activeElement) field.value = localStorage.getItem("name") ?? "";
+}
+
 export function handleForms(refresh) {
+  recallName();
+  document.addEventListener("input", ({ target }) => {
+    if (target.closest("#signature")) localStorage.setItem("name", target.value);
+  });
+
   document.addEventListener("submit", async (event) => {
     const form = event.target;
     if (!form.dataset.api) return;

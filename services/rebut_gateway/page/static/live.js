@@ -1,7 +1,7 @@
 // Keeps the page up to date. The server draws everything.
 
 import { settle } from "./drafts.js";
-import { announce, handleForms } from "./forms.js";
+import { announce, handleForms, recallName } from "./forms.js";
 import { morph } from "./morph.js";
 
 const REDRAW_MS = 250;
@@ -19,7 +19,7 @@ function signInLink() {
 }
 
 async function redraw() {
-  const response = await fetch(location.href).catch(() => null);
+  const response = await fetch(location.href, { headers: { "Rebut-Redraw": "1" } }).catch(() => null);
   const html = response?.ok && (await response.text().catch(() => null));
   if (!html) {
     if (response?.status === 401) report("Signed out. ", signInLink());
@@ -31,6 +31,7 @@ async function redraw() {
   const [focused, problems] = [document.activeElement, [...main.querySelectorAll(".problem:not(:empty)")]];
   morph(main, fresh.querySelector("main"));
   settle(focused);
+  recallName();
   for (const gone of problems.filter((problem) => !problem.isConnected)) announce(gone.textContent, "bad");
   report();
   return true;
@@ -73,6 +74,6 @@ handleForms(refresh);
 if (main.dataset.events) {
   document.addEventListener("visibilitychange", listen);
   listen();
-} else if ("poll" in main.dataset) {
-  setInterval(() => document.hidden || refresh(), RETRY_MS);
+} else if (main.dataset.poll) {
+  setInterval(() => document.hidden || refresh(), 1000 * main.dataset.poll);
 }
