@@ -86,6 +86,7 @@ async def staged(bus, folder, workers=scripted, **gateway):
     orchestrator.attach(bus, OrchestratorSettings(), runs)
     priors.attach(bus, PriorsSettings(), lessons)
     bus.work("delivery", work.DeliveryRequest, workers)
+    bus.work("context", work.ResolveReferences, workers)
     bus.work("verifier", work.VerifierRequest, workers)
     for role in (subjects.TEAM, "requirements-synthesizer", *(() if workers is scripted else LATER_ROLES)):
         bus.work("specialist", work.SpecialistRequest, workers, role=role)

@@ -60,10 +60,12 @@ async def test_a_run_is_followed_answered_and_exported(up, tab, tmp_path):
     await expect(tab.get_by_text("No runs yet")).to_be_visible()
     assert (tab.url, await tab.evaluate("document.cookie")) == (f"{url}/", "")
 
-    new = {"repo": str(repo), "title": MARKUP, "text": (EXAMPLE / "issue.md").read_text() + MARKUP}
-    run = (await (await tab.request.post(f"{url}/api/runs", data=new)).json())["run"]
-    await tab.get_by_role("link", name=MARKUP).click()
+    await tab.get_by_role("link", name="Start one").click()
+    await expect(tab.get_by_label("Repository")).to_have_value(str(repo))
+    await tab.get_by_label("What should change?").fill(f"{MARKUP}\n{(EXAMPLE / 'issue.md').read_text()}")
+    await tab.get_by_role("button", name="Start the run").click()
     await expect(tab.locator("#at-work")).to_contain_text("ambiguity-reviewer")
+    run = tab.url.rpartition("/")[2]
     loaded = sum(request.is_navigation_request() for request in requested)
 
     # Half is typed before the question comes, and the rest after. It becomes the answer only when the person says so.
@@ -92,6 +94,7 @@ async def test_a_run_is_followed_answered_and_exported(up, tab, tmp_path):
         await expect(tab.locator("#objection-O2")).to_contain_text("Did not reproduce")
         await expect(tab.locator("#summary")).to_contain_text("4 of 4 met")
         await expect(tab.locator("#summary")).to_contain_text("cost unknown")
+        await expect(tab.locator("#before-D1-1")).to_contain_text("AssertionError")
         await expect(tab.locator("#caveats")).to_contain_text("Checked by acceptance-reviewer")
         await expect(tab.locator("#review-map svg.changed")).to_have_count(3)
         await expect(tab.locator(".diff .added", has_text="class RateLimit:")).to_be_visible()

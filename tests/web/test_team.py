@@ -54,6 +54,7 @@ async def look(request, stage, tab, tmp_path):
 
     async def look(name):
         await tab.wait_for_load_state()
+        await tab.evaluate("scrollTo(0, 0)")
         await tab.screenshot(path=tmp_path / f"{name}.png", full_page=True)
         assert await tab.evaluate("document.documentElement.scrollWidth") == request.param
 
@@ -72,14 +73,14 @@ async def lists(tab, runs):
 async def test_runs_are_found_and_spend_is_summed(look, stage, stored, tab):
     await expect(tab.locator("#waiting li")).to_have_count(5)
     await lists(tab, stored[:25])
-    await tab.get_by_label("Search").fill("CASE 007")
+    await tab.get_by_role("searchbox").fill("CASE 007")
     await stage.start("A newcomer")
     await expect(tab.get_by_role("link", name="A newcomer")).to_be_visible()
     await look("runs")
-    await tab.get_by_label("Search").press("Enter")
+    await tab.get_by_role("searchbox").press("Enter")
     await lists(tab, [stored[-8]])
 
-    await tab.get_by_label("Search").fill("refunds")
+    await tab.get_by_role("searchbox").fill("refunds")
     await tab.get_by_text("Filters", exact=True).click()
     await tab.get_by_label("Status").select_option("Delivered")
     await tab.get_by_label("Repository").select_option("acme/search")
@@ -90,10 +91,10 @@ async def test_runs_are_found_and_spend_is_summed(look, stage, stored, tab):
     await click(tab, "link", "Older runs")
     await lists(tab, found[25:])
     await look("found")
-    await tab.get_by_label("Search").fill('"><b>nothing')
+    await tab.get_by_role("searchbox").fill('"><b>nothing')
     await click(tab, "button", "Search")
     await expect(tab.locator("#none")).to_have_text("No run fits.")
-    await expect(tab.get_by_label("Search")).to_have_value('"><b>nothing')
+    await expect(tab.get_by_role("searchbox")).to_have_value('"><b>nothing')
 
     await click(tab, "link", "Spend")
     for repo in REPOS[1:]:
@@ -145,8 +146,10 @@ async def test_a_run_is_started_steered_and_reviewed(look, stage, workers, tab):
     await tab.get_by_label("What should change?").fill("Keep the total at zero\n\nA large discount makes it negative.")
     assert await tab.locator("#repos option").evaluate_all("all => all.map(one => one.value)") == sorted(REPOS[:2])
     await tab.reload()
+    await click(tab, "button", "Start the run")
+    await expect(tab.locator(".problem")).to_have_text("Name the repository.")
     await tab.get_by_label("Repository").fill(REPOS[2])
-    await tab.get_by_label("Most dollars").fill("2.5")
+    await tab.get_by_label("Budget in dollars").fill("2.5")
     await tab.get_by_label("Let me approve the spec").check()
     await click(tab, "button", "Start the run")
     await expect(tab.locator(".problem")).to_contain_text(f"may not start runs on {REPOS[2]}")
@@ -197,7 +200,7 @@ async def test_a_run_is_started_steered_and_reviewed(look, stage, workers, tab):
 async def test_an_issues_address_starts_a_run_whose_budget_stop_says_what_to_add(look, stage, tab):
     await click(tab, "link", "Start a run")
     await tab.get_by_label("What should change?").fill(f"{REPOS[1]}/issues/7")
-    await tab.get_by_label("Most dollars").fill("0.03")
+    await tab.get_by_label("Budget in dollars").fill("0.03")
     await click(tab, "button", "Start the run")
     await expect(tab.locator("#stop")).to_contain_text("The run is limited to $0.03")
     run = await stage.read(tab.url.rpartition("/")[2])

@@ -15,6 +15,7 @@ class Workers(World):
 
     def __init__(self):
         super().__init__(list_seats=lambda _: results.SeatsListed(seats=[]))
+        self.script["resolve-references"] = lambda _: results.ReferencesResolved(references=[])
         self.gates, self.logs = {}, {}
 
     def hold(self, name):

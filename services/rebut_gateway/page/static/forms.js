@@ -6,14 +6,15 @@ const SIGNED_OUT =
   "You are signed out, so this was not sent. Sign in again from the bar at the top, or open the newest sign-in link " +
   "in another tab. What you typed stays here.";
 
+const holdsAddress = (field) => field.dataset.orAddress && /^https?:\/\/\S+$/.test(field.value.trim());
+
 // A field's name is its path in the request, such as `spec.requirements.0.text`.
 function bodyOf(form) {
   const body = JSON.parse(form.dataset.body ?? "{}");
   for (const field of form.querySelectorAll("[name]")) {
     const isBlank = field.type === "checkbox" ? !field.checked : !field.value.trim();
     if (isBlank && field.type !== "textarea") continue;
-    const isAddress = field.dataset.orAddress && /^https?:\/\/\S+$/.test(field.value.trim());
-    const path = (isAddress ? field.dataset.orAddress : field.name).split(".");
+    const path = (holdsAddress(field) ? field.dataset.orAddress : field.name).split(".");
     const key = path.pop();
     const parent = path.reduce((object, step) => (object[step] ??= {}), body);
     const amount = field.valueAsNumber * (field.dataset.scale ?? 1);
@@ -61,6 +62,8 @@ function objection(form) {
   const unsent = "goesOn" in form.dataset && unsentBeside(form);
   if (blank || unsent) reveal(blank || unsent).focus();
   if (blank) return [form, `${blank.dataset.label} is empty.`];
+  const { repo, text } = form.elements;
+  if (repo && !repo.value.trim() && !holdsAddress(text)) return [form, "Name the repository."];
   return unsent ? [unsent.form, "The run would go on without this. Send it first, or discard it."] : [];
 }
 
