@@ -197,6 +197,7 @@ async def test_a_run_is_started_steered_and_reviewed(look, stage, workers, tab):
     await look("unfolded")
 
 
+@pytest.mark.parametrize("look", [360], indirect=True, ids=["phone"])
 async def test_an_issues_address_starts_a_run_whose_budget_stop_says_what_to_add(look, stage, tab):
     await click(tab, "link", "Start a run")
     await tab.get_by_label("What should change?").fill(f"{REPOS[1]}/issues/7")

@@ -20,7 +20,7 @@ function bodyOf(form) {
     const amount = field.valueAsNumber * (field.dataset.scale ?? 1);
     parent[key] = { number: amount, checkbox: true }[field.type] ?? field.value.trim();
   }
-  const name = document.querySelector("#signature input")?.value;
+  const name = localStorage.getItem("name");
   if (name) body.name = name;
   // Emptying an item removes it. A new one with only its check stays, so that the API says what it lacks.
   const old = JSON.parse(form.dataset.body ?? "{}").spec?.definitionOfDone.map((item) => item.id) ?? [];
