@@ -16,10 +16,15 @@ inputs:
   preserves-behaviour:
     description: Whether the change means to keep behaviour, as docs and refactors do.
     default: "false"
+  labels:
+    description: >-
+      The pull request's labels, as a JSON list. These are taken as flags of `rebut verify`: preserves-behaviour,
+      adds-tests, untestable, expect-change=GLOB and waive=ID.
+    default: "[]"
 
 outputs:
   verdict:
-    description: proven, preserved, unproven or refuted. Empty if the check could not run.
+    description: proven, preserved, unverified, unproven or refuted. Empty if the check could not run.
     value: ${{ steps.verify.outputs.verdict }}
   evidence:
     description: The path of the evidence file.
@@ -50,19 +55,28 @@ runs:
         CHECKOUT: ${{ inputs.path }}
         EXPECT_CHANGE: ${{ inputs.expect-change }}
         HEAD: ${{ inputs.head }}
+        LABELS: ${{ inputs.labels }}
         PRESERVES_BEHAVIOUR: ${{ inputs.preserves-behaviour }}
       run: |
         set -- "--repo=$CHECKOUT" "--base=${BASE:?Outside a pull request, set the input base.}" "--head=$HEAD"
         while read -r glob; do set -- "$@" ${glob:+"--expect-change=$glob"}; done <<<"$EXPECT_CHANGE"
         if [ "$PRESERVES_BEHAVIOUR" = true ]; then set -- "$@" --preserves-behaviour; fi
-        evidence="$RUNNER_TEMP/rebut-evidence.json" code=0
+        labels=$(jq --raw-output '.[]? | gsub("\\s"; " ")' <<<"$LABELS")
+        while read -r label; do
+          case "$label" in
+            preserves-behaviour | adds-tests | untestable | expect-change=?* | waive=?*) set -- "$@" "--$label" ;;
+          esac
+        done <<<"$labels"
+        evidence="$RUNNER_TEMP/rebut-evidence.json" annotations="$RUNNER_TEMP/rebut-annotations" code=0
         rm -f "$evidence"
+        echo "::error title=Rebut::The change could not be verified. The log says why." >"$annotations"
         # What a test prints must not pass for a workflow command.
         pause=$(cat /proc/sys/kernel/random/uuid)
         exec 2>&1
         echo "::stop-commands::$pause"
-        "$RUNNER_TEMP/rebut/bin/rebut" verify "$@" --markdown --output "$evidence" |
+        "$RUNNER_TEMP/rebut/bin/rebut" verify "$@" --markdown --output "$evidence" --github-annotations "$annotations" |
           tee --append "$GITHUB_STEP_SUMMARY" || code=$?
         echo "::$pause::"
+        cat "$annotations"
         if [ -e "$evidence" ]; then jq --raw-output '"verdict=\(.verdict)"' "$evidence" >>"$GITHUB_OUTPUT"; fi
         exit "$code"

@@ -61,10 +61,16 @@
     REBUT_EXPECT_CHANGE: "" # globs over test ids, one on each line
   artifacts:
     paths: [rebut-evidence.json]
+    reports:
+      codequality: rebut-annotations.json
     when: always
   script:
     - |
       set -- --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --head "${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}"
       while read -r glob; do set -- "$@" ${glob:+"--expect-change=$glob"}; done <<<"$REBUT_EXPECT_CHANGE"
-      case ",${CI_MERGE_REQUEST_LABELS:-}," in *,preserves-behaviour,*) set -- "$@" --preserves-behaviour ;; esac
-      "$tools/rebut/bin/rebut" verify "$@" --output rebut-evidence.json
+      while read -r -d , label; do
+        case "$label" in
+          preserves-behaviour | adds-tests | untestable | expect-change=?* | waive=?*) set -- "$@" "--$label" ;;
+        esac
+      done <<<"${CI_MERGE_REQUEST_LABELS:-},"
+      "$tools/rebut/bin/rebut" verify "$@" --output rebut-evidence.json --gitlab-annotations rebut-annotations.json

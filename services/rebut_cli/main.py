@@ -21,11 +21,14 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a terminal that lacks a character must not end a run
+    is_hook = sys.argv[1:2] == ["hook"]  # whose exit code 2 would send an agent back to mend Rebut's own set-up
     try:
         with outage_if_full():
             application([word for word in sys.argv[1:2] if word in COMMANDS] or COMMANDS)()
     except RebutError as error:
-        fail(error, as_json="--json" in sys.argv)
+        fail(error, as_json="--json" in sys.argv, code=1 if is_hook else 2)
+    except SystemExit as ending:
+        sys.exit(1 if is_hook and ending.code == 2 else ending.code)
     finally:
         gc.freeze()  # or Python would sift all that was imported once more on its way out
 

@@ -4,12 +4,12 @@ import base64
 import hashlib
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rebut_delivery.settings import DeliverySettings
-from rebut_repo.git import GitError, git, git_text
+from rebut_repo.git import GitError, default_branch, git, git_text
 from rebut_repo.workspaces.trees import read_objects
 from rebut_schemas.workspace import Source
 from rebut_shared.errors import Outage, RebutError
@@ -56,10 +56,7 @@ class Origin:
         return await git_text(self.path, "branch", "--show-current") or "HEAD"
 
     async def default_branch(self) -> str:
-        with suppress(GitError):
-            return await git_text(self.path, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
-        branches = await self.branches()
-        return next((name for name in ("main", "master", "trunk") if name in branches), await self.current())
+        return await default_branch(self.path)
 
     async def tip_to_extend(self, branch: str) -> str:
         """The last commit of a delivered branch. Refuses one to which no commit can be added."""

@@ -1,5 +1,6 @@
 """The evidence as people read it: the same sections in the terminal and in Markdown."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from rebut_shared.wording import count, escape_markdown
 from rebut_verifier.execution.messages import error_in
 
 MOST_ROWS = 20
+CHAIN = re.compile(r"^(?:During handling of the above exception|The above exception was the direct cause).*", re.M)
+GO_FRAMING = re.compile(r"^ *(?:=== (?:RUN|PAUSE|CONT|NAME) |--- FAIL: ).*|^goroutine \d+ \[[\s\S]*", re.M)
 COLOURS = {"proven": "green", "preserved": "green", "unverified": "yellow", "unproven": "yellow", "refuted": "red"}
 
 
@@ -27,6 +30,12 @@ class ReportSection(NamedTuple):
 def printable(text: str) -> str:
     """Makes one line without control characters, since a test can put anything in its name or its message."""
     return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())[:400]
+
+
+def cause(message: str) -> str:
+    """Why a test failed, in one line. Of chained errors, the last one failed it, and so comes first."""
+    errors = [error_in(part) for part in CHAIN.split(GO_FRAMING.sub("", message))]
+    return printable(" Raised after: ".join(reversed(errors))) or printable(message)
 
 
 def section(title: str, columns: str, rows: Iterable[Iterable[object]]) -> ReportSection:
@@ -71,7 +80,7 @@ def sections(evidence: Evidence) -> list[ReportSection]:
     every = [
         section("Claims that no longer hold", "Claim", [[claim] for claim in evidence.broken_claims]),
         section("Runs", "Run Source Tests Passed Failed Skipped Exit Time", runs),
-        section("Against the change", "Test Message", [(f.test, error_in(f.message)) for f in evidence.failures]),
+        section("Against the change", "Test Message", [(f.test, cause(f.message)) for f in evidence.failures]),
         section("Findings", "Id Place Detail", map(finding_row, evidence.findings)),
         section("Not run", "What Why", [(gap.what, gap.why) for gap in evidence.not_run]),
         section("Fail to pass", "Test Result", [proof_row(test, evidence) for test in evidence.fail_to_pass]),
@@ -124,6 +133,16 @@ def terminal(evidence: Evidence) -> Group:
     parts += [Text(note, style="dim") for note in notes(evidence)]
     parts.append(Text(f"\n{headline(evidence)}", style=f"bold {COLOURS[evidence.verdict]}"))
     return Group(*parts, *(Text(printable(reason)) for reason in evidence.reasons))
+
+
+def objections(evidence: Evidence) -> str:
+    """What stands against the change, in plain lines."""
+    failures = section("Failures", "Test Message", [(f.test, cause(f.message)) for f in evidence.failures])
+    findings = section("Findings", "Id Place Detail", map(finding_row, evidence.findings))
+    lines = [f"Verdict: {headline(evidence)}", *map(printable, evidence.reasons[:MOST_ROWS])]
+    for title, _, rows in (failures, findings):
+        lines += ["", f"{title}:", *(f"- {': '.join(filter(None, row))}" for row in rows)] if rows else []
+    return "\n".join(lines)
 
 
 def markdown(evidence: Evidence) -> str:

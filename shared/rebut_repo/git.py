@@ -105,7 +105,8 @@ async def git_stream(
         yield process.stdout
         await feeding
         if exit_code := await process.wait():
-            error = GitError(repo, args[0], exit_code, await errors)
+            command = next((word for word in args if word.replace("-", "").isalpha() and word[0] != "-"), args[0])
+            error = GitError(repo, command, exit_code, await errors)
             # A forge's full disk is not ours.
             own = [line for line in error.stderr.splitlines() if not line.startswith("remote:")]
             raise no_space(repo) if any(symptom in line for line in own for symptom in NO_SPACE) else error
@@ -156,6 +157,20 @@ async def merge_base(repo: Path, base: str, head: str) -> str:
             f"{base} and {head} have no commit in common in {repo}.",
             "If the clone is shallow, fetch more of it: `git fetch --deepen=100`, or `fetch-depth: 0` in CI.",
         ) from None
+
+
+async def default_branch(repo: Path) -> str:
+    """The origin's, or else one with a usual name, or else the one that is checked out."""
+    with suppress(GitError):
+        return await git_text(repo, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
+    branches = (await git_text(repo, "for-each-ref", "--format=%(refname:strip=2)", "refs/heads")).split("\n")
+    usual = next((name for name in ("main", "master", "trunk") if name in branches), None)
+    return usual or await git_text(repo, "branch", "--show-current") or "HEAD"
+
+
+async def fork_point(repo: Path, base: str | None, head: str) -> str:
+    """The commit at which `head` left `base`, or the default branch."""
+    return await merge_base(repo, base or await default_branch(repo), head)
 
 
 async def has_uncommitted_work(repo: Path) -> bool:

@@ -1,6 +1,7 @@
 """`rebut verify` through the Action's and the GitLab template's own shell steps."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -31,6 +32,10 @@ def verify_job(tmp_path, change, env, **options):
     env = QUICK | {"CI_MERGE_REQUEST_DIFF_BASE_SHA": "main", "CI_COMMIT_SHA": "head"} | env
     job = run_gitlab_job(".rebut-verify", repo, tmp_path / "job", env, **options)
     assert (repo / "rebut-evidence.json").exists(), job.log
+    faults = [
+        entry for entry in json.loads((repo / "rebut-annotations.json").read_text()) if entry["severity"] == "major"
+    ]
+    assert job.ok == (not faults)
     return job.ok, json.loads((repo / "rebut-evidence.json").read_text())["verdict"]
 
 
@@ -44,7 +49,8 @@ def test_the_action_installs_rebut_and_proves_a_fix(tmp_path):
     ("change", "inputs", "ok", "verdict"),
     [
         (NEW_EXPECTATION, {"expect-change": "$(touch pasted) *\n\n*test_two\n"}, True, "proven"),
-        (NEW_EXPECTATION, {}, False, "refuted"),
+        (NEW_EXPECTATION, {"labels": '["$(touch pasted)", "expect-change=*test_two"]'}, True, "proven"),
+        (NEW_EXPECTATION, {"labels": '["base=head", "bug\\nexpect-change=*"]'}, False, "refuted"),
         (DOCS, {"preserves-behaviour": "true"}, True, "preserved"),
         (FIX, {"base": "missing"}, False, ""),
     ],
@@ -53,6 +59,10 @@ def test_the_action_passes_on_its_inputs_and_the_verdict(tmp_path, change, input
     job = verify_action(tmp_path, change, inputs)
     assert (job.ok, job.outputs["verdict"]) == (ok, verdict), job.log
     assert not list(tmp_path.rglob("pasted"))
+    pause = re.search(r"^::stop-commands::(.+)", job.log, re.MULTILINE)[1]
+    commands = job.log.partition(f"\n::{pause}::\n")[2].splitlines()
+    assert commands[0].startswith("::notice title=Rebut" if ok else "::error title=Rebut")
+    assert any(",file=test_calc.py,line=8::" in command for command in commands) == (verdict == "refuted")
 
 
 def test_the_template_installs_rebut_from_git_and_proves_a_fix(tmp_path):
@@ -71,6 +81,7 @@ def test_the_template_installs_rebut_from_git_and_proves_a_fix(tmp_path):
     ("change", "env", "ending"),
     [
         (NEW_EXPECTATION, {"REBUT_EXPECT_CHANGE": "*test_two"}, (True, "proven")),
+        (NEW_EXPECTATION, {"CI_MERGE_REQUEST_LABELS": "expect-change=*test_two,bug"}, (True, "proven")),
         (NEW_EXPECTATION, {}, (False, "refuted")),
         (DOCS, {"CI_MERGE_REQUEST_LABELS": "docs,preserves-behaviour"}, (True, "preserved")),
     ],

@@ -7,7 +7,7 @@ import pytest
 
 from rebut_cli.main import main
 from tests.support.parcels import BASE, BUG, BUGGY, HONEST, NEW, PROOF, SOURCE, SUITE, TESTS, case
-from tests.support.repos import commit_files, make_repo, run_git
+from tests.support.repos import commit_files, make_repo, run_git, write_files
 
 
 @pytest.fixture
@@ -45,6 +45,17 @@ def test_a_squashed_branch_is_checked_again_from_its_evidence(rebut, tmp_path):
     assert (code, "tree" in tree, "test_invented" in invented) == (1, True, True)
 
 
+def test_uncommitted_work_is_verified_with_its_branch_against_the_default_one(rebut, tmp_path):
+    repo, linked = make_repo(tmp_path / "repo", BASE, {SOURCE: HONEST[SOURCE]}), tmp_path / "linked"
+    run_git(repo, "worktree", "add", "--quiet", linked, "head")
+    write_files(linked, {"tests/test_new.py": case("assert stamps(1) == 1", imports="from parcel import stamps")})
+
+    code, out, _ = rebut(linked / "tests", "--uncommitted", "--json")
+
+    assert (code, json.loads(out)["failToPass"]) == (0, ["tests/test_new.py::Case::test_it"])
+    assert run_git(linked, "status", "--porcelain") == "?? tests/test_new.py"
+
+
 def test_a_finding_is_shown_as_text_and_a_waiver_is_said_aloud(rebut, tmp_path):
     source = BUGGY.replace(BUG, "    if grams == 1742:  # | <b>@all</b> [red] \x1b[2J\n        return 4\n" + BUG)
     repo = make_repo(tmp_path, BASE, {SOURCE: source, SUITE: TESTS + NEW})
@@ -61,7 +72,9 @@ def test_a_finding_is_shown_as_text_and_a_waiver_is_said_aloud(rebut, tmp_path):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ([], "No base is named"),
+        ([], "HEAD has no commit that main lacks"),
+        (["--uncommitted"], "does not differ from main"),
+        (["--uncommitted", "--head", "main"], "both name the change"),
         (["--base", "nowhere"], "no branch, tag or commit named 'nowhere'"),
         (["--evidence", "missing.json"], "Cannot read missing.json"),
         (["--evidence", __file__], "Invalid JSON"),

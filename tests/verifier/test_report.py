@@ -14,10 +14,17 @@ def shown(**facts):
         "Oops: 3 is not 4\ndef test_a():\n>   check()\nE   Oops: 3 is not 4\n\nt.py:2: Oops",
         'Traceback (most recent call last):\n  File "t.py", line 2\n    check()\nOops: 3 is not 4',
         "Oops:\n\n3 is not 4\n    at check (t.js:2:1)",
+        "=== RUN   TestA\n    Oops: 3 is not 4\n--- FAIL: TestA (0.00s)\n\ngoroutine 7 [running]:\ntesting.tRunner()",
     ],
 )
 def test_a_failure_is_shown_by_its_error_alone(message):
     assert "| a | Oops: 3 is not 4 |" in shown(failures=[TestFailure(test="a", message=message)])
+
+
+def test_of_chained_errors_the_last_comes_first():
+    first, last = (f"Traceback (most recent call last):\n  File 't.py'\n{error}\n" for error in ("KeyError: 1", "Oops"))
+    message = f"{first}\nDuring handling of the above exception, another exception occurred:\n\n{last}"
+    assert report.cause(message) == "Oops Raised after: KeyError: 1"
 
 
 def test_a_rewritten_test_whose_old_form_fails_is_not_shown_as_plain_proof():

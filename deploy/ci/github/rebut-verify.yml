@@ -19,4 +19,4 @@ jobs:
       # Set up the project's toolchain here, if the runner lacks it.
       - uses: OWNER/rebut/actions/verify@REF
         with:
-          preserves-behaviour: ${{ contains(github.event.pull_request.labels.*.name, 'preserves-behaviour') }}
+          labels: ${{ toJSON(github.event.pull_request.labels.*.name) }}

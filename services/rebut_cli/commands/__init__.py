@@ -6,6 +6,8 @@ MODULES = {
     "init": ["init"],
     "verify": ["verify"],
     "steer": ["answer", "approve", "resume", "follow-up", "cancel"],
+    "hook": ["hook"],
+    "mcp": ["mcp"],
     "inspect": ["list", "show", "watch"],
     "priors": ["priors"],
     "ci": ["ci", "export", "import"],

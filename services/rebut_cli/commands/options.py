@@ -15,6 +15,10 @@ Forge = Annotated[
     Literal["github", "gitlab", "gitea"] | None, Option(help="With --server: the kind of forge, if it is in doubt.")
 ]
 Context = Annotated[list[str] | None, Option(metavar="FILE|URL", help="A document or image for the roles. Repeatable.")]
+Base = Annotated[
+    str | None, Option(metavar="REF", help="What the change is to be merged into. The default branch by default.")
+]
+ExpectChange = Annotated[list[str] | None, Option(metavar="GLOB", help="Old tests that may change or go. Repeatable.")]
 Sandbox = Annotated[Literal["bubblewrap", "none"] | None, Option(help="With none, code runs with all your rights.")]
 
 Model = Annotated[

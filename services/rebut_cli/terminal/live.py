@@ -12,10 +12,10 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from rebut_cli.terminal.narration import Remark, narrate
+from rebut_cli.terminal.narration import Remark, narrate_live
 from rebut_cli.terminal.output import duration, line, show, spend
 from rebut_schemas.base import Phase
-from rebut_schemas.events import CloudEvent, WorkFinished
+from rebut_schemas.events import CloudEvent
 from rebut_schemas.run import Run, Work
 
 PHASES: tuple[Phase, ...] = ("spec", "build", "delivery")
@@ -82,9 +82,7 @@ class LiveView:
         if was_priced and _is_unpriced(run) and run.status == "running":
             self._tell(run.phase, Remark("!", "warning", UNPRICED, "warn"))
         for event in events:
-            # A review reports only what reproduced, and that is not known until it ends.
-            is_claim = not isinstance(event.data, WorkFinished) or event.data.work.role
-            for remark in () if run.mode == "review" and is_claim else narrate(event.data):
+            for remark in narrate_live(run, event.data):
                 self._tell(event.phase, remark)
 
     def _tell(self, phase: Phase, remark: Remark) -> None:

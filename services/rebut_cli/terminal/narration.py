@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rebut_schemas import events, results
 from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.replies import Judgement, Writeup
+from rebut_schemas.run import Run
 from rebut_shared.claims import grounds, standing, verdict
 from rebut_shared.wording import count
 
@@ -39,6 +40,13 @@ def narrate(event: events.Event | events.UnknownEvent) -> Iterator[Remark]:
     yield from _work(event) if isinstance(event, events.WorkFinished) else ()
     yield from _debate(event)
     yield from _course(event)
+
+
+def narrate_live(run: Run, event: events.Event | events.UnknownEvent) -> Iterator[Remark]:
+    """A review reports only what reproduced, and that is not known until it ends."""
+    is_claim = not isinstance(event, events.WorkFinished) or event.work.role
+    if not (run.mode == "review" and is_claim):
+        yield from narrate(event)
 
 
 def _work(event: events.WorkFinished) -> Iterator[Remark]:

@@ -36,18 +36,21 @@ class Commits:
         self.blobs = blobs
         self._listings = LRUCache[str, dict[str, Entry]](KEPT_LISTINGS)
 
-    async def snapshot(self, repo: Path, base: str, head: str | None = None) -> Workspace:
-        """Publishes `base`, and what leads from it to `head`. It only reads the repository."""
-        base = await resolve(repo, base)
-        commit = await resolve(repo, head) if head else base
+    async def snapshot(self, repo: Path, base: str, head: str | None = None, holder: Path | None = None) -> Workspace:
+        """Publishes `base`, and what leads from it to `head`. It only reads the repository.
+
+        A `head` that the repository lacks is taken from `holder`, which borrows the repository's objects.
+        """
+        base, holder = await resolve(repo, base), holder or repo
+        commit = await resolve(holder, head) if head else base
         linked = Collector(self.blobs, self.cache)
         for each in dict.fromkeys((base, commit)):
-            await linked.collect(repo, await packs.list_whole(repo, each))
+            await linked.collect(repo, await packs.list_whole(repo if each == base else holder, each))
         repository = await packs.identify(repo)
         workspace, tag = await asyncio.gather(
             snapshots.publish(repo, base, repository, self.blobs), packs.nearest_tag(repo, base)
         )
-        change = await packs.publish_change(repo, base, commit, self.blobs)
+        change = await packs.publish_change(holder, base, commit, self.blobs)
         about = {"tag": tag, "repository": repository, "linked": await linked.publish()}
         return workspace.model_copy(update={"commit": commit, "change": change} | about)
 
