@@ -50,7 +50,7 @@ Wait = Annotated[
 ]
 
 
-class Toolbox:
+class AgentTools:
     """The tools for one repository. A public method's docstring is what the agent reads."""
 
     def __init__(self, repo: str, address: str | None, flags: Flags) -> None:

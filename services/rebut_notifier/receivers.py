@@ -42,7 +42,8 @@ class Receiver:
 
         def work() -> None:
             try:
-                done.set_result(self._send(notice))
+                self._send(notice)
+                done.set_result(None)
             except Outage as error:
                 done.set_exception(error)
             except Exception as error:

@@ -36,7 +36,8 @@ class Notifier:
     def __init__(self, settings: Notifications, since: datetime | None = None, drain_seconds: float = 0) -> None:
         """It passes over events from before `since` or, without that, from before it first followed this stream."""
         self._receivers = [Receiver(name, address) for name, address in settings.addresses.items()]
-        self._page, self._since, self._drain_seconds = settings.page and str(settings.page), since, drain_seconds
+        self._page = str(settings.page) if settings.page else None
+        self._since, self._drain_seconds = since, drain_seconds
         self._failing: set[str] = set()
         self._sending: set[asyncio.Task[None]] = set()
 
@@ -73,7 +74,8 @@ class Notifier:
     async def _consumer(self, receiver: Receiver) -> ConsumerInfo:
         name = f"notifier-{receiver.name}"
         with suppress(NotFoundError):
-            return await self._jetstream.consumer_info(EVENTS, name)
+            known: ConsumerInfo = await self._jetstream.consumer_info(EVENTS, name)
+            return known
         start = DeliverPolicy.ALL if self._since else DeliverPolicy.NEW
         config = ConsumerConfig(
             durable_name=name, deliver_policy=start, ack_wait=4 * HEARTBEAT_SECONDS, inactive_threshold=30 * DAY
@@ -111,7 +113,8 @@ class Notifier:
         event = _read(message)
         notice = event and event.time >= since and notice_of(event, self._page)
         if not (event and notice):
-            return await message.ack()
+            await message.ack()
+            return
         try:
             async with beating(message.in_progress, HEARTBEAT_SECONDS):
                 if await self._is_first_copy(message, event):
@@ -124,7 +127,8 @@ class Notifier:
             if tries > 1:
                 self._failing.add(receiver.name)
             if tries < TRIES:
-                return await message.nak(delay=2 ** (tries - 1))
+                await message.nak(delay=2 ** (tries - 1))
+                return
         await message.ack_sync()
 
     async def _is_first_copy(self, message: Msg, event: Happening) -> bool:

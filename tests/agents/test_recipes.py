@@ -143,13 +143,3 @@ def test_an_agent_calls_verify_over_mcp(repo, server, agent):
     run(START[agent], repo)
 
     assert re.search(r"verdict\W+proven.*test_rounds_up", server.requests[-1].last, re.DOTALL)
-
-def test_dbg(repo, server):
-    import time
-    run(shlex.split("codex mcp add rebut -- rebut mcp"), repo)
-    def s(asked):
-        print(asked.step, "rebut" , re.findall(r".{60}mcp__.{80}", json.dumps(asked.body))[:4], asked.last[-300:])
-        time.sleep(3)
-        return Tool("exec", "text(Object.keys(tools).join())") if asked.step < 3 else "ok"
-    server.script = s
-    run(START["codex"], repo)

@@ -4,7 +4,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from rebut_cli.client.connect import connect
-from rebut_cli.mcp import Toolbox
+from rebut_cli.mcp import AgentTools
 from rebut_cli.mcp_results import takes_an_agents_answer
 from rebut_schemas.evidence import Evidence, Finding
 from rebut_schemas.run import Run, Stop
@@ -51,7 +51,7 @@ async def test_an_agent_answers_a_question_but_not_an_approval(tmp_path, repo, m
     model = replay(tmp_path / "replies", {"requirements-synthesizer": [[draft(openQuestions=[QUESTION])], [draft()]]})
     told = []
     monkeypatch.setenv("REBUT_RUN__DEBATE", "false")
-    async with Client(Toolbox(str(repo), None, {"model": model}).server()) as client:
+    async with Client(AgentTools(str(repo), None, {"model": model}).server()) as client:
         started = await call(client, "start_run", issue=ISSUE, approve_spec=True, wait_seconds=0)
         assert started["status"] == "running"
         name = started["run"]
@@ -89,7 +89,7 @@ async def test_a_review_gives_only_what_reproduced(tmp_path):
     turns = {"acceptance-reviewer": [[NO_OBJECTION[0] | {"objections": objections}]]}
     model, told = replay(tmp_path / "replies", turns | {role: [NO_OBJECTION] for role in others}), []
 
-    async with Client(Toolbox(str(repo), None, {"model": model}).server()) as client:
+    async with Client(AgentTools(str(repo), None, {"model": model}).server()) as client:
         assert "The request is not valid" in await call(client, "review", change="--output=x")
         result = await call(client, "review", told, change="head", wait_seconds=200)
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from deploy import nats_users
-from rebut_cli.hosting.cluster.node import Node
+from rebut_cli.hosting.cluster.node import NOTIFIER, Node
 from rebut_cli.hosting.cluster.settings import ROLES
 from rebut_cli.hosting.wiring import SERVICES
 from rebut_shared.errors import RebutError
@@ -22,7 +22,7 @@ def test_the_nats_users_are_not_stale():
 
 def test_the_chart_lists_every_service_and_role():
     values = yaml.safe_load((CHART / "values.yaml").read_text())
-    assert (set(values["roles"]), {*values["services"], "specialist"}) == (set(ROLES), set(SERVICES))
+    assert (set(values["roles"]), {*values["services"], "specialist"}) == (set(ROLES), {*SERVICES, NOTIFIER})
     schema = json.loads((CHART / "values.schema.json").read_text())
     assert set(schema["properties"]["roles"]["propertyNames"]["enum"]) == set(ROLES)
 

@@ -21,7 +21,7 @@ async def stranger(stage):
 async def test_every_route_needs_a_token(stranger):
     paths = (await stranger.get("/openapi.json")).json()["paths"]
     routes = [(method, path) for path in paths for method in paths[path] if path.startswith("/api/")]
-    assert len(routes) == 13
+    assert len(routes) == 14
     for method, path in [*routes, *product(["get"], ["/", "/runs/x", "/priors", "/spend", "/new"])]:
         for given in (None, "Bearer", f"Bearer {TOKEN}x", f"Basic {TOKEN}", "Bearer é".encode()):
             headers = {"Authorization": given} if given else {}

@@ -81,8 +81,9 @@ async def test_a_receiver_that_never_finishes_delays_no_other_and_is_named(bus, 
     settings = Notifications(addresses={name: receivers.addresses[name] for name in ("teams", "slack")})
     async with bus, await nats.connect(nats_url) as client, Notifier(settings).on(client) as notifier:
         await publish(bus, event(1, QUESTION))
-        while await notifier.catch_up(0.1) != ["teams"]:
-            await asyncio.sleep(0)
+        async with asyncio.timeout(60):
+            while await notifier.catch_up(0.1) != ["teams"]:
+                pass
     assert list(receivers.got) == ["slack"]
 
 

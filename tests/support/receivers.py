@@ -11,6 +11,7 @@ from collections import defaultdict
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
+from xml.sax.saxutils import unescape
 
 import trustme
 from aiosmtpd.controller import Controller
@@ -29,7 +30,8 @@ def slack(url, headers, body):
     texts = [body.get("text"), *(each.get(key) for each in body.get("attachments", []) for key in ("title", "text"))]
     if not any(texts):
         return 400, b"no_text", None
-    return 200, b"ok", "\n".join(filter(None, texts))
+    shown = unescape("\n".join(filter(None, texts)))  # Slack decodes &amp;, &lt; and &gt;, and no other entity
+    return 200, b"ok", shown
 
 
 def teams(url, headers, body):

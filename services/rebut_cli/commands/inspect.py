@@ -110,7 +110,7 @@ def show(
 
 
 def watch(name: options.RunName, server: options.Server = None, as_json: options.Json = False) -> None:
-    """Show a run's debate from its start, and follow it until it stops. Exits as `rebut run` does."""
+    """Show a run's debate from its start until it stops. Exits as `rebut run` does."""
     run = run_with(connect(server), partial(follow.watch, name, 0, as_json))
     sys.exit(follow.tell_ending(run, as_json))
 

@@ -14,7 +14,7 @@ def mcp(
     server: options.Server = None,
 ) -> None:
     """Serve a coding agent over MCP, on standard input and output. No tool waives a finding or approves."""
-    from rebut_cli.mcp import Toolbox
+    from rebut_cli.mcp import AgentTools
 
     configure_logging(level=CliSettings.load(server=server).log_level)
-    Toolbox(inputs.location(repo or "."), server, inputs.flags(model, challenger_model, sandbox)).server().run()
+    AgentTools(inputs.location(repo or "."), server, inputs.flags(model, challenger_model, sandbox)).server().run()
