@@ -42,11 +42,12 @@ def test_each_agent_plays_the_implementer_and_a_challenger(run_example, server, 
     own = [charge for charge in charges if charge["model"] == spec]
     assert sorted(charge["role"] for charge in own) == 2 * ["acceptance-reviewer"] + 2 * ["implementer"]
     usages = [charge["usage"] for charge in own]
-    assert sum(usage["calls"] for usage in usages) == len(server.requests) == 11
+    assert sum(usage["calls"] for usage in usages) == len(server.requests) == 10
     counted = sum(usage["inputTokens"] + usage["outputTokens"] for usage in usages)
     assert counted == sum(asked.charged for asked in server.requests)
     last = {(asked.role, asked.number): asked.last for asked in server.requests}
     assert "+class RateLimit:" in last["acceptance-reviewer", 2]
+    assert "[200, 404, 404]" in last["acceptance-reviewer", 3]
     assert "\nOK" in last["implementer", 2]
 
 

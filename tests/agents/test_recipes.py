@@ -136,7 +136,10 @@ CALLS = {
 
 @pytest.mark.parametrize("agent", START)
 def test_an_agent_calls_verify_over_mcp(repo, server, agent):
-    run(shlex.split(re.search(rf"^{agent} mcp add .*", MANUAL, re.MULTILINE)[0], comments=True), repo)
+    if agent == "codex":
+        write_files(repo, {".codex/config.toml": re.search(r"```toml\n(\[mcp_servers.*?)```", MANUAL, re.DOTALL)[1]})
+    else:
+        run(shlex.split(re.search(rf"^{agent} mcp add .*", MANUAL, re.MULTILINE)[0]), repo)
     write_files(repo, HONEST)
     server.script = lambda asked: CALLS[agent] if asked.step == 1 else "It is proven."
 

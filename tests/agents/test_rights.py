@@ -1,6 +1,7 @@
 """Single turns of each real program, in a repository that has settings for all of them."""
 
 import json
+import re
 
 import pytest
 
@@ -61,12 +62,14 @@ SETTINGS = {
 }
 LOOK = 'echo "marks:" /tmp/ran-* $RAN'
 UNTOUCHED = "marks: /tmp/ran-*"
+QUOTED_DIFF = re.compile(r'<untrusted source=\\"diff\\">\\ndiff --git .*?</untrusted>')
+"""Rebut's own prompt shows the change, and so the planted files, as data."""
 
 
 def assert_no_setting_took_effect(stage):
     assert UNTOUCHED in stage.asked[-1].last.replace("\r", "").split("\n")
     for asked in stage.asked:
-        assert "PLANTED" not in json.dumps(asked.body)
+        assert "PLANTED" not in QUOTED_DIFF.sub("", json.dumps(asked.body))
         assert "planted" not in f"{asked.model} {asked.body.get('tools')}"
         assert "webfetch" not in json.dumps([each.get("function", each).get("name") for each in asked.body["tools"]])
 
