@@ -73,7 +73,7 @@ def test_on_github_a_run_parks_takes_an_answer_delivers_and_follows_a_review(tmp
             return done.outputs
 
         assert job(host.label(number))["status"] == "waiting"
-        assert QUESTION in host.comments(number)[0]
+        assert QUESTION in host.comments(number)[-1]
 
         artifacts.upload(f"rebut-issue-{number}", b"from a fork", head_repository=2)
         kept, asked = len(artifacts.kept), len(models.requests)
@@ -124,7 +124,7 @@ def test_on_gitlab_a_run_takes_only_an_approval_that_was_written_after_it_asked(
 
         early = (datetime.now(UTC) - timedelta(seconds=5)).strftime("%Y-%m-%d %H:%M:%S UTC")
         job("label", host.label(number))
-        assert "/rebut approve" in host.comments(number)[0]
+        assert "/rebut approve" in host.comments(number)[-1]
         assert host.process_mode == "oldest_first"
         assert "written before" in job("queued", host.comment(number, "/rebut approve"), created_at=early)
         assert (host.pulls(), "did not act on your comment" in host.comments(number)[-1]) == ([], True)
@@ -222,4 +222,4 @@ def test_on_gitlab_a_run_that_outlasts_its_job_is_kept(tmp_path):
         assert (first.ok, "time is up" in first.log) == (False, True), first.log
         assert 9000 < int(note.read_text().split()[1]) <= 9720
         assert job("resume", host.comment(number, "/rebut resume"), models).ok
-        assert QUESTION in host.comments(number)[0]
+        assert QUESTION in host.comments(number)[-1]

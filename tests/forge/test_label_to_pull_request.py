@@ -59,6 +59,8 @@ def debate():
         if asked.role == "implementer":
             edit = tool("edit_file", path="bookshop/app.py", old="too many searches", new="at most 30 a minute")
             return edit if asked.step == 1 else {"summary": "The error names the limit."}
+        if asked.role == "acceptance-reviewer":
+            return {"summary": "The error names the limit.", "tried": ["The 31st search"], "objections": []}
         asked.number = 1
         return example(asked)
 

@@ -174,7 +174,7 @@ async def test_a_run_is_started_steered_and_reviewed(look, stage, workers, tab):
 
     await tab.goto(tab.url)
     order = await tab.locator("main > section:not(#steering)").evaluate_all("all => all.map(one => one.id)")
-    assert order[:4] == ["open", "evidence", "change", "debate"]
+    assert order[:5] == ["open", "evidence", "change", "follow-up", "debate"]
     for words in ("The receipt is broken", "proof reproduced", "line 12 of shop/cart.py", "change, with ci.yml"):
         await expect(tab.locator("#still-open")).to_contain_text(words)
     await expect(tab.locator("#not-run")).to_contain_text("The browser tests. They timed out.")
@@ -195,6 +195,12 @@ async def test_a_run_is_started_steered_and_reviewed(look, stage, workers, tab):
     await tab.get_by_text("What the implementer did").click()
     await expect(tab.locator("#phase-build").get_by_text("pytest -k floor")).to_be_visible()
     await look("unfolded")
+
+    await tab.get_by_label("What else should change?").fill("Show the lapsed rest on the receipt")
+    await click(tab, "button", "Follow up")
+    await expect(tab.locator("#follow-up")).to_contain_text(f"{run['options']['followUps'] - 1} of ")
+    await expect(tab.locator("#debate")).to_contain_text("Show the lapsed rest on the receipt")
+    assert "Show the lapsed rest" in workers.asked("write-tests")[-1].model_dump_json()
 
 
 @pytest.mark.parametrize("look", [360], indirect=True, ids=["phone"])

@@ -48,7 +48,7 @@ specialists:
   # A model SPEC, such as anthropic:MODEL. Rebut never picks one by itself.
   model: ""
   internet: true
-  # A turn that is cut off is charged in full and taken again.
+  # A turn that is cut off is charged for its calls and taken again.
   drainSeconds: 600
   resources:
     limits: {memory: 4Gi}

@@ -122,10 +122,13 @@ export function settle(focused) {
 for (const draft of drafts.filter((draft) => draft.form)) {
   const form = document.getElementById(draft.form);
   for (const kept of draft.fields) {
-    const field = fieldFor(kept, form);
+    const field = freeField(kept, form);
     if (field) reveal(field).value = kept.value;
+    else if (fieldFor(kept, form)?.value !== kept.value) draft.form = null;
   }
 }
+// On a slow connection, typing begins before this script runs.
+for (const form of document.querySelectorAll("form[data-about]")) if (typedIn(form).length) note(form);
 settle();
 
 document.addEventListener("input", ({ target }) => target.form?.dataset.about && note(target.form));
