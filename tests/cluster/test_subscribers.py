@@ -73,7 +73,7 @@ async def test_a_subscriber_can_harm_only_its_own_copy(tmp_path):
 
 async def test_the_notifier_is_a_subscriber_that_misses_nothing_while_it_is_down(tmp_path):
     with Receivers(tmp_path) as receivers:
-        secrets, config = {"addresses": receivers.variables("slack")}, {"gateway": {"url": "https://rebut.test"}}
+        secrets, config = {"addresses": receivers.variables("mail")}, {"gateway": {"url": "https://rebut.test"}}
         values = {"services": {"notifier": {"secret": "addresses"}}, "events": {"subscribers": []}}
         containers = chart(tmp_path, None, config, secrets, **values)
         with Cluster(tmp_path, {name: containers[name] for name in ("nats-0", "events-0", "notifier")}) as cluster:
@@ -84,12 +84,12 @@ async def test_the_notifier_is_a_subscriber_that_misses_nothing_while_it_is_down
             async with bus:
                 await asyncio.to_thread(notifier.wait_until_ready)
                 await publish(bus, asked := event(1, QUESTION))
-                await asyncio.to_thread(eventually, lambda: receivers.got["slack"])
+                await asyncio.to_thread(eventually, lambda: receivers.got["mail"])
                 await asyncio.to_thread(notifier.stop, signal.SIGTERM)
                 await publish(bus, asked, event(2, ended("failed", "failure")))
                 notifier.start()
-                await asyncio.to_thread(eventually, lambda: "Rebut failed" in receivers.got["slack"][-1])
+                await asyncio.to_thread(eventually, lambda: "Rebut failed" in receivers.got["mail"][-1])
 
-    assert ["https://rebut.test/runs/r" in text for text in receivers.got["slack"]] == [True, True]
+    assert ["https://rebut.test/runs/r" in text for text in receivers.got["mail"]] == [True, True]
     assert SECRET not in notifier.log.read_text()
     assert "NATS_PASSWORD_NOTIFIER" not in containers["nats-0"].env
