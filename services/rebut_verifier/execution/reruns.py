@@ -40,6 +40,8 @@ class Reruns:
     executor: Executor
     limit: int
     flaky: set[str] = field(default_factory=set)
+    flaky_only_before: set[str] = field(default_factory=set)
+    """Those of them that passed every time after the change."""
     newly_flaky: dict[str, str] = field(default_factory=dict)
     """Tests that were steady on the base, and how often they fail now."""
     need_suite: set[tuple[str, str]] = field(default_factory=set)
@@ -82,6 +84,7 @@ class Reruns:
         unsure = tests
         for times in range(min(self.rounds(1), self.limit), self.limit + 1):
             tallies = await side_by_side(*(self.tally(side, its, times, times) for side, its in sides))
+            self.flaky_only_before = {test for test in tests if test in self.flaky and set(tallies[1][test]) == {True}}
             steady = [test for test in tests if test not in self.flaky]
             needed = self.rounds(len(steady) / len(tests)) if steady else 0
             unsure = [test for test in steady if any(len(each[test]) < needed for each in tallies if test in each)]

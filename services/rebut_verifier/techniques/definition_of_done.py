@@ -12,6 +12,8 @@ async def apply(verification: Verification) -> Contribution:
 
     def before(test: str) -> Outcome:
         """An old test that the new ones kept from running on red has the baseline to speak for it."""
+        if test in runs.reruns.flaky_only_before:
+            return "flaky"
         on_red = outcomes.before(test)
         if on_red not in ("unloadable", "absent") or test in evidence.fail_to_pass:
             return on_red
@@ -22,7 +24,7 @@ async def apply(verification: Verification) -> Contribution:
     def as_kept(test: str) -> Outcome:
         return "passed" if test in evidence.renamed else before(test)
 
-    judged = []
+    judged, flaky_after = [], runs.reruns.flaky - runs.reruns.flaky_only_before
     for each in evidence.declarations.validations:
         if each.kind == "check":
             judged.append(validations.of_check(each, evidence.checks))
@@ -34,5 +36,5 @@ async def apply(verification: Verification) -> Contribution:
             judged.append(validations.of_quotation(each, old, new, is_test))
         else:
             was = as_kept if each.kind == "kept-test" else before
-            judged.append(validations.of_test(each, outcomes.green, was, evidence.fail_to_pass, runs.reruns.flaky))
+            judged.append(validations.of_test(each, outcomes.green, was, evidence.fail_to_pass, flaky_after))
     return Contribution(validations=judged)

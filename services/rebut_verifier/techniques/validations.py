@@ -41,7 +41,8 @@ def of_test(
     elif rows and validation.kind == "kept-test" and was != "passed":
         problem = f"A kept test must pass before the change too, but is {was}."
     elif rows and validation.kind == "test" and set(rows).isdisjoint(proof):
-        problem = "The test was not seen to fail without the change, so it does not show that the change works."
+        seen = "sometimes passes" if was == "flaky" else "was not seen to fail"
+        problem = f"The test {seen} without the change, so it does not show that the change works."
     return result(validation, was, now, problem)
 
 

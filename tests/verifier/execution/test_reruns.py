@@ -99,6 +99,15 @@ async def test_a_proof_has_to_repeat_itself_five_times(outcomes, proof, runs):
     assert (await confirmed(script), Counter(name for name, _ in script.made)) == (proof, runs)
 
 
+async def test_a_test_that_is_steady_once_fixed_is_not_called_flaky_after_the_change():
+    reruns = Reruns(Script(red={"a": "-+", "b": "-", "c": "-+"}, green={"a": "+", "b": "+-", "c": "+-"}), limit=8)
+    red, green = sample("red", a="-", b="-", c="-"), sample("green", a="+", b="+", c="+")
+
+    await reruns.confirm_proof(red, green, list(green.results))
+
+    assert (reruns.flaky, reruns.flaky_only_before) == (set(green.results), {TEST})
+
+
 async def test_a_survivor_among_flaky_tests_needs_more_reruns():
     script = Script(red={"a": "-----+", "b": "-+", "c": "-+"}, green={"a": "+", "b": "+", "c": "+"})
     assert await confirmed(script, "abc") == []
