@@ -6,11 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
-from rich.console import Console
 from typer import Exit, Option
 
 from rebut_cli.commands import options
-from rebut_cli.terminal.output import show_progress
+from rebut_cli.terminal.output import console, show_progress
 from rebut_repo.git import has_uncommitted_work
 from rebut_schemas.evidence import DELIVERABLE, Declarations, Evidence
 from rebut_shared.errors import RebutError
@@ -122,7 +121,7 @@ def _print(evidence: Evidence, json: bool, markdown: bool) -> None:
     elif markdown:
         print(report.markdown(evidence), end="")
     else:
-        Console().print(report.terminal(evidence))
+        console().print(report.terminal(evidence))
 
 
 def _annotate(file: Path | None, form: Callable[[Evidence], str], evidence: Evidence) -> None:

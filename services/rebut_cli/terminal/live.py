@@ -24,7 +24,7 @@ NARROW = 72
 """Below this many columns, a remark's words go under its speaker."""
 UNPRICED = (
     "A model's cost is unknown, so only the limits on tokens and time bind it. "
-    "A price can be set under [prices] in the operator's file."
+    "A price can be set under [prices] in the operator's file, config.toml."
 )
 
 DOING = {

@@ -55,12 +55,18 @@ def record_disputes(step: PendingStep, evidence: Evidence) -> None:
             continue
         if tests := sorted({test for test in failing if any(means(name, test) for name in dispute.tests)}):
             exact = dispute.model_copy(update={"tests": tests})
-            move(step, entry, Cause.UNDECIDED, "Its tests fail, and only a ruling can say why.", dispute=exact)
+            move(
+                step,
+                entry,
+                Cause.UNDECIDED,
+                "Its tests fail or prove nothing, and only a ruling can say why.",
+                dispute=exact,
+            )
         else:
             move(step, entry, Cause.GONE, "None of the tests that it names fails.", closed_by="executed")
     for entry in step.state.having("upheld", "mending"):
         if gate.verdict_holds(step.state) and not (entry.proof or entry.finding or entry.weakening):
-            move(step, entry, Cause.GONE, "The tests were let change, and they now pass.", closed_by="ruled")
+            move(step, entry, Cause.GONE, "The tests were amended as ruled, and they now pass.", closed_by="ruled")
 
 
 def carry_out(step: PendingStep, entry: ObjectionEntry) -> None:
