@@ -122,9 +122,9 @@ export function settle(focused) {
 for (const draft of drafts.filter((draft) => draft.form)) {
   const form = document.getElementById(draft.form);
   for (const kept of draft.fields) {
-    const field = freeField(kept, form);
-    if (field) reveal(field).value = kept.value;
-    else if (fieldFor(kept, form)?.value !== kept.value) draft.form = null;
+    const field = fieldFor(kept, form);
+    if (freeField(kept, form)) reveal(field).value = kept.value;
+    else if (field && field.value !== kept.value) draft.form = null;
   }
 }
 // On a slow connection, typing begins before this script runs.
