@@ -13,7 +13,8 @@ from rebut_cli.commands import COMMANDS
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # imports make many objects and no garbage, and the default slows them by a fifth
+    # Imports make many objects and no garbage, and the default slows them by a fifth. A server minds its memory more.
+    gc.set_threshold(50_000 if sys.argv[1:2] in (["serve"], ["up"]) else 300_000)
     from rebut_cli.terminal.output import fail
     from rebut_shared.disk import outage_if_full
     from rebut_shared.errors import RebutError

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 
 from rebut_repo.workspaces import Workspaces
 from rebut_schemas import subjects
@@ -25,9 +25,15 @@ def attach(bus: Bus, settings: SpecialistSettings, roles: Mapping[str, Bus] | No
     workspaces = Workspaces(settings.cache, bus.blobs)
     guides, engines = RepoGuides(workspaces, settings), Engines(settings)
 
+    @cache
+    def warm_up() -> None:
+        with suppress(RebutError):  # the turn that needs the model will report it
+            warm(engines.of_roles(roles))
+
     async def handle(own: Bus, request: TakeTurn | ListSeats) -> Outcome:
         await workspaces.open(request.workspace)  # a lost blob must show before a model is paid
         guide = await guides.of(request.workspace)
+        warm_up()
         if isinstance(request, ListSeats):
             settings.refuse_unknown_roles(guide.team_roles)
             return SeatsListed(seats=guide.seats())
@@ -35,5 +41,5 @@ def attach(bus: Bus, settings: SpecialistSettings, roles: Mapping[str, Bus] | No
 
     for role, own in (roles or dict.fromkeys([*role_names(), subjects.TEAM], bus)).items():
         own.work("specialist", SpecialistRequest, partial(handle, own), role, settings.turns_per_role, paid=True)
-    with suppress(RebutError):  # the turn that needs the model will report it
-        warm(engines.of_roles(roles))
+    if roles:  # in a process with the other services, the imports would delay the baseline instead of passing in it
+        warm_up()

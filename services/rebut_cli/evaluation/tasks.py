@@ -21,7 +21,7 @@ TestIds = list[str] | Json[list[str]]
 
 
 class Task(Model):
-    id: str = _named("id", "instance_id", pattern=r"^\w[\w.-]{0,127}$")
+    id: str = _named("id", "instance_id", pattern=r"^\w[\w.-]*$", max_length=128)
     repo: str = Field(pattern=r"^[^-]")
     """A folder (from the tasks file's), a git address, or OWNER/NAME on GitHub."""
     base: str = _named("base", "base_commit", pattern=r"^[^-+:][^:]*$")

@@ -15,7 +15,7 @@ from rebut_shared.path_patterns import Patterns
 from rebut_shared.settings import Section, explain
 
 CONFIG_FILE = "rebut.toml"
-SuiteName = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+SuiteName = Annotated[str, Field(pattern=r"^[\w.-]+$", max_length=64)]  # in the pattern, the bound is slow to compile
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 SqlName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,62}$")]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
