@@ -64,11 +64,18 @@ async def test_reading_makes_no_checkout(stage):
         tool("search", pattern="("),
         tool("read_diff"),
     )
-    assert listing == "tests/run.sh\ntests/test_prices.py"
+    assert listing == "tests/\n run.sh\n test_prices.py"
     assert nothing == "No line matches."
     assert bad.startswith("Error")
     assert outcome.workspace is None
     assert not (stage.folder / "cache" / "checkouts").exists()
+
+
+async def test_a_listing_names_each_folder_once(stage):
+    await stage.repo({"deep/a.txt": "", "deep/b/c.txt": "", "deep/d e.txt": "", "z.txt": ""})
+    (listing,), _ = await stage.use(tool("list_files"))
+    assert "\ndeep/\n a.txt\n d e.txt\ndeep/b/\n c.txt" in listing
+    assert "z.txt" in listing.partition("/")[0].splitlines()
 
 
 async def test_an_edit_keeps_every_other_byte(stage):

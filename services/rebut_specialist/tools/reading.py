@@ -1,5 +1,7 @@
 """Tools that look at the code and at documents. None needs a checkout."""
 
+from collections import defaultdict
+
 from pydantic import Field
 
 from rebut_repo.git import GitError, git_stream
@@ -37,7 +39,19 @@ class ListFiles(Tool):
         paths = [path for path in files if path.startswith(prefix)]
         if not paths:
             raise ToolError("there is no such folder.")
-        return page(paths if len(paths) <= MAX_ENTRIES else outline(paths, prefix.count("/") + 1), self.line)
+        lines = _by_folder(paths) if len(paths) <= MAX_ENTRIES else outline(paths, prefix.count("/") + 1)
+        return page(lines, self.line)
+
+
+def _by_folder(paths: list[str]) -> list[str]:
+    """Names each folder once, with its files indented below it."""
+    folders = defaultdict(list)
+    for folder, _, name in (path.rpartition("/") for path in paths):
+        folders[folder].append(name)
+    lines = folders.pop("", [])
+    for folder, names in folders.items():
+        lines += [f"{folder}/", *(f" {name}" for name in names)]
+    return lines
 
 
 class Search(Tool):
