@@ -60,8 +60,9 @@ class FolderBucket:
         asyncio.get_running_loop().run_in_executor(None, flush, path)
 
     async def read(self, name: str) -> bytes | None:
+        path = self.folder / name
         try:
-            return await asyncio.to_thread((self.folder / name).read_bytes)
+            return await asyncio.to_thread(path.read_bytes) if path.exists() else None  # asked before each model call
         except FileNotFoundError:
             return None
 

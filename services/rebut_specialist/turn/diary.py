@@ -10,7 +10,7 @@ from rebut_schemas.activity import Action, Activity
 from rebut_schemas.base import Blob
 from rebut_shared.blobs import Blobs
 from rebut_shared.errors import RebutError
-from rebut_shared.masking import mask
+from rebut_shared.masking import Masker
 from rebut_shared.wording import shorten_middle
 
 MOST_ACTIONS = 300
@@ -31,7 +31,8 @@ class Diary:
         wrote = "".join(str(rest.pop(name)) for name in ("content", "new") if name in rest)
         rest.pop("old", None)
         subject += [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in rest.items()]
-        tool, said, wrote = (_masked(redact(text)) for text in (tool, " ".join(subject), wrote))
+        masker, texts = Masker(), map(redact, (tool, " ".join(subject), wrote))
+        tool, said, wrote = (masker.mask(text.encode(errors="replace").decode()) for text in texts)
         action = Action(tool=tool[:80], subject=said, wrote=wrote)
         if len(self.activity.actions) < MOST_ACTIONS:
             self.activity.actions.append(action)
@@ -53,7 +54,3 @@ class Diary:
         except RebutError as error:  # the turn is paid for, and worth more than its log
             structlog.get_logger().error("could not store the turn's log", cause=str(error))
             return None
-
-
-def _masked(text: str) -> str:
-    return mask(text.encode(errors="replace").decode())

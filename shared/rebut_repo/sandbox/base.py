@@ -198,21 +198,27 @@ class Sandbox(ABC):
         ports = [] if is_shared or installing or network is False else list(map(Address.parse, self.grants.ports))
         forwards, script = [*forwards, *map(Forward.to, ports)], Mount(LAUNCHER, Path("/run", LAUNCHER.name))
         lent += [script, *hosts_file(ports, checkout)] if forwards or daemons else []
-        argv = self.confine(checkout, [*lent, *mounts], is_shared, read_only, unprivileged or bool(daemons))
-        prelude = f'ulimit -c 0; ulimit -d {self.memory_mb * 1024} 2>/dev/null; cd "$0" && exec "$@"'
-        argv += ["/bin/sh", "-c", prelude, str(self.inside(checkout, checkout.path / directory))]
+        plan = (checkout, [*lent, *mounts], is_shared, read_only, unprivileged or bool(daemons))
+
+        def confined(*program: str) -> list[str]:
+            prelude = f'ulimit -c 0; ulimit -d {self.memory_mb * 1024} 2>/dev/null; cd "$0" && exec "$@"'
+            folder = self.inside(checkout, checkout.path / directory)
+            return [*self.confine(*plan), "/bin/sh", "-c", prelude, str(folder), *program]
+
         limits = Limits(self.memory_mb, DiskLimit(checkout.folder, self.disk_mb))
         if forwards or daemons:
             launcher = Launcher(forwards, daemons, self.inside(checkout, LAUNCHER, [script]))
             try:
-                return await launcher.execute(argv, words, variables, stdin, timeout, limits)
+                return await launcher.execute(confined(), words, variables, stdin, timeout, limits)
             except LaunchFailed:
                 await self.check()
                 raise
         if shell and self.isolates and SHELL == "/bin/bash" and isinstance(command, str) and stdin is None:
-            done = await shell.execute([*argv, SHELL, "-c", SHELL_LOOP], variables, command, timeout, limits)
+            if not shell.serves(setting := (self, plan, directory, variables)):
+                await shell.open(setting, confined(SHELL, "-c", SHELL_LOOP), variables)
+            done = await shell.execute(command, timeout, limits)
         else:
-            done = await execute([*argv, *words], variables, stdin, timeout, limits)
+            done = await execute(confined(*words), variables, stdin, timeout, limits)
         if done.exit_code == 1 and done.unmasked.startswith(self.error_prefixes):
             await self.check()
         return done

@@ -47,7 +47,7 @@ class Bubblewrap(Sandbox):
         argv = [*self._program, *(["--share-net"] if network else []), "--proc", "/proc", "--dev", "/dev"]
         if unprivileged and os.getuid() == 0:
             argv += AS_NOBODY
-        tmp, home, files = own_folders(checkout, read_only)
+        tmp, home, files = own = own_folders(checkout, read_only)
         # Root needs no capability to write the kernel's settings.
         readable = map(
             Mount, [Path("/proc/sys"), *self.toolchains.mounts, *self.grants.mounts, checkout.repo / "objects"]
@@ -62,7 +62,7 @@ class Bubblewrap(Sandbox):
             git,
             *mounts,
         ):
-            if has_place(target or source, checkout):
+            if has_place(target or source, own):
                 argv += ["--bind" if writable else "--ro-bind", str(source), str(target or source)]
         # Both are held in memory, and could be filled.
         return [*argv, "--remount-ro", "/dev", "--remount-ro", "/"]
@@ -94,9 +94,9 @@ def lies_in(path: Path, folder: Path) -> bool:
     return f"{path}/".startswith(f"{folder}/")
 
 
-def has_place(target: Path, checkout: Checkout) -> bool:
+def has_place(target: Path, own: list[Mount]) -> bool:
     """Whether no command's link leads there. Bubblewrap makes its mount points while it still sees this machine."""
-    for outer, inner, _ in own_folders(checkout):
+    for outer, inner, _ in own:
         if inner and lies_in(target, inner):
             return is_direct(outer / target.relative_to(inner))
     return True

@@ -21,6 +21,7 @@ KEPT_BYTES = 512 * 1024
 """Of the output's start, and again of its end."""
 MOST_PROCESSES = 2048
 WATCH_SECONDS = 0.2
+EXIT_CODE = re.compile(rb"\d{3}")
 RESIDENT = re.compile(rb"^Rss(?:Anon|Shmem):\s+(\d+) kB", re.MULTILINE)
 # `kill -1` reaches every process in sight, so the loop runs only as the first child of a new process namespace.
 SHELL_LOOP = r"""
@@ -153,9 +154,10 @@ class Process(asyncio.SubprocessProtocol):
             return
         unsearched = len(self._output) - len(self._mark) - 3
         self._output += data
-        if self._mark and (ending := re.compile(self._mark + rb"(\d{3})").search(self._output, unsearched)):
-            self._marked_code = int(ending[1])
-            del self._output[ending.start() :]
+        start = self._output.rfind(self._mark, max(unsearched, 0)) if self._mark else -1
+        if start >= 0 and (code := EXIT_CODE.match(self._output, start + len(self._mark))):
+            self._marked_code = int(code[0])
+            del self._output[start:]
             self._done.set()
         self._left_out += max(0, len(self._output) - 2 * KEPT_BYTES)
         del self._output[KEPT_BYTES:-KEPT_BYTES]
@@ -177,13 +179,18 @@ class Shell:
     """
 
     _process: Process | None = None
-    _made_from: object = None
+    _setting: object = None
 
-    async def execute(self, argv: list[str], env: Variables, command: str, timeout: float, limits: Limits) -> Execution:
-        """`argv` starts bash with SHELL_LOOP in a sandbox."""
-        if not (self._process and self._process.is_alive and self._made_from == (argv, env)):
-            await self.close()
-            self._process, self._made_from = await Process.start(argv, Path("/"), env, listens=True), (argv, env)
+    def serves(self, setting: object) -> bool:
+        return bool(self._process and self._process.is_alive and self._setting == setting)
+
+    async def open(self, setting: object, argv: list[str], env: Variables) -> None:
+        """`argv` starts bash with SHELL_LOOP in a sandbox, and `setting` is all that the sandbox was made from."""
+        await self.close()
+        self._process, self._setting = await Process.start(argv, Path("/"), env, listens=True), setting
+
+    async def execute(self, command: str, timeout: float, limits: Limits) -> Execution:
+        assert self._process
         mark = secrets.token_hex(16)
         self._process.tell(f"{mark}\0{command}\0".encode(errors="replace"), mark.encode())
         return await self._process.finish(timeout, limits)
