@@ -57,7 +57,7 @@ class UserMessage:
 
 @dataclass
 class ModelMessage:
-    """One answer of the model: tool calls, or else its reply."""
+    """One answer of the model: tool calls, its reply, or both."""
 
     text: str
     calls: list[Call] = field(default_factory=list)

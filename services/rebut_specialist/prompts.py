@@ -15,7 +15,7 @@ from rebut_schemas.work import TakeTurn
 from rebut_shared.wording import clip, listed
 from rebut_specialist.conversation import Conversation
 from rebut_specialist.recording import dump_yaml
-from rebut_specialist.replies import in_short, reply_schema, unusable_fields
+from rebut_specialist.replies import in_short, reply_schema, reply_tool, unusable_fields
 from rebut_specialist.tools.failures import digest
 from rebut_specialist.tools.toolbox import Toolbox
 
@@ -30,8 +30,14 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _failures(failures: Sequence[TestFailure]) -> str:
-    return digest([(failure.test, failure.message) for failure in failures])
+def _failures(failures: Sequence[TestFailure], diff: str = "") -> str:
+    """Runners echo a failing test's source, which the diff may show already."""
+    added = {line[1:].strip() for line in diff.split("\n") if line.startswith("+")}
+
+    def news(message: str) -> str:
+        return "\n".join(line for line in message.split("\n") if line[:1] != " " or line.strip() not in added)
+
+    return digest([(failure.test, news(failure.message)) for failure in failures])
 
 
 def _as_yaml(value: object, *hidden: str) -> str:
@@ -41,7 +47,7 @@ def _as_yaml(value: object, *hidden: str) -> str:
         return [pruned(item) for item in data] if isinstance(data, list) else data
 
     data = pruned(to_jsonable_python(value, by_alias=True))
-    return dump_yaml(data, width=10_000).rstrip()
+    return dump_yaml(data, width=10_000).rstrip() if data else ""
 
 
 @cache
@@ -87,4 +93,5 @@ def opening(request: TakeTurn, toolbox: Toolbox) -> Conversation:
     }
     parts = [working_copy.masks.hide(render(name, **facts).strip()) for name in ("system", "context", "instructions")]
     system, context, instructions = (part.replace("</untrusted>\n\n\n", "</untrusted>\n\n") for part in parts)
-    return Conversation(toolbox.specs, system, context.encode(errors="replace").decode(), instructions, schema)
+    tools = toolbox.specs if working_copy.role.writes == "nothing" else [*toolbox.specs, reply_tool(schema)]
+    return Conversation(tools, system, context.encode(errors="replace").decode(), instructions, schema)

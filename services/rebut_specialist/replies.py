@@ -10,8 +10,9 @@ from pydantic_core import from_json
 from rebut_schemas.replies import REPLY_TO, Reply, SpecDraft, Task
 from rebut_schemas.work import Brief
 from rebut_shared.settings import explain
-from rebut_specialist.conversation import Schema
+from rebut_specialist.conversation import Schema, ToolSpec
 
+REPLY = "reply"
 HIDDEN = ("type", "unreadReferences")
 FENCE = re.compile(r"```(?:json)?\s*\n(.*)\n\s*```", re.DOTALL)
 
@@ -55,6 +56,26 @@ def reply_schema(task: Task, *without: str) -> Schema:
 
     schema["properties"] = {name: field for name, field in schema["properties"].items() if name not in without}
     return strict(schema)
+
+
+def reply_tool(schema: Schema) -> ToolSpec:
+    """Spares a role that writes files the call whose only purpose is to say that it has done so."""
+
+    def bare(node: Schema) -> Schema:
+        """The prompt has the descriptions. What is left, every provider takes."""
+        if "anyOf" in node:
+            return {"anyOf": [bare(choice) for choice in node["anyOf"]]}
+        kept: Schema = {key: node[key] for key in ("type", "enum") if key in node}
+        kept |= {"enum": [node["const"]]} if "const" in node else {}
+        kept |= {"items": bare(node["items"])} if "items" in node else {}
+        fields = {name: bare(field) for name, field in node.get("properties", {}).items()}
+        return kept | ({"properties": fields} if fields else {})
+
+    purpose = (
+        "Gives your reply in the same step as your last edits, which saves a step. It is taken if the step's other "
+        "calls all succeed: edits are made, commands exit 0 and tests pass. If not, you see their output and go on."
+    )
+    return ToolSpec(REPLY, purpose, bare(schema))
 
 
 def in_short(node: Schema, indent: str = "") -> str:

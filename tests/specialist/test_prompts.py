@@ -77,3 +77,18 @@ async def test_a_far_larger_repository_makes_the_prompt_barely_larger(stage, ope
     [large] = await opening("requirements-synthesizer", ["draft-spec"])
     assert "package_0/ (3 files)" in large.context
     assert large.tokens() <= 1.2 * small.tokens()
+
+
+async def test_a_failure_does_not_repeat_the_source_that_the_diff_shows(stage, opening):
+    await stage.repo(change={"tests/test_new.py": "def test_new():\n    prices = [7]\n    assert total(prices) == 7\n"})
+    message = "    def test_new():\n        prices = [7]\n>       assert total(prices) == 7\nE       assert 8 == 7"
+    [conversation] = await opening("implementer", ["implement"], red=[{"test": "test_new", "message": message}])
+    counts = [conversation.context.count(text) for text in ("prices = [7]", "total(prices) == 7", "8 == 7")]
+    assert counts == [1, 2, 1]
+
+
+async def test_who_judges_a_built_change_gets_no_index_and_no_plan(opening):
+    brief = briefs.full("Text.")
+    [writing], [judging] = await opening("implementer", ["fix"], **brief), await opening("juror", ["judge"], **brief)
+    for part in ('source="index"', "approach:", "Check:"):
+        assert (part in writing.context, part in judging.context) == (True, False)

@@ -25,6 +25,12 @@ class ToolError(Exception):
 
 class Tool(BaseModel, ABC):
     model_config = ConfigDict(extra="forbid", json_schema_extra=describe_fields, defer_build=True)
+    _succeeded: bool = False
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether it was used, and its caller can do without the output. That never holds for a tool that reads."""
+        return self._succeeded
 
     @abstractmethod
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str: ...

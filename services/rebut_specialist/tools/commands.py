@@ -26,6 +26,11 @@ class Running(Tool):
 
     side: Literal["change", "base", "both"] = "change"
 
+    @property
+    def succeeded(self) -> bool:
+        """What is run on the base is run to be looked at."""
+        return self._succeeded and self.side == "change"
+
     @abstractmethod
     async def run(self, session: Session, working_copy: WorkingCopy, documents: Documents) -> str: ...
 
@@ -61,6 +66,7 @@ class RunCommand(Running, title="Run"):
         ignored = await working_copy.newly_ignored()
         if len(ignored) > FEW_FILES:
             ignored = [path for path in ignored if path.rpartition("/")[2] in self.command]
+        self._succeeded = execution.exit_code == 0 and not ignored
         printed = working_copy.masks.hide(execution.unmasked.decode(errors="replace"))
         return f"{_output(execution, printed, documents)}\n{ignored_notice(ignored)}".rstrip()
 
@@ -79,6 +85,7 @@ class RunTests(Running):
         reports = await session.test_suites(only=self.files or None)
         await working_copy.newly_ignored()  # what tests leave behind is not the role's writing
         working_copy.has_executed |= any(each.results and not each.execution.timed_out for each in reports.values())
+        self._succeeded = all(map(_has_passed, reports.values()))
         summaries = {name: _summary(report, documents) for name, report in reports.items()}
         return "\n\n".join(f"{name}: {text}" if len(reports) > 1 else text for name, text in summaries.items())
 
@@ -88,7 +95,13 @@ class UpdateLockFiles(Tool):
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         paths = await (await working_copy.session()).relock()
+        self._succeeded = True
         return f"Updated {', '.join(paths)}." if paths else "No lock file needed it."
+
+
+def _has_passed(report: TestReport) -> bool:
+    outcomes = {result.outcome for result in report.results.values()}
+    return report.execution.exit_code == 0 and outcomes - {"skipped"} == {"passed"}
 
 
 def _summary(report: TestReport, documents: Documents) -> str:

@@ -22,6 +22,7 @@ EXCERPT_CHARS = 6000
 SMALL_FILE_CHARS = 3000
 MOST_PLACES = 12
 OUTLINED_FILES, OUTLINE_CHARS = 2, 2000
+STUBS = (".pyi", ".d.ts")
 
 READS_NAMED_CODE = {
     *("draft-spec", "research", "question-spec", "revise-spec", "write-tests", "amend-tests", "challenge-tests"),
@@ -105,7 +106,8 @@ async def _outlines(names: list[str], working_copy: WorkingCopy) -> str:
         rows = (line.removeprefix(f"{workspace.commit}:").split("\0") for line in found.split("\n"))
         return [row for row in rows if len(row) == 3 and working_copy.project.kind(row[0]) == "source"]
 
-    likely = Counter(path for path, _, _ in await definitions("|".join(names[:MOST_PLACES])))
+    found = await definitions("|".join(names[:MOST_PLACES]))
+    likely = Counter(path for path, _, _ in found if not path.endswith(STUBS))
     outlines = []
     for path, _ in likely.most_common(OUTLINED_FILES):
         entries = ", ".join(f"{line} {name}" for _, line, name in await definitions(r"\w+", path))

@@ -71,9 +71,12 @@ class Toolbox:
         same_as_base = () if shown.changed or role.writes in ("source", "anything") else ("base", "side")
         self.specs = [_describe(tool, *same_as_base) for tool in allowed if is_useful.get(tool, True)]
         """The tools that the model is told of: those that it may use, less those for which this turn has no use."""
+        self.succeeded = False
+        """Whether the latest call did, so that its output holds no news."""
 
     async def use(self, call: Call) -> str:
         """Returns the tool's output, or the error if the model made a mistake. Any other failure ends the turn."""
+        self.succeeded = False
         action = self.diary.note(call.name, call.arguments)
         action.output = UNFINISHED
         output = await self._use(call)
@@ -91,7 +94,8 @@ class Toolbox:
         with tracer.start_as_current_span(f"execute_tool {call.name}", attributes=attributes):
             try:
                 given = {name: value for name, value in call.arguments.items() if value is not None}
-                output = await self._tools[call.name].model_validate(given).use(self.working_copy, self.documents)
+                tool = self._tools[call.name].model_validate(given)
+                output, self.succeeded = await tool.use(self.working_copy, self.documents), tool.succeeded
             except ValidationError as error:
                 output = f"Error: bad arguments: {explain(error)[:1000]}."
             except ToolError as error:

@@ -15,10 +15,19 @@ from rebut_specialist.turn.working_copy import WorkingCopy, ignored_notice
 NEWLINE = re.compile(r"\r?\n")
 
 
-class WriteFile(Tool):
+class Writing(Tool):
+    path: RepoPath
+
+    async def report(self, done: str, working_copy: WorkingCopy, file: Path) -> str:
+        path = file.relative_to((await working_copy.checkout()).path).as_posix()
+        ignored = await working_copy.newly_ignored([path])
+        self._succeeded = not ignored
+        return f"{done} {ignored_notice(ignored)}".rstrip()
+
+
+class WriteFile(Writing):
     """Creates a file, or replaces the whole of one."""
 
-    path: RepoPath
     content: str
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
@@ -27,13 +36,12 @@ class WriteFile(Tool):
         content = await _unmasked(working_copy, self.content, old)
         file.parent.mkdir(parents=True, exist_ok=True)
         _write(file, old, _with_newlines_of(old, content), encoding)
-        return await _report("Written.", working_copy, file)
+        return await self.report("Written.", working_copy, file)
 
 
-class EditFile(Tool):
+class EditFile(Writing):
     """Replaces `old`, which must stand exactly once in the file, with `new`."""
 
-    path: RepoPath
     old: str = Field(min_length=1)
     new: str
 
@@ -49,17 +57,16 @@ class EditFile(Tool):
         start, end = matches[0].span()
         new = _with_newlines_of(text[start:] + text, await _unmasked(working_copy, self.new, text))
         _write(file, text, text[:start] + new + text[end:], encoding)
-        return await _report("Edited.", working_copy, file)
+        return await self.report("Edited.", working_copy, file)
 
 
-class DeleteFile(Tool):
+class DeleteFile(Writing):
     """Deletes a file."""
-
-    path: RepoPath
 
     async def use(self, working_copy: WorkingCopy, documents: Documents) -> str:
         await _writable(working_copy, self.path)
         ((await working_copy.checkout()).path / self.path).unlink()  # a link itself, and not what it points to
+        self._succeeded = True
         return "Deleted."
 
 
@@ -85,11 +92,6 @@ async def _unmasked(working_copy: WorkingCopy, text: str, old: str) -> str:
     if ANY_MASK.search(text) and (mark := await masks.unwritable(text, old, await working_copy.current())):
         raise ToolError(f"{mark} is only a mask, for a secret that no file here holds. {MAKE_ONE_UP}")
     return masks.reveal(text)
-
-
-async def _report(done: str, working_copy: WorkingCopy, file: Path) -> str:
-    path = file.relative_to((await working_copy.checkout()).path).as_posix()
-    return f"{done} {ignored_notice(await working_copy.newly_ignored([path]))}".rstrip()
 
 
 def _with_newlines_of(model: str, text: str) -> str:

@@ -103,7 +103,8 @@ class TurnAttempt:
         for repairs in range(1 + REPAIRS):
             try:
                 message = await self._answer()
-                conversation.messages.append(message)
+                if not message.calls:  # one that came among calls is there already
+                    conversation.messages.append(message)
                 # A malformed reply needs only its schema. Prose may be thinking aloud, and keeps its tools once.
                 conversation.must_reply = repairs > 0 or "{" in message.text
                 reply = read_reply(request.task, message.text)
