@@ -92,3 +92,11 @@ async def test_who_judges_a_built_change_gets_no_index_and_no_plan(opening):
     [writing], [judging] = await opening("implementer", ["fix"], **brief), await opening("juror", ["judge"], **brief)
     for part in ('source="index"', "approach:", "Check:"):
         assert (part in writing.context, part in judging.context) == (True, False)
+
+
+async def test_the_outline_of_a_file_has_its_definitions_and_constants_but_no_prose(stage, opening):
+    source = 'LIMIT = 3\ndef take_some(x):\n    """Fails if\n    the type is wrong."""\nclass Box extends Bag {\n'
+    await stage.repo({"some.py": source})
+    issue = Issue(title="", text="`take_some` takes all.")
+    [conversation] = await opening("requirements-synthesizer", ["draft-spec"], issue=issue)
+    assert "some.py: 1 LIMIT, 2 take_some, 5 Box\n" in conversation.context

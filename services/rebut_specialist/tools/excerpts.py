@@ -31,7 +31,11 @@ READS_NAMED_CODE = {
 WRITES_TESTS = {"draft-spec", "write-tests", "amend-tests"}
 PLACE = re.compile(r"(?P<path>.+?)(?::(?P<first>\d{1,7})-(?P<last>\d{1,7}))?")
 CODE_WORD = re.compile(r"(?<=`)\w+(?=`)|\b[A-Za-z_]\w*(?=\()|\b[A-Za-z]\w*(?:_|[a-z][A-Z])\w+", re.ASCII)
-DEFINES = r"^\s*(?:\w+ )*(?:def|class|function|func|fn|fun|struct|enum|interface|type) +(?:\(.*?\) *)?\K(?:{})\b"
+DEFINES = (
+    r"^(?:\s*(?:\w+ )*(?:def|class|function|func|fn|fun|struct|enum|interface|type) +(?:\(.*?\) *)?"
+    r"|(?=[A-Z_\d]+ *=))"  # or a constant
+    r"\K(?:{})\b(?! +[a-z]+\b(?<!extends|implements|struct|interface))"  # more words would make it prose
+)
 
 
 @dataclass(frozen=True)
