@@ -2,16 +2,28 @@
 
 import asyncio
 import os
+import pickle
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
 from cachetools import LRUCache
 
 from rebut_repo.git import git, git_text, resolve
 from rebut_repo.workspaces import packs, snapshots
 from rebut_repo.workspaces.linked import Collector, contents_of
-from rebut_repo.workspaces.trees import FILE, Entry, FileChange, check_path, list_changes, list_tree, read_objects
+from rebut_repo.workspaces.trees import (
+    FILE,
+    SUBMODULE,
+    Entry,
+    FileChange,
+    check_path,
+    list_changes,
+    list_tree,
+    read_objects,
+)
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_shared.files import locked
@@ -23,6 +35,8 @@ AUTHORSHIP = {
     for what, value in {"NAME": "Rebut", "EMAIL": "rebut@localhost", "DATE": "2000-01-01T00:00:00Z"}.items()
 }
 KEPT_LISTINGS = 8
+KEPT_BYTES = 2**21
+T = TypeVar("T")
 
 
 class Commits:
@@ -35,6 +49,15 @@ class Commits:
         self.cache = cache.resolve()
         self.blobs = blobs
         self._listings = LRUCache[str, dict[str, Entry]](KEPT_LISTINGS)
+        self._answers = LRUCache[object, Any](KEPT_BYTES, getsizeof=lambda answer: len(pickle.dumps(answer)) + 200)
+
+    async def _once(self, workspace: Workspace, question: object, ask: Callable[[Path], Awaitable[T]]) -> T:
+        """What git says about given objects never changes, and starting it takes longer than any answer."""
+        repo = await self.open(workspace)
+        answer: T = self._answers[question] if question in self._answers else await ask(repo)
+        with suppress(ValueError):  # too large to keep
+            self._answers[question] = answer
+        return answer
 
     async def snapshot(self, repo: Path, base: str, head: str | None = None, holder: Path | None = None) -> Workspace:
         """Publishes `base`, and what leads from it to `head`. It only reads the repository.
@@ -89,13 +112,17 @@ class Commits:
         return workspace.model_copy(update={"change": change})
 
     async def tree(self, workspace: Workspace, commit: str | None = None) -> str:
-        return await git_text(await self.open(workspace), "rev-parse", f"{commit or workspace.commit}^{{tree}}")
+        name = f"{commit or workspace.commit}^{{tree}}"
+        return await self._once(workspace, name, lambda repo: git_text(repo, "rev-parse", name))
 
     async def files(self, workspace: Workspace, commit: str | None = None) -> dict[str, Entry]:
+        return dict(await self._listing(workspace, commit))
+
+    async def _listing(self, workspace: Workspace, commit: str | None) -> Mapping[str, Entry]:
         commit = commit or workspace.commit
         if commit not in self._listings:
             self._listings[commit] = await list_tree(await self.open(workspace), commit)
-        return dict(self._listings[commit])
+        return self._listings[commit]
 
     async def read(self, workspace: Workspace, path: str, commit: str | None = None) -> bytes | None:
         """A file's exact bytes, or None where there is no such file."""
@@ -103,19 +130,29 @@ class Commits:
 
     async def read_many(self, workspace: Workspace, paths: list[str], commit: str | None = None) -> dict[str, bytes]:
         """Those of the files that exist."""
-        paths = [path for path in paths if not path.startswith(("./", "../")) and not {"\0", "\n"} & set(path)]
-        names = [f"{commit or workspace.commit}:{path}" for path in paths]
-        contents = await read_objects(await self.open(workspace), names, "blob")
-        return {path: content for path, content in zip(paths, contents, strict=True) if content is not None}
+        files = await self._listing(workspace, commit)
+        ids = {path: files[path].id for path in paths if path in files and files[path].mode != SUBMODULE}
+        names = tuple(ids.values())
+        contents = await self._once(workspace, names, lambda repo: read_objects(repo, list(names), "blob"))
+        return {path: content for path, content in zip(ids, contents, strict=True) if content is not None}
 
     async def changes(self, workspace: Workspace, since: str | None = None) -> list[FileChange]:
         """The files that differ from the base, or from `since`. A moved file is one deleted and one added."""
-        return await list_changes(await self.open(workspace), since or workspace.base, workspace.commit)
+        ends = since or workspace.base, workspace.commit
+        return list(await self._once(workspace, ("changes", ends), lambda repo: list_changes(repo, *ends)))
 
     async def diff(self, workspace: Workspace, *paths: str, since: str | None = None, context: int = 3) -> bytes:
         """A unified diff from the base, or from `since`."""
-        options = ("--no-renames", f"--unified={context}", since or workspace.base, workspace.commit)
-        return await git(await self.open(workspace), "diff", *options, "--", *paths, env={"GIT_LITERAL_PATHSPECS": "1"})
+        words = (
+            "diff",
+            "--no-renames",
+            f"--unified={context}",
+            since or workspace.base,
+            workspace.commit,
+            "--",
+            *paths,
+        )
+        return await self._once(workspace, words, lambda repo: git(repo, *words, env={"GIT_LITERAL_PATHSPECS": "1"}))
 
     async def commit(
         self, workspace: Workspace, files: Mapping[str, bytes | Entry | None], message: str = "Change"
