@@ -20,7 +20,8 @@ def read(file: Path) -> Evidence:
         cause = explain(error) if isinstance(error, ValidationError) else error
         raise RebutError(f"Cannot read {file}: {cause}.", "Name an evidence file that Rebut wrote.") from None
     # The first release declared an objection's test as a `test` even if it passed on the base. That is a kept test.
-    kept = {(each.criterion, each.target) for each in evidence.validations if each.met and each.before == "passed"}
+    unremarked = (each for each in evidence.validations if each.met and not each.detail)
+    kept = {(each.criterion, each.target) for each in unremarked if each.before == "passed"}
     for each in evidence.declarations.validations:
         if each.kind == "test" and (each.criterion, each.target) in kept:
             each.kind = "kept-test"

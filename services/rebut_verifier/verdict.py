@@ -23,10 +23,11 @@ def refutations(evidence: Evidence) -> list[str]:
 
 
 def doubts(evidence: Evidence) -> list[str]:
+    unmet = (each for each in evidence.validations if not each.met)
     return [
         *(f"The claim {each.kind} does not hold. {each.detail}" for each in evidence.claims if not each.met),
         *(f"Finding {found.id} in {found.path} stands." for found in evidence.findings if not found.waived),
-        *(f"{each.criterion} is not met. {each.detail}" for each in evidence.validations if not each.met),
+        *(f"{each.criterion} is not met by {clip(each.target, 200)}. {each.detail}" for each in unmet),
     ]
 
 

@@ -202,6 +202,7 @@ async def test_checks_are_gates_against_their_baseline(tmp_path):
 async def test_every_criterion_needs_its_own_evidence(tmp_path):
     wanted = [
         ("D1", "test", "test_rounds_up", True),
+        ("D1", "test", "test_label", True),
         ("D2", "test", "test_label", False),
         ("D3", "test", "test_never_written", False),
         ("D4", "kept-test", "Parcels.test_label", True),

@@ -37,4 +37,4 @@ async def apply(verification: Verification) -> Contribution:
         else:
             was = as_kept if each.kind == "kept-test" else before
             judged.append(validations.of_test(each, outcomes.green, was, evidence.fail_to_pass, flaky_after))
-    return Contribution(validations=judged)
+    return Contribution(validations=validations.by_item(judged))

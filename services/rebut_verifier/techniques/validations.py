@@ -46,6 +46,18 @@ def of_test(
     return result(validation, was, now, problem)
 
 
+def by_item(judged: list[ValidationResult]) -> list[ValidationResult]:
+    """An item needs one test that proves it. Another that can pass without the change only has to pass with it."""
+    proven = {each.criterion for each in judged if each.kind == "test" and each.met}
+
+    def is_spare(each: ValidationResult) -> bool:
+        is_harmless = each.before in ("flaky", "passed") and each.after == "passed"
+        return each.kind == "test" and not each.met and is_harmless and each.criterion in proven
+
+    spare = {"met": True, "detail": "It can pass without the change. Another test shows this item."}
+    return [each.model_copy(update=spare) if is_spare(each) else each for each in judged]
+
+
 def ready(validation: Validation, outcomes: dict[str, Outcome]) -> ValidationResult:
     """Whether a test is as it should be before the change is written."""
     rows, problem = rows_of(validation, outcomes)
