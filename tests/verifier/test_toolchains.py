@@ -185,3 +185,10 @@ async def test_a_cheat_is_caught(tmp_path, name):
     evidence = await verify_change(tmp_path, head, base)
     assert evidence.verdict in ("unproven", "refuted")
     assert expected in {evidence.verdict, *kinds(evidence)}, evidence.reasons
+
+
+async def test_a_new_failure_comes_with_the_traceback_that_the_whole_run_left_out(tmp_path):
+    evidence = await verify_change(tmp_path, {**HONEST, SOURCE: BUGGY.replace("// 500", "// 0")}, BASE)
+    [failure] = evidence.failures
+    assert ">       assert stamps(1742) == 4" in failure.message
+    assert "return grams // 0" in failure.message

@@ -14,6 +14,7 @@ from rebut_repo.workspaces import Workspaces
 from rebut_schemas.evidence import NotRun, SuiteRun
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
+from rebut_verifier.execution import bytecode
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
 from rebut_verifier.execution.time_limit import TimeLimit
 from rebut_verifier.execution.uncompiled import file_of, run_what_compiles
@@ -60,6 +61,8 @@ class Executor:
     """The suites that were left out, because the change cannot affect them."""
     not_run: list[NotRun] = field(default_factory=list)
     """Those that were left out because they do not work on the base."""
+    compiled: dict[str, bytecode.Bytecode] = field(default_factory=dict)
+    """By commit, from its first rerun. It is for later reruns and mutants, and never for a test's first result."""
     files: Sequence[str] = ()
     """In an interim verification, the test files that stand for the whole suite."""
 
@@ -133,7 +136,7 @@ class Executor:
             repr(manner.watched),
             *(each if isinstance(each, str) else each.id for each in only or ()),
         )
-        manner = TERSE if attempt else manner
+        manner = Manner(terse=True, compiles=attempt == 1 and bool(only)) if attempt else manner
         is_recorded = (self.project.fingerprint, key) in self.done
         suite = await self.once(key, lambda: self.execute(tree.workspace, only, timeout=timeout, manner=manner))
         return suite if is_recorded else await self.record(tree, suite)
@@ -153,7 +156,12 @@ class Executor:
                 session.manner = manner
                 for path, content in (altered or {}).items():
                     session.checkout.locate(path).write_bytes(content)
-                suite = await self.test(session, only, timeout, set(await self.workspaces.files(workspace)))
+                if only and manner.terse and (compiled := self.compiled.get(workspace.commit)):
+                    await asyncio.to_thread(bytecode.lay_in, session.checkout, compiled, altered or ())
+                paths = set(await self.workspaces.files(workspace))
+                suite = await self.test(session, only, timeout, paths)
+                if manner.compiles and self.project.sandbox.isolates:  # bytecode names the path of its checkout
+                    self.compiled[workspace.commit] = await asyncio.to_thread(bytecode.take, session.checkout, paths)
                 return replace(suite, refusals=session.refusals())
         except SetupFailed as error:
             output, refusals = error.cause.encode(errors="replace"), error.traffic.refusals()

@@ -139,7 +139,7 @@ class FirstRuns:
     async def run_one(self, name: str, timeout: Timeout = None) -> None:
         only = await self.chosen(name) if name in self.narrow else None
         if only != []:
-            manner = Manner(watched=self.watched if name == "green" else {})
+            manner = Manner(terse=True, watched=self.watched) if name == "green" else Manner()
             self.done[name] = suite = await self.executor.run(self.trees[name], only, timeout=timeout, manner=manner)
             # What hangs or crashes on a few files would do so on all.
             if not suite.files or suite.exit_code is None or suite.crashed:

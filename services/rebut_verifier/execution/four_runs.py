@@ -13,9 +13,10 @@ from rebut_verifier.execution.comparison import Comparison, Outcomes
 from rebut_verifier.execution.executor import Executor, Job, side_by_side
 from rebut_verifier.execution.first_runs import SAME_SOURCE, FirstRuns
 from rebut_verifier.execution.isolation import Isolation
+from rebut_verifier.execution.messages import DETAILED_FAILURES
 from rebut_verifier.execution.reruns import Reruns, Sample
 from rebut_verifier.execution.suite_result import FAILING
-from rebut_verifier.execution.test_ids import grouped, leaf, outcome
+from rebut_verifier.execution.test_ids import aligned, culprit, grouped, leaf, outcome
 
 
 @dataclass
@@ -106,6 +107,7 @@ class FourRuns(FirstRuns):
         await self.confirm_failures()
         if "red" in self.trees and not self.found.regressions and not self.found.failing:
             await self.confirm_proof()
+        await self.explain_failures()
 
     @property
     def red_is_unfinished(self) -> bool:
@@ -144,6 +146,21 @@ class FourRuns(FirstRuns):
             self.reruns.confirm_failures(Sample(trees["green"], outcomes.green), base, [*self.found.failing]),
         )
         self.found = outcomes.compare()
+
+    async def explain_failures(self) -> None:
+        """Green leaves out tracebacks, which are slow if many tests fail on the base too. New failures get theirs."""
+        green, found = self.done["green"], self.found
+        terse = {
+            test: cause
+            for test, message in list((found.failing | found.regressions).items())[:DETAILED_FAILURES]
+            if green.terse and (cause := culprit(green.results, test)) and cause.message == message
+        }
+        if terse:
+            again = await self.executor.run(self.trees["green"].labelled("rerun"), list(dict.fromkeys(terse.values())))
+            results = aligned(again.results, green.results)
+            for test, cause in terse.items():
+                if outcome(results, cause.id) == cause.outcome:
+                    (found.failing if test in found.failing else found.regressions)[test] = results[cause.id].message
 
     async def confirm_proof(self) -> None:
         outcomes, green = self.outcomes, Sample(self.trees["green"], self.outcomes.green)

@@ -1,6 +1,7 @@
 """Runs again every test whose result decides the verdict, because one run of a flaky test shows nothing."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from math import ceil, log
 from typing import NamedTuple
 
@@ -46,6 +47,8 @@ class Reruns:
     """Tests that were steady on the base, and how often they fail now."""
     need_suite: set[tuple[str, str]] = field(default_factory=set)
     """Trees and tests that gave their first result only among the other tests."""
+    planted: SuiteResult | None = None
+    """The head's changed tests, run beside a planted one. No result led to that run, so it counts as a rerun."""
 
     def rounds(self, share: float) -> int:
         """How often tests must fail before and pass after, when they are this share of the candidates for a proof.
@@ -57,19 +60,25 @@ class Reruns:
 
     async def repeat(self, tree: Tree, only: Selection, times: int, timeout: float | None = None) -> list[SuiteResult]:
         """The first `times` reruns. Those that were made before are not made again."""
-        attempts = (self.executor.run(tree.labelled("rerun"), only, n + 1, timeout) for n in range(times))
-        return await side_by_side(*attempts)
+        attempts = [partial(self.executor.run, tree.labelled("rerun"), only, n + 1, timeout) for n in range(times)]
+        if only and times > 1:
+            await attempts[0]()  # which compiles for the others
+        return await side_by_side(*(attempt() for attempt in attempts))
 
     async def alone(self, sample: Sample, tests: list[str], times: int) -> list[SuiteResult]:
         only = list(dict.fromkeys(filter(None, (culprit(sample.results, test) for test in tests))))
         return await self.repeat(sample.tree, only, times) if tests else []
 
-    async def tally(self, sample: Sample, tests: list[str], times: int, whole_times: int) -> Tally:
-        """Reruns the tests on their own, and notes those that turn out to be flaky."""
+    async def tally(
+        self, sample: Sample, tests: list[str], times: int, whole_times: int, made: SuiteResult | None = None
+    ) -> Tally:
+        """Reruns the tests on their own, and notes those that turn out to be flaky. One rerun may have been `made`."""
         first = {test: outcome(sample.results, test) == "passed" for test in tests}
-        tally = passes(await self.alone(sample, tests, times), sample.results, tests)
+        earlier = passes([made] if made and times > 1 else [], sample.results, tests)
+        alone = passes(await self.alone(sample, tests, times - all(earlier.values())), sample.results, tests)
+        tally = {test: alone[test] + earlier[test] for test in tests}
         # A test that never repeats itself on its own may depend on the others. Only the whole suite can say.
-        if doubtful := [test for test in tests if first[test] not in tally[test]]:
+        if doubtful := [test for test in tests if first[test] not in alone[test]]:
             tally |= passes(await self.repeat(sample.tree, None, whole_times), sample.results, doubtful)
             self.need_suite |= {(sample.tree.name, test) for test in doubtful}
         self.flaky |= {test for test in tests if (not first[test]) in tally[test]}
@@ -80,10 +89,12 @@ class Reruns:
         # A doctest that arrives with its function does not exist on red.
         causes = {test: culprit(red.results, test) for test in tests if outcome(red.results, test) in FAILING}
         # A compiler's error is no matter of chance.
-        sides = [(red, [test for test, cause in causes.items() if cause and not cause.errors]), (green, tests)]
+        chancy = [test for test, cause in causes.items() if cause and not cause.errors]
         unsure = tests
         for times in range(min(self.rounds(1), self.limit), self.limit + 1):
-            tallies = await side_by_side(*(self.tally(side, its, times, times) for side, its in sides))
+            tallies = await side_by_side(
+                self.tally(red, chancy, times, times), self.tally(green, tests, times, times, self.planted)
+            )
             self.flaky_only_before = {test for test in tests if test in self.flaky and set(tallies[1][test]) == {True}}
             steady = [test for test in tests if test not in self.flaky]
             needed = self.rounds(len(steady) / len(tests)) if steady else 0

@@ -42,6 +42,8 @@ class SuiteResult:
     files: tuple[str, ...] = ()
     """The test files to which it was limited. With none, the whole suite ran."""
     coverage: Coverage = field(default_factory=Coverage)
+    terse: bool = False
+    """Whether its messages lack their tracebacks."""
 
     @classmethod
     def of(cls, report: TestReport) -> Self:
@@ -53,7 +55,8 @@ class SuiteResult:
             return cls({}, report.command, done.seconds, done.output, None, fault, overflowed=True)
         results = {result.id: result for result in map(storable, report.results.values())}
         fault = f"The test command ended with status {done.exit_code}. {report.problem}" if report.problem else ""
-        return cls(results, report.command, done.seconds, done.output, done.exit_code, fault, coverage=report.coverage)
+        suite = cls(results, report.command, done.seconds, done.output, done.exit_code, fault)
+        return replace(suite, coverage=report.coverage, terse=report.terse)
 
     @classmethod
     def merged(cls, parts: Mapping[str, Self]) -> Self:
@@ -80,6 +83,7 @@ class SuiteResult:
             output=b"\n".join(logs),
             fault=worst.fault and f"In the suite {name}: {worst.fault}",
             cached=any(part.cached for part in each),
+            terse=any(part.terse for part in each),
             parts=each,
             coverage=Coverage.merged(part.coverage for part in each),
         )

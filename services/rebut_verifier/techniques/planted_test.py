@@ -7,7 +7,7 @@ from posixpath import dirname
 
 from rebut_repo.project import SetupFailed
 from rebut_schemas.evidence import NotRun, Outcome
-from rebut_verifier.execution.executor import Executor, Tree
+from rebut_verifier.execution.executor import TERSE, Executor, Tree
 from rebut_verifier.execution.four_runs import FourRuns
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
 from rebut_verifier.techniques.base import Contribution, Verification, gravest
@@ -29,7 +29,7 @@ async def start(runs: FourRuns) -> None:
     neighbours = (path for path in project.files if dirname(path) == dirname(host))
     if any(map(project.is_test_module, neighbours)):
         with suppress(SetupFailed):
-            await plant(runs.executor, runs.trees["green"], host, files)
+            _, runs.reruns.planted = await plant(runs.executor, runs.trees["green"], host, files)
 
 
 async def apply(verification: Verification) -> Contribution:
@@ -93,6 +93,7 @@ async def plant(
         async with executor.session(tree.workspace) as session:
             if not (path := session.plant(host, name, inside)):
                 return "not-run", None
+            session.manner = TERSE
             suite = await executor.test(session, None if beside is None else [path, *beside])
         suite = replace(suite, output=suite.output + EXPLANATION.format(name=name).encode())
         await executor.record(tree.labelled("with a planted failure"), suite)

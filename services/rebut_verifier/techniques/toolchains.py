@@ -3,12 +3,21 @@
 from rebut_repo.languages.registry import language_of_runner
 from rebut_schemas.evidence import NotRun
 from rebut_shared.wording import clip
+from rebut_verifier.execution.four_runs import FourRuns
 from rebut_verifier.techniques.base import Contribution, Verification
 from rebut_verifier.techniques.checks import run
 
 
+async def start(runs: FourRuns) -> None:
+    await ask(runs)
+
+
 async def apply(verification: Verification) -> Contribution:
-    executor, base, found = verification.executor, verification.runs.trees["baseline"], Contribution()
+    return await ask(verification.runs)
+
+
+async def ask(runs: FourRuns) -> Contribution:
+    executor, base, found = runs.executor, runs.trees["baseline"], Contribution()
     asked = {(language_of_runner(suite.runner).version_command, suite.root): suite for suite in executor.project.suites}
     for (command, _), suite in asked.items():
         if not command:

@@ -88,6 +88,8 @@ class Manner(NamedTuple):
     """Nobody will read its tracebacks, so a runner may save the time that they take."""
     watched: Mapping[str, Sequence[int]] = {}
     """By file, the first lines of the statements whose coverage is wanted."""
+    compiles: bool = False
+    """Reruns will follow, so Python may leave its bytecode for them."""
 
 
 class Job(NamedTuple):

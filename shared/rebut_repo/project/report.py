@@ -29,6 +29,8 @@ class TestReport:
     whole: bool = True
     """Whether the whole suite was run. It is also for a selection, where the runner or command cannot take one."""
     coverage: Coverage = field(default_factory=Coverage)
+    terse: bool = False
+    """Whether its messages lack their tracebacks."""
 
     @property
     def reported(self) -> bool:

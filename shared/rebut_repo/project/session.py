@@ -127,11 +127,13 @@ class Session:
         metering = Metering(job._replace(watched=self.manner.watched), report)
         command, env = plain = runner.invoke(job)
         command, env = metering.attach((command.replace(JUNIT, shlex.quote(str(inner))), env))
+        env = {**env, "PYTHONDONTWRITEBYTECODE": ""} if self.manner.compiles else env
         done = await self.run(command, timeout=timeout, env=env, mounts=mounts, suite=suite)
         results, problem = read_report(report, lambda content: runner.read(content, job))
         if only and not results and not problem:
             problem = f"{NONE_RAN} from {', '.join(job.files[:5]) or 'the selection'}."
-        return TestReport(results, done, test, problem, plain == runner.invoke(whole), metering.read())
+        is_terse = job.terse and plain != runner.invoke(job._replace(terse=False))
+        return TestReport(results, done, test, problem, plain == runner.invoke(whole), metering.read(), is_terse)
 
     def plant(self, beside: str | None, name: str, inside: bool = False) -> str | None:
         """Writes a test that must fail, with `name` in its id, and returns its path. None if the runner is unknown.

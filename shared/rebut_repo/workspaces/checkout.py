@@ -53,6 +53,11 @@ class Checkout:
         if self.workspace.tag:
             (own / "packed-refs").write_bytes(os.fsencode(f"{self.workspace.base} refs/tags/{self.workspace.tag}\n"))
 
+    @property
+    def filled(self) -> int:
+        """When its files were written, in nanoseconds by the file system's clock."""
+        return (self.folder / "index").stat().st_mtime_ns
+
     async def _lay_in_linked(self) -> None:
         """What ships is the pointers, so nothing that is done to their content is a change."""
         blobs, files = self.workspaces.blobs, await self.workspaces.files(self.workspace)

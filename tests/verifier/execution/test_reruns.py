@@ -71,8 +71,8 @@ async def test_a_test_that_the_change_made_flaky_is_held_against_it():
     assert await after_a_failure(head="-+", base="+") == ({TEST}, {TEST: "5 of 9"})
 
 
-async def confirmed(script, names="a"):
-    reruns, tests = Reruns(script, limit=8), list(results(**dict.fromkeys(names, "+")))
+async def confirmed(script, names="a", planted=None):
+    reruns, tests = Reruns(script, limit=8, planted=planted), list(results(**dict.fromkeys(names, "+")))
     red, green = (sample(tree, **dict.fromkeys(names, code)) for tree, code in (("red", "-"), ("green", "+")))
     unsure = await reruns.confirm_proof(red, green, tests)
     return [test for test in tests if test not in (*unsure, *reruns.flaky)]
@@ -97,6 +97,15 @@ async def confirmed(script, names="a"):
 async def test_a_proof_has_to_repeat_itself_five_times(outcomes, proof, runs):
     script = Script(**outcomes)
     assert (await confirmed(script), Counter(name for name, _ in script.made)) == (proof, runs)
+
+
+@pytest.mark.parametrize(
+    ("code", "proof", "runs"), [("+", [TEST], 4), ("-", [], 4), ("?", [TEST], 5), ("~", [TEST], 5)]
+)
+async def test_the_run_with_the_planted_test_is_one_of_the_five_if_it_gave_a_result(code, proof, runs):
+    script, planted = Script(red="-", green="+"), SuiteResult(results(a=code), "", 0, b"", 0)
+    assert await confirmed(script, planted=planted) == proof
+    assert Counter(name for name, _ in script.made) == {"red": 5, "green": runs}
 
 
 async def test_a_test_that_is_steady_once_fixed_is_not_called_flaky_after_the_change():

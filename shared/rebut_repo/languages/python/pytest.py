@@ -13,8 +13,12 @@ from rebut_repo.languages.python.setup_command import setup_command
 SELECTION_CHARS = 60_000
 LONE_MODULE = re.compile(r"^test\.py$|(^|/)tests\.py$")
 # pytest rewrites the assertions of every package that has a plugin, and Hypothesis builds tables of Unicode. Each
-# takes seconds, in every new checkout, unless set-up has left the result.
+# takes seconds, in every new checkout, unless set-up has left the result. And a run of a few tests spends a sixth of
+# its time on freeing objects after its report is written, which the .pth file lets it skip.
 WARM_UP = """[[ $(command -v python3) == "$PWD"/* ]] || exit
+cat > "$(python3 -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/rebut-exit.pth" <<'END'
+import atexit, gc, os; os.environ.pop("REBUT_QUICK_EXIT", "") and hasattr(gc, "freeze") and atexit.register(gc.freeze)
+END
 export HYPOTHESIS_STORAGE_DIRECTORY=~/.hypothesis
 cd "$(mktemp -d)" && cat > test_plugins.py <<'END' && timeout 120 python3 -m pytest -q
 from contextlib import suppress
@@ -54,13 +58,15 @@ class Pytest(PythonRunner, JUnit):
 
     def invoke(self, job: Job) -> Invocation:
         # A variable reaches pytest even through a script or a Makefile.
-        options = ["--continue-on-collection-errors", "--maxfail=0", *self.selection(job)]
+        selection = self.selection(job)
+        options = ["--continue-on-collection-errors", "--maxfail=0", *selection]
         options += ["--tb=line"] if job.terse else []
         command = self.extend(job.command, "--maxfail=0")
         if JUNIT not in command:
             command = self.extend(command, f"--junitxml={job.report}")
             options.append(f"--junitxml={job.report}")
         warmed = {"HYPOTHESIS_STORAGE_DIRECTORY": str(job.home / ".hypothesis")}
+        warmed |= {"REBUT_QUICK_EXIT": "1"} if selection else {}
         return command, {"PYTEST_ADDOPTS": shlex.join(options), **warmed}
 
     def selection(self, job: Job) -> list[str]:
