@@ -40,7 +40,7 @@ class SpecDraft(Model):
     reading: list[str] = []
     """The lines that later roles must see, as `path:10-40`, 120 at most: the code to change, and a test to imitate."""
     caveats: list[str] = []
-    """What you did not check, or are unsure of, that could hide a fault."""
+    """Paths or inputs that you did not check, and that could hide a fault. The verifier runs the suite."""
 
 
 class Questioning(Model):
@@ -62,7 +62,7 @@ class TestPlan(Model):
     """If the issue gives an example, a shell command that runs it and prints the result."""
     responses: list[Response] = []
     caveats: list[str] = []
-    """What you did not check, or are unsure of, that could hide a fault."""
+    """Paths or inputs that you did not check, and that could hide a fault. The verifier runs the suite."""
 
 
 class Implementation(Model):
@@ -71,7 +71,7 @@ class Implementation(Model):
     responses: list[Response] = []
     dispute: Dispute | None = None
     caveats: list[str] = []
-    """What you did not check, or are unsure of, that could hide a fault."""
+    """Paths or inputs that you did not check, and that could hide a fault. The verifier runs the suite."""
 
 
 class Challenge(Model):
@@ -82,7 +82,7 @@ class Challenge(Model):
     objections: list[Objection]
     settled: list[Settlement] = []
     caveats: list[str] = []
-    """What you did not check, or are unsure of, that could hide a fault."""
+    """Paths or inputs that you did not check, and that could hide a fault. The verifier runs the suite."""
 
 
 class Pointer(Model):

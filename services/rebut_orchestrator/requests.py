@@ -64,7 +64,7 @@ def _fields(state: State, job: Work) -> dict[str, Any]:
 
 
 def brief(state: State, job: Work) -> work.Brief:
-    """What a role is told: only what its task needs and, unless it is the juror, only what is still open."""
+    """What a role is told: only what its task needs and, unless it is the juror, only what still stands."""
     in_spec, task = state.phase == "spec", job.task
     whole = state.issue.whole
     issue = [Reference(id="issue", kind="issue", title="The issue's whole text", content=whole)] if whole else []
@@ -72,6 +72,7 @@ def brief(state: State, job: Work) -> work.Brief:
     open_questions = [question for question in state.questions if question.status not in ("answered", "assumed")]
     objections, is_juror = _objections(state, task), task == "judge"
     hears_doubts = task and (side_of(task) != "proposer" or task == "describe")
+    risks = state.having("compromised", "deferred") if hears_doubts else []
     return work.Brief(
         phase=state.phase,
         round=state.round,
@@ -88,7 +89,7 @@ def brief(state: State, job: Work) -> work.Brief:
         objections=objections,
         caveats=state.caveats if is_juror else caveats.having(state, "open") if hears_doubts else [],
         settled_questions=[each for each in state.questions if is_juror and each not in open_questions],
-        settled_objections=[each for each in state.objections if is_juror and each not in objections],
+        settled_objections=[each for each in (state.objections if is_juror else risks) if each not in objections],
         account=state.account if hears_doubts and (state.implemented or state.phase == "delivery") else "",
         mended=[each for each in state.objections if task == "challenge-code" and each.id in state.unseen_mends],
         validations=[] if in_spec else state.declared,

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from rebut_schemas.evidence import TestFailure
 from rebut_schemas.work import TakeTurn
-from rebut_shared.wording import clip, listed
+from rebut_shared.wording import clip, listed, shorten_middle
 from rebut_specialist.conversation import Conversation
 from rebut_specialist.recording import dump_yaml
 from rebut_specialist.replies import in_short, reply_schema, reply_tool, unusable_fields
@@ -35,7 +35,8 @@ def _failures(failures: Sequence[TestFailure], diff: str = "") -> str:
     added = {line[1:].strip() for line in diff.split("\n") if line.startswith("+")}
 
     def news(message: str) -> str:
-        return "\n".join(line for line in message.split("\n") if line[:1] != " " or line.strip() not in added)
+        lines = (line for line in message.split("\n") if line.strip("^~_ "))
+        return "\n".join(line for line in lines if line[0] != " " or line.strip() not in added)
 
     return digest([(failure.test, news(failure.message)) for failure in failures])
 
@@ -63,6 +64,7 @@ def _templates() -> Environment:
     templates.filters |= {
         "fenced": _fenced,
         "clip": clip,
+        "ends": shorten_middle,
         "some": listed,
         "quoted": _quoted,
         "as_yaml": _as_yaml,

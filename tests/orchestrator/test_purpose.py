@@ -4,7 +4,7 @@ import pytest
 
 from rebut_orchestrator.debate.stages.spec import STANDING_CLAUSE
 from rebut_schemas.evidence import Mutant
-from rebut_schemas.objection import QuotationProof
+from rebut_schemas.objection import QuotationProof, TestProof
 from rebut_schemas.results import Failed
 from rebut_schemas.spec import Clause
 from rebut_schemas.workspace import ChangedFile
@@ -84,3 +84,25 @@ def test_every_spec_says_once_that_nothing_else_changes_and_loses_no_clause_to_t
 
     assert len(world.state.specs) == 2
     assert all(spec.constraints == [Clause(id="C0a", text=own.text), STANDING_CLAUSE] for spec in world.state.specs)
+
+
+@pytest.mark.parametrize(
+    ("route", "severity", "fixes"), [("simple", "minor", 0), ("simple", "major", 1), ("complex", "minor", 1)]
+)
+def test_a_minor_remark_buys_no_turn_on_a_light_route_and_delivery_hears_of_it(route, severity, fixes):
+    remark = objection(severity=severity, proof=QuotationProof(path="a.py", start_line=1, end_line=1, text="it"))
+    world = run(draft_spec=lambda request: draft(request, route), challenge_code=objecting(remark))
+
+    assert (world.state.status, len(world.asked("fix"))) == ("delivered", fixes)
+    risks = [entry.status for entry in world.asked("describe")[0].brief.settled_objections]
+    assert risks == ([] if fixes else ["deferred"])
+
+
+@pytest.mark.parametrize(("severity", "answered_in"), [("minor", "implement"), ("major", "amend-tests")])
+def test_a_minor_missing_test_goes_to_the_implementer_with_the_frozen_ones(severity, answered_in):
+    missing = objection(severity=severity, proof=TestProof(path="test_more.py", content="it", test="test_more"))
+    world = run(challenge_tests=objecting(missing, role="test-coverage-reviewer", round_=0))
+
+    put = [task for task in ("amend-tests", "implement", "fix") for ask in world.asked(task) if ask.brief.objections]
+    assert (put, world.state.objections[0].status) == ([answered_in], "accepted")
+    assert [proof.test for ask in world.requests for proof in getattr(ask, "adopt", [])] == ["test_more"]

@@ -7,6 +7,7 @@ from typing import Literal
 from rebut_orchestrator.debate import ledger
 from rebut_orchestrator.debate.ledger import Cause, move
 from rebut_orchestrator.debate.names import means
+from rebut_orchestrator.debate.policy import routing
 from rebut_orchestrator.debate.state import State
 from rebut_orchestrator.debate.step import PendingStep
 from rebut_schemas.evidence import DELIVERABLE, Evidence
@@ -31,7 +32,10 @@ def raise_objection(step: PendingStep, role: str, objection: Objection) -> None:
     """Enters an objection, and dismisses it if the ledger already holds its proof, whatever the wording."""
     state, proof = step.state, objection.proof
     if state.tests != "frozen" and state.phase == "build" and state.mode == "change":
-        objection = objection.model_copy(update={"target": "tests"})  # only the tests are before the Challengers
+        # Only the tests are before the Challengers. One more that fails can wait for the implementer, who is next.
+        can_wait = isinstance(proof, TestProof) and objection.severity == "minor" and routing.is_light(state)
+        is_next = state.kind == "changes-behaviour" and not (state.implemented or state.already_holds)
+        objection = objection.model_copy(update={"target": "code" if can_wait and is_next else "tests"})
     elif objection.target == "text" and state.phase == "build":
         objection = objection.model_copy(update={"target": "code"})
     twin = next((entry for entry in state.objections if _is_twin(state, entry, objection)), None)

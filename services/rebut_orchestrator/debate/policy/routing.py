@@ -34,6 +34,10 @@ def rank(complexity: Complexity | None) -> int:
     return list(ROUNDS).index(complexity) if complexity else -1
 
 
+def is_light(state: State) -> bool:
+    return rank(state.complexity) <= rank("simple")
+
+
 def route(step: PendingStep, complexity: Complexity, reason: str) -> None:
     if rank(complexity) > rank(step.state.complexity):
         step.emit(Routed(complexity=complexity, reason=reason))

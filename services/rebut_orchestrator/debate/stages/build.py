@@ -42,7 +42,7 @@ def next_move(step: PendingStep) -> Stage:
     owed = {
         Stage.CHECK_PROOFS: gate.proofs_due(state),
         Stage.AMEND_TESTS: objections.awaits_response(state, "tests"),
-        Stage.FIX: objections.awaits_response(state, "code"),
+        Stage.FIX: objections.awaits_response(state, "code") and (state.implemented or state.reopened == "juror"),
         Stage.MEDIATE: any(not entry.weakening for entry in _unheard(state)),
         Stage.RED: state.tests == "written",
     }

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
-from rebut_orchestrator.debate import caveats, gate, settlement, turns
+from rebut_orchestrator.debate import caveats, gate, ledger, settlement, turns
 from rebut_orchestrator.debate.asks import Ask, turn
 from rebut_orchestrator.debate.policy import routing
 from rebut_orchestrator.debate.state import State
 from rebut_orchestrator.debate.step import PendingStep, StageRule
 from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas.base import Phase
+from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.replies import Challenge, Task
 from rebut_schemas.results import Failed, ProofsChecked
 from rebut_schemas.turn import Payload
@@ -53,7 +54,11 @@ def awaits_response(state: State, target: str) -> bool:
 
     Each is put at most twice: once admitted, and once upheld. A finding is left to the self-fix loop.
     """
-    return any(
-        entry.target == target and not entry.finding and (entry.id, entry.status) not in state.heard
-        for entry in state.having("admitted", "upheld")
-    )
+    unheard = (entry for entry in state.having("admitted", "upheld") if (entry.id, entry.status) not in state.heard)
+    return any(entry.target == target and not entry.finding and _is_worth_a_turn(state, entry) for entry in unheard)
+
+
+def _is_worth_a_turn(state: State, entry: ObjectionEntry) -> bool:
+    """In a light Build, a minor fault that nobody saw happen is put only in a turn that is taken anyway."""
+    is_remark = entry.severity == "minor" and entry.status == "admitted" and not ledger.is_executable(entry)
+    return not (is_remark and state.phase == "build" and routing.is_light(state))
