@@ -94,6 +94,17 @@ async def test_who_judges_a_built_change_gets_no_index_and_no_plan(opening):
         assert (part in writing.context, part in judging.context) == (True, False)
 
 
+async def test_the_spec_starts_with_what_the_issue_names_and_what_that_extends(stage, opening):
+    classes = ["Bag:", "Tin:", "Box(Bag):", "Jar(Tin):"]
+    await stage.repo({"some.py": "".join(f"class {each}\n    def put(self):\n        pass\n" for each in classes)})
+    issue = Issue(title="", text="`Box` loses things.")
+    [conversation] = await opening("requirements-synthesizer", ["draft-spec"], issue=issue)
+    assert re.findall(r"==> (.*)\n\d+\t(.*)", conversation.context) == [
+        ("some.py:1-3", "class Bag:"),
+        ("some.py:7-9", "class Box(Bag):"),
+    ]
+
+
 async def test_the_outline_of_a_file_has_its_definitions_and_constants_but_no_prose(stage, opening):
     source = 'LIMIT = 3\ndef take_some(x):\n    """Fails if\n    the type is wrong."""\nclass Box extends Bag {\n'
     await stage.repo({"some.py": source})

@@ -1,17 +1,15 @@
 """The code that a turn's prompt holds, so that the role need not spend a call on fetching it. Large things stay out."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
-from rebut_repo.git import GitError, git_text
 from rebut_schemas.work import TakeTurn
-from rebut_shared.wording import clip
 from rebut_specialist.documents import Documents
+from rebut_specialist.tools import definitions
 from rebut_specialist.tools.base import ToolError
 from rebut_specialist.tools.reading import ReadFile
 from rebut_specialist.turn.working_copy import WorkingCopy
@@ -21,8 +19,6 @@ EXCERPT_CHARS = 6000
 """For all excerpts together."""
 SMALL_FILE_CHARS = 3000
 MOST_PLACES = 12
-OUTLINED_FILES, OUTLINE_CHARS = 2, 2000
-STUBS = (".pyi", ".d.ts")
 
 READS_NAMED_CODE = {
     *("draft-spec", "research", "question-spec", "revise-spec", "write-tests", "amend-tests", "challenge-tests"),
@@ -30,12 +26,6 @@ READS_NAMED_CODE = {
 }
 WRITES_TESTS = {"draft-spec", "write-tests", "amend-tests"}
 PLACE = re.compile(r"(?P<path>.+?)(?::(?P<first>\d{1,7})-(?P<last>\d{1,7}))?")
-CODE_WORD = re.compile(r"(?<=`)\w+(?=`)|\b[A-Za-z_]\w*(?=\()|\b[A-Za-z]\w*(?:_|[a-z][A-Z])\w+", re.ASCII)
-DEFINES = (
-    r"^(?:\s*(?:\w+ )*(?:def|class|function|func|fn|fun|struct|enum|interface|type) +(?:\(.*?\) *)?"
-    r"|(?=[A-Z_\d]+ *=))"  # or a constant
-    r"\K(?:{})\b(?! +[a-z]+\b(?<!extends|implements|struct|interface))"  # more words would make it prose
-)
 
 
 @dataclass(frozen=True)
@@ -60,22 +50,22 @@ async def gather(request: TakeTurn, working_copy: WorkingCopy, documents: Docume
             if len(whole) <= DIFF_CHARS:
                 diff = whole
                 break
-    files, definitions = dict[str, str](), ""
+    names = definitions.names_in(request.brief.issue.text) if request.task == "draft-spec" else []
+    files, outlines = dict[str, str](), await definitions.outlines(names, working_copy)
     if request.task in READS_NAMED_CODE:
         present = await working_copy.files()
         unchanged = present.keys() - {change.path for change in changes}
-        places = [place for place in _places(request, working_copy) if place["path"] in unchanged]
+        pointed = [*request.brief.reading, *(place for outline in outlines for place in outline.places(names))]
+        places = [place for place in _places(pointed, request, working_copy) if place["path"] in unchanged]
         files = await _read(places[:MOST_PLACES], working_copy, documents)
-    if request.task == "draft-spec" and (words := CODE_WORD.findall(request.brief.issue.text)):
-        definitions = await _outlines([word for word in dict.fromkeys(words) if len(word) < 80], working_copy)
     sizes = [f"{change.path} +{change.added} -{change.removed}" for change in changes]
-    return Excerpts(sizes, diff, files, definitions)
+    return Excerpts(sizes, diff, files, "\n".join(map(str, outlines)))
 
 
-def _places(request: TakeTurn, working_copy: WorkingCopy) -> Iterator[re.Match[str]]:
-    """The lines that the spec's author pointed to, and then the other files that the spec or the issue names."""
+def _places(lines: list[str], request: TakeTurn, working_copy: WorkingCopy) -> Iterator[re.Match[str]]:
+    """The lines that were pointed to, and then the other files that the spec or the issue names."""
     brief = request.brief
-    pointed = [place for text in brief.reading if (place := PLACE.fullmatch(text.strip()))]
+    pointed = [place for text in lines if (place := PLACE.fullmatch(text.strip()))]
     named = brief.spec.paths if brief.spec else re.findall(r"[\w./-]+\.\w+", brief.issue.text)
     rest = [path for path in dict.fromkeys(named) if all(place["path"] != path for place in pointed)]
     for place in [*pointed, *filter(None, map(PLACE.fullmatch, rest))]:
@@ -94,29 +84,6 @@ async def _read(places: list[re.Match[str]], working_copy: WorkingCopy, document
             if len(text) <= (room if count else min(room, SMALL_FILE_CHARS)):
                 texts[place[0]], room = text, room - len(text)
     return texts
-
-
-async def _outlines(names: list[str], working_copy: WorkingCopy) -> str:
-    """Each name that the most likely source files define, with its line."""
-
-    async def definitions(pattern: str, *paths: str) -> list[list[str]]:
-        workspace = working_copy.workspace
-        options = ("-zonIP", "--max-count=400", "-e", DEFINES.format(pattern), workspace.commit, "--", *paths)
-        try:
-            repo = await working_copy.workspaces.open(workspace)
-            found = await git_text(repo, "grep", *options, env={"GIT_LITERAL_PATHSPECS": "1"})
-        except GitError:  # no line matches
-            return []
-        rows = (line.removeprefix(f"{workspace.commit}:").split("\0") for line in found.split("\n"))
-        return [row for row in rows if len(row) == 3 and working_copy.project.kind(row[0]) == "source"]
-
-    found = await definitions("|".join(names[:MOST_PLACES]))
-    likely = Counter(path for path, _, _ in found if not path.endswith(STUBS))
-    outlines = []
-    for path, _ in likely.most_common(OUTLINED_FILES):
-        entries = ", ".join(f"{line} {name}" for _, line, name in await definitions(r"\w+", path))
-        outlines.append(f"{path}: {clip(entries, OUTLINE_CHARS)}")
-    return "\n".join(outlines)
 
 
 def _without_headers(diff: str) -> str:
