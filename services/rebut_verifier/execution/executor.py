@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
@@ -149,8 +149,9 @@ class Executor:
         altered: Mapping[str, bytes] | None = None,
         timeout: Timeout = None,
         manner: Manner = PLAIN,
+        cores: asyncio.Semaphore | None = None,
     ) -> SuiteResult:
-        """Runs the tests in a new checkout, and neither records nor remembers them."""
+        """Runs the tests in a new checkout, and neither records nor remembers them. Only the run waits for `cores`."""
         try:
             async with self.session(workspace) as session:
                 session.manner = manner
@@ -159,7 +160,8 @@ class Executor:
                 if only and manner.terse and (compiled := self.compiled.get(workspace.commit)):
                     await asyncio.to_thread(bytecode.lay_in, session.checkout, compiled, altered or ())
                 paths = set(await self.workspaces.files(workspace))
-                suite = await self.test(session, only, timeout, paths)
+                async with cores or nullcontext():
+                    suite = await self.test(session, only, timeout, paths)
                 if manner.compiles and self.project.sandbox.isolates:  # bytecode names the path of its checkout
                     self.compiled[workspace.commit] = await asyncio.to_thread(bytecode.take, session.checkout, paths)
                 return replace(suite, refusals=session.refusals())

@@ -1,5 +1,6 @@
 """Compares the baseline, red, green and hold runs of a change, and makes the reruns that they call for."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -7,10 +8,11 @@ from typing import Self
 
 from rebut_repo.project import TestResult
 from rebut_schemas.evidence import Declarations, NotRun
+from rebut_schemas.workspace import Workspace
 from rebut_verifier.change.scope import scope
 from rebut_verifier.change.split import Split
 from rebut_verifier.execution.comparison import Comparison, Outcomes
-from rebut_verifier.execution.executor import Executor, Job, side_by_side
+from rebut_verifier.execution.executor import Executor, Job, Tree, side_by_side
 from rebut_verifier.execution.first_runs import SAME_SOURCE, FirstRuns
 from rebut_verifier.execution.isolation import Isolation
 from rebut_verifier.execution.messages import DETAILED_FAILURES
@@ -32,13 +34,15 @@ class FourRuns(FirstRuns):
     @classmethod
     async def plan(cls, executor: Executor, split: Split, declarations: Declarations, reruns: int) -> Self:
         base, head = split.base, split.head.commit
-        trees = {
-            "baseline": await executor.base_tree(split.head),
-            "green": await executor.tree("green", split.head, head, head),
-            "hold": await executor.tree("hold", await split.hold(), head, base),
-        }
+
+        async def composed(name: str, making: Callable[[], Awaitable[Workspace]], source: str, tests: str) -> Tree:
+            return await executor.tree(name, await making(), source, tests)
+
+        jobs = [executor.base_tree(split.head), executor.tree("green", split.head, head, head)]
+        jobs.append(composed("hold", split.hold, head, base))
         if declarations.needs_failing_test or any("test" in each.kind for each in declarations.validations):
-            trees["red"] = await executor.tree("red", await split.red(), base, head)
+            jobs.append(composed("red", split.red, base, head))
+        trees = {tree.name: tree for tree in await side_by_side(*jobs)}
         runs = cls(executor, split, declarations, trees, reruns=Reruns(executor, reruns))
         for name, whole in SAME_SOURCE.items():
             files = await scope(split, trees[name].workspace, trees[whole].workspace) if name in trees else None

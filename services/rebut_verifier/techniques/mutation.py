@@ -34,6 +34,7 @@ class Trial:
 
     runs: FourRuns
     controls: dict[frozenset[str], asyncio.Lock] = field(default_factory=dict)
+    cores: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(CORES))
 
     @property
     def steady(self) -> set[str]:
@@ -44,7 +45,8 @@ class Trial:
         if only and len(only) > MOST_NAMES:
             only = sorted({file_of(test) or "" for test in only})
         head, timeout = self.runs.trees["green"].workspace, SLOWDOWN * seconds + GRACE_SECONDS
-        return await self.runs.executor.execute(head, only, altered=altered, timeout=timeout, manner=TERSE)
+        executor = self.runs.executor
+        return await executor.execute(head, only, altered=altered, timeout=timeout, manner=TERSE, cores=self.cores)
 
     async def control(self, tests: Collection[str]) -> SuiteResult:
         """The same tests without a fault, since some fail for want of the others."""
@@ -110,7 +112,7 @@ async def hunt(verification: Verification) -> Contribution:
     async def last_try(fault: Fault) -> None:
         fates[fault] = await trial.fate(fault, reaching(fault))
 
-    lanes = min(CORES, verification.executor.width)
+    lanes = min(CORES + 1, verification.executor.width)  # the next checkout is made while all cores are busy
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await in_lanes(lanes, *(partial(first_try, fault) for fault in fates))

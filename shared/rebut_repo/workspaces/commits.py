@@ -34,8 +34,9 @@ AUTHORSHIP = {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in {"NAME": "Rebut", "EMAIL": "rebut@localhost", "DATE": "2000-01-01T00:00:00Z"}.items()
 }
-KEPT_LISTINGS = 8
-KEPT_BYTES = 2**21
+# What git says about given objects never changes, and starting it takes longer than any answer.
+LISTINGS = LRUCache[tuple[Path, str], dict[str, Entry]](16)
+ANSWERS = LRUCache[object, Any](2**21, getsizeof=lambda answer: len(pickle.dumps(answer)) + 200)
 T = TypeVar("T")
 
 
@@ -48,15 +49,13 @@ class Commits:
     def __init__(self, cache: Path, blobs: Blobs) -> None:
         self.cache = cache.resolve()
         self.blobs = blobs
-        self._listings = LRUCache[str, dict[str, Entry]](KEPT_LISTINGS)
-        self._answers = LRUCache[object, Any](KEPT_BYTES, getsizeof=lambda answer: len(pickle.dumps(answer)) + 200)
 
     async def _once(self, workspace: Workspace, question: object, ask: Callable[[Path], Awaitable[T]]) -> T:
-        """What git says about given objects never changes, and starting it takes longer than any answer."""
         repo = await self.open(workspace)
-        answer: T = self._answers[question] if question in self._answers else await ask(repo)
+        key = repo, question
+        answer: T = ANSWERS[key] if key in ANSWERS else await ask(repo)
         with suppress(ValueError):  # too large to keep
-            self._answers[question] = answer
+            ANSWERS[key] = answer
         return answer
 
     async def snapshot(self, repo: Path, base: str, head: str | None = None, holder: Path | None = None) -> Workspace:
@@ -112,17 +111,17 @@ class Commits:
         return workspace.model_copy(update={"change": change})
 
     async def tree(self, workspace: Workspace, commit: str | None = None) -> str:
-        name = f"{commit or workspace.commit}^{{tree}}"
-        return await self._once(workspace, name, lambda repo: git_text(repo, "rev-parse", name))
+        name = commit or workspace.commit
+        return await self._once(workspace, ("tree", name), lambda repo: git_text(repo, "rev-parse", f"{name}^{{tree}}"))
 
     async def files(self, workspace: Workspace, commit: str | None = None) -> dict[str, Entry]:
         return dict(await self._listing(workspace, commit))
 
     async def _listing(self, workspace: Workspace, commit: str | None) -> Mapping[str, Entry]:
-        commit = commit or workspace.commit
-        if commit not in self._listings:
-            self._listings[commit] = await list_tree(await self.open(workspace), commit)
-        return self._listings[commit]
+        key = await self.open(workspace), commit or workspace.commit
+        if key not in LISTINGS:
+            LISTINGS[key] = await list_tree(*key)
+        return LISTINGS[key]
 
     async def read(self, workspace: Workspace, path: str, commit: str | None = None) -> bytes | None:
         """A file's exact bytes, or None where there is no such file."""
@@ -143,15 +142,8 @@ class Commits:
 
     async def diff(self, workspace: Workspace, *paths: str, since: str | None = None, context: int = 3) -> bytes:
         """A unified diff from the base, or from `since`."""
-        words = (
-            "diff",
-            "--no-renames",
-            f"--unified={context}",
-            since or workspace.base,
-            workspace.commit,
-            "--",
-            *paths,
-        )
+        ends = since or workspace.base, workspace.commit
+        words = "diff", "--no-renames", f"--unified={context}", *ends, "--", *paths
         return await self._once(workspace, words, lambda repo: git(repo, *words, env={"GIT_LITERAL_PATHSPECS": "1"}))
 
     async def commit(
@@ -179,6 +171,7 @@ class Commits:
             await git(repo, "update-index", "-z", "--index-info", stdin=b"".join(lines), env=index)
             tree = await git_text(repo, "write-tree", env=index)
         made = await git_text(repo, "commit-tree", tree, "-p", workspace.commit, stdin=message.encode(), env=AUTHORSHIP)
+        ANSWERS[repo, ("tree", made)] = tree
         return await self.at(workspace, made)
 
     async def compose(self, workspace: Workspace, onto: str, other: str, take: Callable[[str], bool]) -> Workspace:
