@@ -38,7 +38,7 @@ class SpecDraft(Model):
     answers: list[Answer] = []
     """One for each open question that you were given."""
     reading: list[str] = []
-    """The lines that later roles must see, as `path:10-40`, 120 at most: the code to change, and a test to imitate."""
+    """At most 120 lines that later roles must see, as `path:10-40`: the code to change, and a test to imitate."""
     caveats: list[str] = []
     """Paths or inputs that you did not check, and that could hide a fault. The verifier runs the suite."""
 

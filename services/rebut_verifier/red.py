@@ -70,11 +70,10 @@ async def run_what_differs(executor: Executor, change: Split, tree: Tree, more: 
 
 
 async def run_tests(
-    executor: Executor, change: Split, wanted: list[Validation]
+    executor: Executor, change: Split, wanted: list[Validation], baseline: SuiteResult
 ) -> tuple[dict[str, str], dict[str, Outcome], dict[str, Outcome]]:
     """The new failures, each test's outcome, and that of the old form of the tests in which only names changed."""
     workspace, source = change.head, change.base
-    baseline = await take_baseline(executor, await executor.base_tree(workspace))
     tree = await executor.tree("red", await change.red(), source, workspace.commit)
     limit = SLOWDOWN * baseline.seconds + GRACE_SECONDS
     red = await run_what_differs(executor, change, tree, files_named(wanted, baseline.results), limit)
@@ -95,14 +94,15 @@ async def run_tests(
 
 async def run_red(executor: Executor, workspace: Workspace, source: str, wanted: list[Validation]) -> RedRan:
     change = await split(executor.project, executor.workspaces, workspace, source)
-    failing, outcomes, old_forms = (
-        await run_tests(executor, change, wanted) if executor.project.test_command else ({}, {}, {})
-    )
+    has_runner = executor.project.test_command
+    baseline = await take_baseline(executor, await executor.base_tree(change.head)) if has_runner else None
+    failing, outcomes, old_forms = await run_tests(executor, change, wanted, baseline) if baseline else ({}, {}, {})
 
     async def ready(each: Validation) -> ValidationResult:
         checks = executor.project.checks
         if "test" in each.kind:
-            return validations.ready(each, outcomes | old_forms if each.kind == "kept-test" else outcomes)
+            known = outcomes | old_forms if each.kind == "kept-test" else outcomes
+            return validations.ready(each, known, baseline.results if baseline else ())
         if each.kind == "benchmark":
             problem = await faster.try_on_base(executor, workspace, each.target)
             return validations.result(each, "failed" if problem else "passed", "not-run", problem)

@@ -221,6 +221,17 @@ async def test_every_criterion_needs_its_own_evidence(tmp_path):
     assert [reason.split()[0] for reason in evidence.reasons] == ["D2", "D3", "D5", "D7", "D8", "O1"]
 
 
+async def test_a_name_stands_for_every_copy_of_a_new_test_but_not_of_an_old_one(tmp_path):
+    heir = "\nclass Letters(Parcels):\n    pass\n"
+    wanted = [("D1", "test", "test_rounds_up"), ("D2", "kept-test", "test_label")]
+    validations = [Validation(criterion=item, kind=kind, target=target) for item, kind, target in wanted]
+    base, head = {**BASE, SUITE: TESTS + heir}, {**HONEST, SUITE: TESTS + NEW + heir}
+    evidence = await verify_change(tmp_path, head, base, validations=validations)
+    new, old = evidence.validations
+    assert (len(evidence.fail_to_pass), new.met, old.met) == (2, True, False)
+    assert "could be any of" in old.detail
+
+
 async def test_tests_that_cannot_start_on_the_base_are_an_error_with_the_log(tmp_path):
     with pytest.raises(RebutError, match=r"(?s)status 3.*no database.*rebut\.toml"):
         await verify_change(tmp_path, HONEST, {**BASE, "rebut.toml": "test = 'echo no database {junit}; exit 3'"})

@@ -36,5 +36,5 @@ async def apply(verification: Verification) -> Contribution:
             judged.append(validations.of_quotation(each, old, new, is_test))
         else:
             was = as_kept if each.kind == "kept-test" else before
-            judged.append(validations.of_test(each, outcomes.green, was, evidence.fail_to_pass, flaky_after))
+            judged.append(validations.of_test(each, outcomes, was, evidence.fail_to_pass, flaky_after))
     return Contribution(validations=validations.by_item(judged))

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from rebut_schemas.evidence import CheckResult, Claim, ClaimResult, Outcome, Validation, ValidationResult
 from rebut_shared.masking import as_seen
 from rebut_shared.wording import listed
-from rebut_verifier.execution.test_ids import Results, grouped, named, stem
+from rebut_verifier.execution.comparison import Outcomes
+from rebut_verifier.execution.test_ids import grouped, named, stem
 
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "unloadable", "flaky", "passed", "skipped", "absent", "not-run")
 CLAIMS: dict[str, Claim] = {"flaky-test": "steadies", "benchmark": "faster"}
@@ -21,19 +22,20 @@ def overall(outcomes: Iterable[Outcome]) -> Outcome:
     return min(outcomes, key=WORST_FIRST.index, default="absent")
 
 
-def rows_of(validation: Validation, tests: Iterable[str]) -> tuple[list[str], str]:
-    """The ids that the validation names, or why it names none."""
+def rows_of(validation: Validation, tests: Iterable[str], old: Iterable[str]) -> tuple[list[str], str]:
+    """The ids that the validation names, or why it names none. New tests of one name count as its rows."""
     found = grouped(named(validation.target, tests), stem)
-    if len(found) > 1:
+    if len(found) > 1 and named(validation.target, old):
         return [], f"{validation.target!r} could be any of {listed(list(found), 10)}. Name one by its full id."
     rows = [row for rows in found.values() for row in rows]
     return rows, "" if rows else f"No test named {validation.target!r} was run."
 
 
 def of_test(
-    validation: Validation, green: Results, before: Callable[[str], Outcome], proof: list[str], flaky: set[str]
+    validation: Validation, outcomes: Outcomes, before: Callable[[str], Outcome], proof: list[str], flaky: set[str]
 ) -> ValidationResult:
-    rows, problem = rows_of(validation, green)
+    green = outcomes.green
+    rows, problem = rows_of(validation, green, outcomes.baseline)
     was = overall(map(before, rows))
     now = overall("flaky" if row in flaky else green[row].outcome for row in rows)
     if rows and now != "passed":
@@ -58,9 +60,9 @@ def by_item(judged: list[ValidationResult]) -> list[ValidationResult]:
     return [each.model_copy(update=spare) if is_spare(each) else each for each in judged]
 
 
-def ready(validation: Validation, outcomes: dict[str, Outcome]) -> ValidationResult:
+def ready(validation: Validation, outcomes: dict[str, Outcome], old: Iterable[str] = ()) -> ValidationResult:
     """Whether a test is as it should be before the change is written."""
-    rows, problem = rows_of(validation, outcomes)
+    rows, problem = rows_of(validation, outcomes, old)
     was = overall(outcomes[row] for row in rows)
     if rows and validation.kind == "kept-test" and was != "passed":
         problem = f"A kept test must pass before the change, but is {was}."
