@@ -73,6 +73,8 @@ def brief(state: State, job: Work) -> work.Brief:
     objections, is_juror = _objections(state, task), task == "judge"
     hears_doubts = task and (side_of(task) != "proposer" or task == "describe")
     risks = state.having("compromised", "deferred") if hears_doubts else []
+    is_red = state.phase == "build" and (state.tests == "red" or not state.implemented)
+    has_evidence = (state.implemented or state.reopened or not state.part) and state.tests != "red"
     return work.Brief(
         phase=state.phase,
         round=state.round,
@@ -94,8 +96,8 @@ def brief(state: State, job: Work) -> work.Brief:
         mended=[each for each in state.objections if task == "challenge-code" and each.id in state.unseen_mends],
         validations=[] if in_spec else state.declared,
         problems=state.problems if task in ("amend-tests", "fix") else [],
-        red=state.red_run.failures if state.red_run and state.phase == "build" and not state.implemented else [],
-        evidence=state.evidence if state.implemented or state.reopened or not state.part else None,
+        red=state.red_run.failures if state.red_run and is_red else [],
+        evidence=state.evidence if has_evidence else None,
         history=state.history,
         writeup=state.writeup if state.phase == "delivery" else None,
         review_map=state.review_map if state.phase == "delivery" else None,

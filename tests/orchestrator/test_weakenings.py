@@ -37,6 +37,13 @@ def replacing(mediate, amend_tests=cites_instead):
     return run(draft_spec=two_items, challenge_code=minor, amend_tests=amend_tests, mediate=mediate)
 
 
+def test_who_judges_amended_tests_is_not_shown_the_evidence_of_the_old_ones():
+    world = replacing(ruling("overruled"))
+
+    hearings = [world.asked("challenge-tests")[-1], world.asked("mediate")[0], world.asked("judge")[0]]
+    assert [bool(request.brief.evidence) for request in hearings] == [False, False, True]
+
+
 def test_a_frozen_test_gives_way_to_a_quotation_only_by_a_ruling():
     world = replacing(ruling("overruled"))
 
