@@ -206,6 +206,8 @@ class Evidence(Document):
     regressions: list[str] = []
     already_failing: list[str] = []
     flaky: list[str] = []
+    flaky_only_before: list[str] = []
+    """Those of them that failed at random without the change, and passed in every run with it."""
     changed_expectations: list[str] = []
     excused: list[str] = []
     """The exact ids of the tests that would have been judged otherwise, had no change been declared for them."""

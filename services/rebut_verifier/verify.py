@@ -60,7 +60,7 @@ async def judged(runs: FourRuns, options: VerifierOptions) -> Evidence:
         else:
             evidence.techniques[technique.name] = "not-run"
     steadied = {test for claim in evidence.claims for test in claim.tests}
-    for tests in (evidence.flaky, evidence.already_failing):
+    for tests in (evidence.flaky, evidence.flaky_only_before, evidence.already_failing):
         tests[:] = [test for test in tests if test not in steadied]
     evidence.verdict, evidence.reasons = verdict.decide(evidence)
     # What went wrong may be the machine's passing trouble, so the next request tries it anew.
@@ -94,6 +94,7 @@ def compared(runs: FourRuns) -> Evidence:
         regressions=list(found.regressions),
         already_failing=found.already_failing,
         flaky=sorted(runs.reruns.flaky),
+        flaky_only_before=sorted(runs.reruns.flaky_only_before),
         changed_expectations=found.changed_expectations,
         excused=found.excused,
         failures=failures(found.failing | found.regressions | causes),

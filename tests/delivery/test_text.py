@@ -130,7 +130,8 @@ def test_nothing_that_weakens_the_proof_is_left_out():
         survivors=[Mutant(path="shop.py", line=2, description="sum to max")],
         uncovered_lines=[{"path": "shop.py", "lines": [3, 7, 8, 9]}],
         only_tests_call=[{"path": "shop.py", "line": 6, "name": "fee"}],
-        flaky=["test_clock"],
+        flaky=["test_clock", "test_dice"],
+        flaky_only_before=["test_dice"],
         sandbox="none",
         grants=["network"],
     )
@@ -146,6 +147,7 @@ def test_nothing_that_weakens_the_proof_is_left_out():
         *("A skip was added.", "`shop.py:2`: sum to max", "`test_clock`", "--sandbox none", "let in: `network`"),
         *("no test ran lines 3, 7-9 of `shop.py`", "**Only tests call** `fee`"),
         *("proof reproduced): Slow on long lists.", "(quotation not found). The sec", "citing `shop.py:2`"),
+        *("**Flaky tests:** `test_clock`\n", "without the change too: `test_dice`\n"),
         *("Negative prices", "**Low risk:** One round."),
     ]:
         assert part in shown

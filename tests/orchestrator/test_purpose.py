@@ -1,5 +1,7 @@
 """No turn without a purpose, and no mend without a challenge."""
 
+from functools import partial
+
 import pytest
 
 from rebut_orchestrator.debate.stages.spec import STANDING_CLAUSE
@@ -9,7 +11,7 @@ from rebut_schemas.results import Failed
 from rebut_schemas.spec import Clause
 from rebut_schemas.workspace import ChangedFile
 from tests.orchestrator.repository import verified
-from tests.orchestrator.world import challenge, draft, objecting, objection, run
+from tests.orchestrator.world import challenge, draft, implementation, objecting, objection, run
 
 SURVIVOR = Mutant(path="a.py", line=1, description="A sign is turned.")
 LARGE = [ChangedFile(path=f"{name}.py", kind="source", status="modified", added=5) for name in "abc"]
@@ -101,7 +103,8 @@ def test_a_minor_remark_buys_no_turn_on_a_light_route_and_delivery_hears_of_it(r
 @pytest.mark.parametrize(("severity", "answered_in"), [("minor", "implement"), ("major", "amend-tests")])
 def test_a_minor_missing_test_goes_to_the_implementer_with_the_frozen_ones(severity, answered_in):
     missing = objection(severity=severity, proof=TestProof(path="test_more.py", content="it", test="test_more"))
-    world = run(challenge_tests=objecting(missing, role="test-coverage-reviewer", round_=0))
+    silent = partial(implementation, responses=[])
+    world = run(challenge_tests=objecting(missing, role="test-coverage-reviewer", round_=0), implement=silent)
 
     put = [task for task in ("amend-tests", "implement", "fix") for ask in world.asked(task) if ask.brief.objections]
     assert (put, world.state.objections[0].status) == ([answered_in], "accepted")

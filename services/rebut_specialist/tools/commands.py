@@ -25,6 +25,7 @@ class Running(Tool):
     """A tool that works on the change, on the base, or on both for comparison."""
 
     side: Literal["change", "base", "both"] = "change"
+    """Only `run_tests` with `files` brings new tests to the base."""
 
     @property
     def succeeded(self) -> bool:

@@ -68,7 +68,7 @@ def faults(request: TakeTurn, reply: Reply, files: Files) -> Iterator[str]:
             yield from _validations(reply, request)
             yield from _responses(reply.responses, brief.objections)
         case Implementation():
-            yield from _implementation(reply, brief)
+            yield from _implementation(reply, request)
         case Challenge():
             yield from _objections(reply, request, files)
         case Writeup():
@@ -158,8 +158,10 @@ def _responses(responses: list[Response], objections: list[ObjectionEntry], only
             yield f"Rejecting {response.objection} needs a `proof`."
 
 
-def _implementation(reply: Implementation, brief: Brief) -> Iterator[str]:
-    yield from _responses(reply.responses, brief.objections)
+def _implementation(reply: Implementation, request: TakeTurn) -> Iterator[str]:
+    answered = {response.objection for response in reply.responses}
+    due = [entry for entry in request.brief.objections if request.task != "implement" or entry.id in answered]
+    yield from _responses(reply.responses, due)
     if reply.dispute and not any(test.strip() for test in reply.dispute.tests):
         yield "A dispute must name its tests."
 

@@ -9,7 +9,7 @@ from rebut_orchestrator.debate.state import State
 from rebut_orchestrator.debate.step import PendingStep, StageRule
 from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas import events, work
-from rebut_schemas.objection import ObjectionEntry
+from rebut_schemas.objection import ObjectionEntry, Response
 from rebut_schemas.replies import Implementation, TestPlan
 from rebut_schemas.results import ChangeVerified, RedRan
 from rebut_schemas.run import Milestone, Stop
@@ -77,10 +77,16 @@ def after_red(step: PendingStep) -> Stage:
 def after_change(step: PendingStep) -> Stage:
     change = step.reply(Implementation)
     turns.record(step, "change", "proposer", Payload(responses=change.responses))
-    settlement.record_responses(step, "code", change.responses, revised=False)
+    settlement.record_responses(step, "code", [*_taken_on(step.state), *change.responses], revised=False)
     if change.dispute:
         weakenings.raise_dispute(step, change.dispute)
     return next_move(step)
+
+
+def _taken_on(state: State) -> list[Response]:
+    """A test that the implementer is given beside the frozen ones counts as one of them, unless it says otherwise."""
+    given = state.having("admitted") if state.stage == Stage.IMPLEMENT else []
+    return [Response(objection=entry.id, stance="accept", reason="") for entry in given]
 
 
 def after_verification(step: PendingStep) -> Stage:
