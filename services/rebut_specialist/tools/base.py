@@ -98,14 +98,12 @@ def folded_lines(text: str) -> list[str]:
     return [line[start : start + LINE_CHARS] for line in lines for start in range(0, len(line) or 1, LINE_CHARS)]
 
 
-def page(
-    lines: list[str], first: int = 1, more: str = "Go on with line={}.", count: int = 0, chars: int = PAGE_CHARS
-) -> str:
+def page(lines: list[str], first: int = 1, more: str = "Go on with line={}.", count: int = 0) -> str:
     if first > max(len(lines), 1):
         raise ToolError(f"there are only {len(lines)} lines.")
     shown, size = list[str](), 0
     for number, line in enumerate(lines[first - 1 :], first):
-        if size > chars or 0 < count == len(shown):
+        if size > PAGE_CHARS or 0 < count == len(shown):
             shown.append(f"[{len(lines) - number + 1} more lines. {more.format(number)}]")
             break
         shown.append(line if len(line) <= LINE_CHARS else f"{line[:LINE_CHARS]} [line cut]")

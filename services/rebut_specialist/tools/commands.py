@@ -10,11 +10,10 @@ from pydantic import Field
 from rebut_repo.project import Session, TestReport
 from rebut_repo.sandbox import Execution
 from rebut_specialist.documents import Documents
-from rebut_specialist.tools.base import RepoPath, Tool, ToolError, folded_lines, page
+from rebut_specialist.tools.base import PAGE_CHARS, RepoPath, Tool, ToolError, folded_lines, page
 from rebut_specialist.tools.failures import digest
 from rebut_specialist.turn.working_copy import WorkingCopy, ignored_notice
 
-OUTPUT_CHARS = 8000
 MAX_COMMAND_CHARS = 24_000
 READS_HISTORY = re.compile(r"\bgit\b.*\b(log|shortlog|blame|annotate|show|diff|rev-list|cat-file)\b")
 FEW_FILES = 3
@@ -119,8 +118,8 @@ def _summary(report: TestReport, documents: Documents) -> str:
 
 
 def _output(execution: Execution, text: str, documents: Documents) -> str:
-    if len(text) > OUTPUT_CHARS:
+    if len(text) > PAGE_CHARS:
         more = f"Go on with read_document, id={documents.keep(text.encode())}, line={{}}."
-        text = page(folded_lines(text), more=more, chars=OUTPUT_CHARS)
+        text = page(folded_lines(text), more=more)
     ending = "Stopped: it ran out of time." if execution.timed_out else f"Exit code {execution.exit_code}."
     return f"{ending}\n{text}".rstrip()
