@@ -64,12 +64,12 @@ async def test_a_command_and_the_tests_run_on_the_base_too(stage):
 
 
 async def test_long_output_comes_in_pages_with_nothing_left_out(stage):
-    rest = tool("read_document", id="output:1", line=1823)
-    outputs, _ = await stage.use(tool("run", command="seq 3000"), rest)
+    rest = tool("read_document", id="output:1", line=3423)
+    outputs, _ = await stage.use(tool("run", command="seq 5000"), rest)
 
     *first, pointer = outputs[0].splitlines()[1:]
-    assert pointer == "[1178 more lines. Go on with read_document, id=output:1, line=1823.]"
-    assert [*first, *outputs[1].splitlines()] == [str(number) for number in range(1, 3001)]
+    assert pointer == "[1578 more lines. Go on with read_document, id=output:1, line=3423.]"
+    assert [*first, *outputs[1].splitlines()] == [str(number) for number in range(1, 5001)]
 
 
 async def test_the_implementers_edits_stay_off_the_base(stage):

@@ -23,7 +23,7 @@ ANY = re.compile(DEFINES.format(r"\w+"))
 
 
 @dataclass(frozen=True)
-class Definition:
+class Symbol:
     path: str
     line: int
     name: str
@@ -36,10 +36,10 @@ class Definition:
 
 
 @dataclass(frozen=True)
-class Outline:
+class FileOutline:
     """The definitions of one file, in their order."""
 
-    definitions: list[Definition]
+    definitions: list[Symbol]
 
     def __str__(self) -> str:
         entries = ", ".join(f"{each.line} {each.name}" for each in self.definitions)
@@ -60,14 +60,14 @@ def names_in(text: str) -> list[str]:
     return [word for word in dict.fromkeys(CODE_WORD.findall(text)) if len(word) < 80][:MOST_NAMES]
 
 
-async def outlines(names: list[str], working_copy: WorkingCopy) -> list[Outline]:
+async def outlines(names: list[str], working_copy: WorkingCopy) -> list[FileOutline]:
     """Of the source files that define most of the names."""
     found = await _search("|".join(names), working_copy) if names else []
     likely = Counter(each.path for each in found if not each.path.endswith(STUBS)).most_common(OUTLINED_FILES)
-    return [Outline(inside) for path, _ in likely if (inside := await _search(r"\w+", working_copy, path))]
+    return [FileOutline(inside) for path, _ in likely if (inside := await _search(r"\w+", working_copy, path))]
 
 
-async def _search(pattern: str, working_copy: WorkingCopy, *paths: str) -> list[Definition]:
+async def _search(pattern: str, working_copy: WorkingCopy, *paths: str) -> list[Symbol]:
     workspace = working_copy.workspace
     options = ("-znIP", "--max-count=400", "-e", DEFINES.format(pattern), workspace.commit, "--", *paths)
     try:
@@ -77,4 +77,4 @@ async def _search(pattern: str, working_copy: WorkingCopy, *paths: str) -> list[
         return []
     rows = (line.removeprefix(f"{workspace.commit}:").split("\0") for line in found.split("\n"))
     rows = (row for row in rows if len(row) == 3 and working_copy.project.kind(row[0]) == "source")
-    return [Definition(path, int(line), it["name"], text) for path, line, text in rows if (it := ANY.match(text))]
+    return [Symbol(path, int(line), it["name"], text) for path, line, text in rows if (it := ANY.match(text))]
