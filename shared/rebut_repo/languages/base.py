@@ -165,6 +165,8 @@ class Runner:
     """Finds the runner in a command."""
     modules = ""
     """Finds the paths from which it collects tests. By default, they are those that any language names as tests."""
+    can_be_terse = False
+    """Whether it leaves out tracebacks when a job asks for that."""
     warm_up = ""
     """Runs after set-up, to fill the caches that tests will find read-only. It may fail."""
     trial_build: TrialBuild | None = None

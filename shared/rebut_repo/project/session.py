@@ -132,7 +132,7 @@ class Session:
         results, problem = read_report(report, lambda content: runner.read(content, job))
         if only and not results and not problem:
             problem = f"{NONE_RAN} from {', '.join(job.files[:5]) or 'the selection'}."
-        is_terse = job.terse and plain != runner.invoke(job._replace(terse=False))
+        is_terse = job.terse and runner.can_be_terse
         return TestReport(results, done, test, problem, plain == runner.invoke(whole), metering.read(), is_terse)
 
     def plant(self, beside: str | None, name: str, inside: bool = False) -> str | None:

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from cachetools import LRUCache
 
@@ -52,10 +52,11 @@ class Commits:
 
     async def _once(self, workspace: Workspace, question: object, ask: Callable[[Path], Awaitable[T]]) -> T:
         repo = await self.open(workspace)
-        key = repo, question
-        answer: T = ANSWERS[key] if key in ANSWERS else await ask(repo)
+        if (repo, question) in ANSWERS:
+            return cast(T, ANSWERS[repo, question])
+        answer = await ask(repo)
         with suppress(ValueError):  # too large to keep
-            ANSWERS[key] = answer
+            ANSWERS[repo, question] = answer
         return answer
 
     async def snapshot(self, repo: Path, base: str, head: str | None = None, holder: Path | None = None) -> Workspace:

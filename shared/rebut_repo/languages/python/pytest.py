@@ -40,6 +40,7 @@ END
 
 class Pytest(PythonRunner, JUnit):
     name = "pytest"
+    can_be_terse = True
     warm_up = WARM_UP
     modules = rf"(^|/)(test_[^/]*|[^/]*_test)\.py$|{LONE_MODULE.pattern}"
     pattern = r"(?<![\w.-])py\.?test(?![\w./-])"
