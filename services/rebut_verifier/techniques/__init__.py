@@ -32,7 +32,7 @@ TECHNIQUES = [
     Technique("diff", diff.apply, always),
     Technique("linked-files", linked_files.apply, always),
     Technique("untestable", untestable.apply, always, untestable.is_asked),
-    Technique("toolchains", toolchains.apply, start=toolchains.start),
+    Technique("toolchains", toolchains.apply, start=toolchains.ask),
     Technique("weakened-tests", weakened_tests.apply),
     Technique("hollow-proof", hollow_proof.apply, has_proof),
     Technique("coverage", coverage.apply, coverage.applies),

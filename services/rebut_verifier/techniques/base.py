@@ -109,5 +109,5 @@ class Technique:
     """Where this is false, the technique is not run."""
     is_asked: Callable[[Declarations], object] = lambda _: True
     """Where this is false, the technique has nothing to judge, and the evidence does not mention it."""
-    start: Callable[[FourRuns], Awaitable[None]] | None = None
+    start: Callable[[FourRuns], Awaitable[object]] | None = None
     """Work that needs no result of the tests, and is done beside them. `Executor.once` keeps it for `apply`."""

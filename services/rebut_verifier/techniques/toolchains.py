@@ -8,10 +8,6 @@ from rebut_verifier.techniques.base import Contribution, Verification
 from rebut_verifier.techniques.checks import run
 
 
-async def start(runs: FourRuns) -> None:
-    await ask(runs)
-
-
 async def apply(verification: Verification) -> Contribution:
     return await ask(verification.runs)
 
