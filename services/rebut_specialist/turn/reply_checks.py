@@ -66,14 +66,15 @@ def faults(request: TakeTurn, reply: Reply, files: Files) -> Iterator[str]:
             yield from _questions(reply)
         case TestPlan():
             yield from _validations(reply, request)
-            yield from _responses(reply.responses, brief.objections)
+            yield from _responses(reply.responses, brief.objections, due=brief.objections)
         case Implementation():
             yield from _implementation(reply, request)
         case Challenge():
             yield from _objections(reply, request, files)
         case Writeup():
             yield from _writeup(reply, files, brief)
-            yield from _responses(reply.responses, brief.objections, only="text")
+            to_text = [entry for entry in brief.objections if entry.target == "text"]
+            yield from _responses(reply.responses, brief.objections, due=to_text)
         case ReviewMap():
             yield from _paths("nodes", reply.nodes, files)
         case Judgement():
@@ -147,9 +148,10 @@ def _validations(plan: TestPlan, request: TakeTurn) -> Iterator[str]:
             yield f"The validation of {validation.criterion} needs a `target`, and a quotation also its `text`."
 
 
-def _responses(responses: list[Response], objections: list[ObjectionEntry], only: str | None = None) -> Iterator[str]:
+def _responses(responses: list[Response], objections: list[ObjectionEntry], due: list[ObjectionEntry]) -> Iterator[str]:
+    """Any of the objections may be answered, and those that are `due` must be."""
     status = {entry.id: entry.status for entry in objections}
-    needed = [entry.id for entry in objections if entry.status == "admitted" and only in (None, entry.target)]
+    needed = [entry.id for entry in due if entry.status == "admitted"]
     yield from _match("`responses`", (response.objection for response in responses), status, needed)
     for response in responses:
         if response.stance != "accept" and status.get(response.objection) == "upheld":
@@ -159,9 +161,8 @@ def _responses(responses: list[Response], objections: list[ObjectionEntry], only
 
 
 def _implementation(reply: Implementation, request: TakeTurn) -> Iterator[str]:
-    answered = {response.objection for response in reply.responses}
-    due = [entry for entry in request.brief.objections if request.task != "implement" or entry.id in answered]
-    yield from _responses(reply.responses, due)
+    objections = request.brief.objections
+    yield from _responses(reply.responses, objections, due=[] if request.task == "implement" else objections)
     if reply.dispute and not any(test.strip() for test in reply.dispute.tests):
         yield "A dispute must name its tests."
 
