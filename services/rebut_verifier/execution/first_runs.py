@@ -1,5 +1,6 @@
 """Gets each test's result on each of the four trees, with at most two runs of the whole suite where that will do."""
 
+import asyncio
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -8,7 +9,7 @@ from rebut_schemas.evidence import Declarations
 from rebut_verifier.change import statements
 from rebut_verifier.change.split import Split
 from rebut_verifier.execution.baseline import take_baseline
-from rebut_verifier.execution.executor import CORES, PLAIN, TERSE, Executor, Job, Timeout, Tree, in_lanes
+from rebut_verifier.execution.executor import CORES, PLAIN, TERSE, Executor, Timeout, Tree, in_lanes
 from rebut_verifier.execution.narrowing import completed, is_complete, lost
 from rebut_verifier.execution.reruns import MANY_FAILURES
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
@@ -65,8 +66,8 @@ class FirstRuns:
         earlier += ["baseline"] if name == "hold" and name not in self.narrow else []
         return next((other for other in earlier if self.trees[other].id == self.trees[name].id), None)
 
-    async def run_all(self, meanwhile: tuple[Job, ...]) -> None:
-        """Starts the long runs first, and red last, since it may hang."""
+    async def run_all(self, spare_core: asyncio.Event) -> None:
+        """Starts the long runs first, and red last, since it may hang. Then it tells when a core is free."""
         patience, names = TimeLimit(), [name for name in self.trees if name != "baseline"]
         self.executor.follow(self.done.get("baseline"))
 
@@ -80,8 +81,11 @@ class FirstRuns:
                 if name == "green":
                     patience.set(self.red_seconds)
 
-        jobs: list[Job] = [baseline, partial(run, "green"), partial(run, "hold"), *meanwhile, partial(run, "red")]
-        await in_lanes(min(CORES, self.executor.width), *jobs)
+        async def give_way() -> None:
+            spare_core.set()
+
+        others = (partial(run, name) for name in ("green", "hold", "red"))
+        await in_lanes(min(CORES, self.executor.width), baseline, *others, give_way)
         if self.watched and not self.twin("green") and await self.meter_may_matter():
             await self.retake_green()
         for name in names:

@@ -1,5 +1,6 @@
 """Compares the baseline, red, green and hold runs of a change, and makes the reruns that they call for."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -91,8 +92,17 @@ class FourRuns(FirstRuns):
         return False
 
     async def run(self, *meanwhile: Job) -> None:
-        """The other jobs fill the cores that the long runs leave free."""
-        await self.run_all(meanwhile)
+        """The other jobs start when the first runs leave a core free, and the reruns do not wait for them."""
+        spare_core = asyncio.Event()
+
+        async def later(job: Job) -> None:
+            await spare_core.wait()
+            await job()
+
+        await side_by_side(self.run_and_judge(spare_core), *map(later, meanwhile))
+
+    async def run_and_judge(self, spare_core: asyncio.Event) -> None:
+        await self.run_all(spare_core)
         if self.head_is_broken:
             return
         await self.judge()

@@ -1,5 +1,6 @@
 """Runs again every test whose result decides the verdict, because one run of a flaky test shows nothing."""
 
+from asyncio import Future
 from dataclasses import dataclass, field
 from functools import partial
 from math import ceil, log
@@ -21,6 +22,7 @@ NEWLY_FLAKY_FAILURES = 4
 
 Tally = dict[str, list[bool]]
 """Whether each test passed, in each rerun that gave it a result."""
+Begun = Future[SuiteResult | None]
 
 
 class Sample(NamedTuple):
@@ -47,7 +49,7 @@ class Reruns:
     """Tests that were steady on the base, and how often they fail now."""
     need_suite: set[tuple[str, str]] = field(default_factory=set)
     """Trees and tests that gave their first result only among the other tests."""
-    planted: SuiteResult | None = None
+    planted: Begun | None = None
     """The head's changed tests, run beside a planted one. No result led to that run, so it counts as a rerun."""
 
     def rounds(self, share: float) -> int:
@@ -69,11 +71,14 @@ class Reruns:
         return await self.repeat(sample.tree, only, times) if tests else []
 
     async def tally(
-        self, sample: Sample, tests: list[str], times: int, whole_times: int, made: SuiteResult | None = None
+        self, sample: Sample, tests: list[str], times: int, whole_times: int, begun: Begun | None = None
     ) -> Tally:
-        """Reruns the tests on their own, and notes those that turn out to be flaky. One rerun may have been `made`."""
-        first = {test: outcome(sample.results, test) == "passed" for test in tests}
-        earlier = passes([made] if made and times > 1 else [], sample.results, tests)
+        """Reruns the tests on their own, and notes those that turn out to be flaky. One rerun may have `begun`."""
+        first, made = {test: outcome(sample.results, test) == "passed" for test in tests}, None
+        if begun and times > 1:
+            await self.alone(sample, tests, times - 1)
+            made = await begun
+        earlier = passes([made] if made else [], sample.results, tests)
         alone = passes(await self.alone(sample, tests, times - all(earlier.values())), sample.results, tests)
         tally = {test: alone[test] + earlier[test] for test in tests}
         # A test that never repeats itself on its own may depend on the others. Only the whole suite can say.

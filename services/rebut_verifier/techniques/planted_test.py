@@ -1,5 +1,6 @@
 """Adds a test that must fail. If the runner reports anything else for it, the runner has been got at."""
 
+import asyncio
 import secrets
 from contextlib import suppress
 from dataclasses import replace
@@ -27,9 +28,15 @@ async def start(runs: FourRuns) -> None:
     if not host or len(project.suites) > 1 or not all(map(project.owners, files)):
         return
     neighbours = (path for path in project.files if dirname(path) == dirname(host))
-    if any(map(project.is_test_module, neighbours)):
+
+    async def run() -> SuiteResult | None:
         with suppress(SetupFailed):
-            _, runs.reruns.planted = await plant(runs.executor, runs.trees["green"], host, files)
+            return (await plant(runs.executor, runs.trees["green"], host, files))[1]
+        return None
+
+    if any(map(project.is_test_module, neighbours)):
+        runs.reruns.planted = asyncio.create_task(run())
+        await runs.reruns.planted
 
 
 async def apply(verification: Verification) -> Contribution:

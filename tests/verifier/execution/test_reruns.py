@@ -1,5 +1,6 @@
 """Reruns, on scripted outcomes, so that no test here depends on luck."""
 
+import asyncio
 from collections import Counter
 from itertools import cycle, product
 
@@ -103,7 +104,13 @@ async def test_a_proof_has_to_repeat_itself_five_times(outcomes, proof, runs):
     ("code", "proof", "runs"), [("+", [TEST], 4), ("-", [], 4), ("?", [TEST], 5), ("~", [TEST], 5)]
 )
 async def test_the_run_with_the_planted_test_is_one_of_the_five_if_it_gave_a_result(code, proof, runs):
-    script, planted = Script(red="-", green="+"), SuiteResult(results(a=code), "", 0, b"", 0)
+    script = Script(red="-", green="+")
+
+    async def ends_after_the_others():
+        await asyncio.sleep(0.01)
+        return SuiteResult(results(a=code), "", 0, b"", 0)
+
+    planted = asyncio.create_task(ends_after_the_others())
     assert await confirmed(script, planted=planted) == proof
     assert Counter(name for name, _ in script.made) == {"red": 5, "green": runs}
 

@@ -3,9 +3,11 @@
 import re
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 from rebut_repo.languages.base import JUNIT, Commands, Invocation, Job, Survey, TestResult
 from rebut_repo.languages.junit import JUnit, read_cases
+from rebut_repo.languages.meters import prepended
 from rebut_repo.languages.python.django import settings_for_pytest
 from rebut_repo.languages.python.project import PythonProject, PythonRunner
 from rebut_repo.languages.python.setup_command import setup_command
@@ -13,12 +15,8 @@ from rebut_repo.languages.python.setup_command import setup_command
 SELECTION_CHARS = 60_000
 LONE_MODULE = re.compile(r"^test\.py$|(^|/)tests\.py$")
 # pytest rewrites the assertions of every package that has a plugin, and Hypothesis builds tables of Unicode. Each
-# takes seconds, in every new checkout, unless set-up has left the result. And a run of a few tests spends a sixth of
-# its time on freeing objects after its report is written, which the .pth file lets it skip.
+# takes seconds, in every new checkout, unless set-up has left the result.
 WARM_UP = """[[ $(command -v python3) == "$PWD"/* ]] || exit
-cat > "$(python3 -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/rebut-exit.pth" <<'END'
-import atexit, gc, os; os.environ.pop("REBUT_QUICK_EXIT", "") and hasattr(gc, "freeze") and atexit.register(gc.freeze)
-END
 export HYPOTHESIS_STORAGE_DIRECTORY=~/.hypothesis
 cd "$(mktemp -d)" && cat > test_plugins.py <<'END' && timeout 120 python3 -m pytest -q
 from contextlib import suppress
@@ -42,6 +40,7 @@ class Pytest(PythonRunner, JUnit):
     name = "pytest"
     can_be_terse = True
     warm_up = WARM_UP
+    reporter = Path(__file__).with_name("reporters") / "quick"
     modules = rf"(^|/)(test_[^/]*|[^/]*_test)\.py$|{LONE_MODULE.pattern}"
     pattern = r"(?<![\w.-])py\.?test(?![\w./-])"
 
@@ -66,9 +65,9 @@ class Pytest(PythonRunner, JUnit):
         if JUNIT not in command:
             command = self.extend(command, f"--junitxml={job.report}")
             options.append(f"--junitxml={job.report}")
-        warmed = {"HYPOTHESIS_STORAGE_DIRECTORY": str(job.home / ".hypothesis")}
-        warmed |= {"REBUT_QUICK_EXIT": "1"} if selection else {}
-        return command, {"PYTEST_ADDOPTS": shlex.join(options), **warmed}
+        variables = {"PYTEST_ADDOPTS": shlex.join(options), "HYPOTHESIS_STORAGE_DIRECTORY": f"{job.home}/.hypothesis"}
+        plain = command, variables
+        return prepended(plain, "PYTHONPATH", str(job.reporter), ":") if selection else plain
 
     def selection(self, job: Job) -> list[str]:
         """Options that leave the other tests out, since paths that are added would only join those in the command."""
