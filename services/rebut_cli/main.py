@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from collections.abc import Iterable
 from importlib import import_module
@@ -15,7 +16,7 @@ from rebut_cli.commands import COMMANDS
 def main() -> None:
     # Imports make many objects and no garbage, and the default slows them by a fifth. A server minds its memory more.
     gc.set_threshold(50_000 if sys.argv[1:2] in (["serve"], ["up"]) else 300_000)
-    from rebut_cli.terminal.output import fail
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every installed package for them
     from rebut_shared.disk import outage_if_full
     from rebut_shared.errors import RebutError
 
@@ -27,6 +28,8 @@ def main() -> None:
         with outage_if_full():
             application([word for word in sys.argv[1:2] if word in COMMANDS] or COMMANDS)()
     except RebutError as error:
+        from rebut_cli.terminal.output import fail
+
         fail(error, as_json="--json" in sys.argv, code=1 if is_hook else 2)
     except SystemExit as ending:
         sys.exit(1 if is_hook and ending.code == 2 else ending.code)

@@ -2,14 +2,16 @@
 
 import os
 import stat
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
-from filelock import AsyncFileLock
 
-
-def locked(path: Path) -> AsyncFileLock:
+def locked(path: Path) -> AbstractAsyncContextManager[Any]:
     """A lock on `path`, held as `path`.lock. The system frees it if its holder dies."""
+    from filelock import AsyncFileLock  # slow to import, and a verification with warm caches takes no lock
+
     return AsyncFileLock(f"{path}.lock", poll_interval=0.02, run_in_executor=False)
 
 

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from rebut_cli.commands import options
 from rebut_cli.terminal import inputs
 from rebut_cli.terminal.spec_file import read_spec, write_spec
 from rebut_schemas.spec import Spec
@@ -102,7 +103,7 @@ def test_an_ssh_address_is_not_taken_for_a_folder(address):
 
 def test_a_run_name_cannot_be_a_path():
     with pytest.raises(RebutError, match="not the name of a run"):
-        inputs.run_name("../priors")
+        options.run_name("../priors")
 
 
 def test_a_spec_survives_its_file_and_a_misspelt_key_is_refused():

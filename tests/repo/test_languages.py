@@ -309,6 +309,29 @@ async def test_pytest_always_runs_the_checkouts_own_source(tmp_path, monkeypatch
     assert len(list(tmp_path.glob("cache/environments/*/"))) == 1
 
 
+SURROUNDINGS = """\
+import gc, os, sys
+def test_tells():
+    seen = os.getenv("PYTHONPATH"), sys.path
+    assert False, f"{gc.get_freeze_count() > 0} {seen}"
+"""
+
+
+@toolchains
+async def test_a_few_of_pytests_tests_skip_its_sweeps_of_memory_and_see_the_same_paths_as_all(tmp_path):
+    setup = "python3 -m venv .venv && .venv/bin/pip install -q pytest"
+    starts = {"": True, "PYTHONPATH=src: ": True, "PYTHONPATH=src:$PYTHONPATH ": False}
+    files = {"test_a.py": SURROUNDINGS, "test_b.py": "", "rebut.toml": f"setup = '{setup}'\ntest = 'pytest'"}
+    project, workspace = await load_project(tmp_path / "repo", files)
+    async with project.prepare(workspace) as session:
+        for start, is_quick in starts.items():
+            suite = project.suites[0]._replace(test=f"{start}pytest")
+            reports = [await session.test(only, suite=suite) for only in (None, ["test_a.py"])]
+            whole, few = (each.results["test_a.py::test_tells"].message.partition("\n")[0] for each in reports)
+            assert "False (" in whole
+            assert few == whole.replace("False", str(is_quick), 1)
+
+
 async def test_a_command_that_names_its_test_file_gets_the_planted_test_inside_it(tmp_path):
     files = {"rebut.toml": "test = 'python3 -m unittest test.py'", "app.py": "VALUE = 2", "test.py": CASES}
     project, workspace = await load_project(tmp_path / "repo", files)

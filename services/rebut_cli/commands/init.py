@@ -10,7 +10,8 @@ from typer import Option
 
 from rebut_cli.commands import options
 from rebut_cli.terminal import inputs
-from rebut_cli.terminal.output import announce, console, grid, show, show_progress, spend, text
+from rebut_cli.terminal.output import announce, console, grid, show, spend, text
+from rebut_cli.terminal.plain import show_progress
 from rebut_repo.git import has_uncommitted_work
 from rebut_schemas.budget import Allowance, Budget
 from rebut_shared.repair import TRIES

@@ -13,6 +13,7 @@ from rebut_cli.commands import options
 from rebut_cli.terminal import activity, follow, output, report
 from rebut_cli.terminal.loop import run_with
 from rebut_cli.terminal.output import STATUS_STYLES, grid, line, print_json, text
+from rebut_cli.terminal.plain import harmless
 from rebut_schemas.activity import Activity
 from rebut_schemas.queries import ListRuns
 from rebut_schemas.run import Run, RunSummary, Status
@@ -121,4 +122,4 @@ def _status(run: RunSummary) -> str:
 
 def _write(data: bytes) -> None:
     """Byte for byte, but for a terminal."""
-    sys.stdout.buffer.write(output.harmless(data.decode(errors="replace")).encode() if sys.stdout.isatty() else data)
+    sys.stdout.buffer.write(harmless(data.decode(errors="replace")).encode() if sys.stdout.isatty() else data)

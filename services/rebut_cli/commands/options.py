@@ -1,11 +1,19 @@
 """The arguments and flags that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from rebut_cli.terminal.inputs import run_name
+from rebut_shared.errors import RebutError
+
+
+def run_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,63}", name):
+        raise RebutError(f"{name!r} is not the name of a run.", "`rebut list` shows the runs.")
+    return name
+
 
 RunName = Annotated[str, Argument(metavar="RUN", help="The run's name, from `rebut list`.", callback=run_name)]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else, on standard output.")]

@@ -2,14 +2,13 @@
 
 import asyncio
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
 from rebut_cli.commands import options
-from rebut_cli.terminal.output import console, show_progress
+from rebut_cli.terminal.plain import show_progress
 from rebut_repo.git import has_uncommitted_work
 from rebut_schemas.evidence import DELIVERABLE, Declarations, Evidence
 from rebut_shared.errors import RebutError
@@ -60,7 +59,6 @@ def verify(
     json: Annotated[bool, Option("--json", help="Print the evidence as one JSON document.")] = False,
 ) -> None:
     """Check that a change does what it says, with no model. Exits 1 if it is unproven or refuted."""
-    from rebut_cli.ci import annotations
     from rebut_verifier import evidence_file, standalone
     from rebut_verifier.settings import VerifierSettings
 
@@ -105,28 +103,34 @@ def verify(
         found.reasons.append(f"{'Not every' if found.broken_claims else 'Every'} claim of {evidence} holds.")
     output = output or standalone.evidence_path(settings, found)
     evidence_file.write(found, output)
-    _annotate(github_annotations, annotations.github, found)
-    _annotate(gitlab_annotations, annotations.gitlab, found)
-    _print(found, json, markdown)
-    if not json:
+    if github_annotations or gitlab_annotations:
+        _annotate(github_annotations, gitlab_annotations, found)
+    if json:
+        print(found.model_dump_json(indent=2))
+    else:
+        _report(found, markdown)
         print(f"\nEvidence: {output}\nLogs, by their hashes: {standalone.logs_folder(settings)}", file=sys.stderr)
     raise Exit(0 if found.verdict in DELIVERABLE and not found.broken_claims else 1)
 
 
-def _print(evidence: Evidence, json: bool, markdown: bool) -> None:
+def _report(evidence: Evidence, markdown: bool) -> None:
+    from rebut_cli.terminal.output import console
     from rebut_verifier import report
 
-    if json:
-        print(evidence.model_dump_json(indent=2))
-    elif markdown:
+    if markdown:
         print(report.markdown(evidence), end="")
     else:
         console().print(report.terminal(evidence))
 
 
-def _annotate(file: Path | None, form: Callable[[Evidence], str], evidence: Evidence) -> None:
-    try:
-        if file:
-            write_atomically(file, form(evidence).encode())
-    except OSError as error:
-        raise RebutError(f"Cannot write {file}: {error.strerror}.", "Name another file for the annotations.") from None
+def _annotate(github: Path | None, gitlab: Path | None, evidence: Evidence) -> None:
+    from rebut_cli.ci import annotations
+
+    for file, form in ((github, annotations.github), (gitlab, annotations.gitlab)):
+        try:
+            if file:
+                write_atomically(file, form(evidence).encode())
+        except OSError as error:
+            raise RebutError(
+                f"Cannot write {file}: {error.strerror}.", "Name another file for the annotations."
+            ) from None

@@ -10,7 +10,8 @@ from rebut_cli.client.base import Client, Steering
 from rebut_cli.terminal import report
 from rebut_cli.terminal.live import LiveView
 from rebut_cli.terminal.loop import run_with
-from rebut_cli.terminal.output import console, fail, line, print_json, show, show_progress
+from rebut_cli.terminal.output import console, fail, line, print_json, show
+from rebut_cli.terminal.plain import show_progress
 from rebut_schemas.api import NewRun
 from rebut_schemas.commands import CancelRun
 from rebut_schemas.run import Run

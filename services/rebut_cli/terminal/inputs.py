@@ -107,12 +107,6 @@ def location(repo: str) -> str:
         return str(folder)
 
 
-def run_name(name: str) -> str:
-    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,63}", name):
-        raise RebutError(f"{name!r} is not the name of a run.", "`rebut list` shows the runs.")
-    return name
-
-
 def budget(dollars: float | None, tokens: int | None, minutes: float | None) -> Budget:
     with checking("The budget"):
         return Budget(dollars=dollars, tokens=tokens, seconds=minutes and minutes * 60)

@@ -12,9 +12,9 @@ from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
 
+from rebut_cli.terminal.plain import harmless
 from rebut_schemas.budget import Usage
 from rebut_shared.errors import RebutError
-from rebut_shared.progress import LISTENER
 from rebut_shared.wording import clip, cost, count
 
 THEME = Theme(
@@ -36,8 +36,6 @@ STATUS_STYLES = {
     "cancelled": "dim",
 }
 
-# Control characters start escape codes, and the bidirectional ones make text read as other text.
-UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 COMMAND = re.compile(r"`[^`\n]+`|\brebut \w+ [0-9a-f]{12}( \"\.\.\.\")?")
 PIPED_WIDTH = 10_000
 
@@ -48,10 +46,6 @@ def console(stderr: bool = False) -> Console:
     if not made.is_terminal:
         made.width = PIPED_WIDTH
     return made
-
-
-def harmless(words: str) -> str:
-    return UNSAFE.sub("\ufffd", words.replace("\r\n", "\n"))
 
 
 def text(words: str, style: str = "") -> Text:
@@ -91,11 +85,6 @@ def show(out: Console, *shapes: RenderableType) -> None:
             out.print(shape, crop=False)
     out.file.write("".join(f"{row.rstrip(' ')}\n" for row in capture.get().splitlines()))
     out.file.flush()
-
-
-def show_progress() -> None:
-    """From now on, set-up tells on standard error how it goes."""
-    LISTENER.set(lambda words: print(line(words, limit=200).plain, file=sys.stderr, flush=True))
 
 
 def print_json(document: object) -> None:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -35,6 +35,9 @@ TASK_FILES = {"make": ("Makefile", "GNUmakefile", "makefile"), "just": ("justfil
 
 
 def is_manifest(path: str) -> bool:
+    """Each new checkout asks this of every file, so most get their answer at once."""
+    if not MANIFEST.match(path.rpartition("/")[2]) and "requirements/" not in path:
+        return False
     file = PurePosixPath(path)
     if file.suffix in (".txt", ".in") and (MANIFEST.match(file.name) or file.parent.name == "requirements"):
         return len(file.parts) <= 2 or not TEST_FOLDERS.intersection(file.parts[:-2])
@@ -63,6 +66,7 @@ class Layout:
         self.paths, self.scripts = paths, scripts
         self.tests = PathPatterns(config.test_paths)
         self.sources = PathPatterns(config.source_paths)
+        self.kind = cache(self._kind)
 
     @cached_property
     def folders(self) -> dict[PurePosixPath, bool]:
@@ -71,7 +75,7 @@ class Layout:
         names = [*set(map(posixpath.dirname, self.paths)) - with_tests, *with_tests]
         return {folder: name in with_tests for name in names for folder in lineage(name)}
 
-    def kind(self, path: str) -> Kind:
+    def _kind(self, path: str) -> Kind:
         file = PurePosixPath(path)
         top = next((folder for folder in file.parents if folder in self.directories), PurePosixPath())
         parts = file.relative_to(top).parts

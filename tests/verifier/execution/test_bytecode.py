@@ -60,8 +60,40 @@ async def test_no_link_is_followed_out_of_a_checkout(checkouts, tmp_path):
     (first.path / "__pycache__").rename(outside)
     for checkout in checkouts:
         (checkout.path / "__pycache__").symlink_to(outside)
-    assert (len(compiled), bytecode.take(first, FILES)) == (2, {})
+    assert (len(compiled.modules), bytecode.take(first, FILES).modules) == (2, {})
     for file in outside.iterdir():
         file.unlink()
     bytecode.lay_in(second, compiled, without=[])
     assert list(outside.iterdir()) == []
+
+
+PROPERTIES = """
+from hypothesis import given, settings, strategies
+import kept
+
+@settings(derandomize=True, max_examples=300)
+@given(strategies.integers())
+def holds(n): pass
+
+@given(strategies.none())
+def fails(n): assert n
+
+holds(), fails()
+"""
+
+
+def try_properties(checkout):
+    command = [sys.executable, "-c", PROPERTIES]
+    environment = {"HYPOTHESIS_STORAGE_DIRECTORY": f"{checkout.home}/.hypothesis"}
+    subprocess.run(command, cwd=checkout.path, env=environment, capture_output=True, check=False)
+
+
+async def test_hypothesis_keeps_the_constants_that_it_found_but_not_its_examples(checkouts):
+    first, second = checkouts
+    try_properties(first)
+    assert (first.home / ".hypothesis/examples").is_dir()
+
+    bytecode.lay_in(second, bytecode.take(first, FILES), without=[])
+
+    [file] = (path for path in second.home.rglob("*") if path.is_file())
+    assert "kept.py" in file.read_text()

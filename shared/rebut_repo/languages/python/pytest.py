@@ -66,8 +66,10 @@ class Pytest(PythonRunner, JUnit):
             command = self.extend(command, f"--junitxml={job.report}")
             options.append(f"--junitxml={job.report}")
         variables = {"PYTEST_ADDOPTS": shlex.join(options), "HYPOTHESIS_STORAGE_DIRECTORY": f"{job.home}/.hypothesis"}
-        plain = command, variables
-        return prepended(plain, "PYTHONPATH", str(job.reporter), ":") if selection else plain
+        # A script or a command that reads PYTHONPATH may act otherwise once it is set.
+        if selection and self.recognises(command) and not re.search(r"\$\{?PYTHONPATH", command):
+            return prepended((command, variables), "PYTHONPATH", str(job.reporter), ":")
+        return command, variables
 
     def selection(self, job: Job) -> list[str]:
         """Options that leave the other tests out, since paths that are added would only join those in the command."""

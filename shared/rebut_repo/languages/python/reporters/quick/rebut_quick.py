@@ -10,7 +10,7 @@ HERE = __file__.rpartition("/")[0]
 def pytest_configure() -> None:
     """A pytest that the tests start is left as it is."""
     sys.path[:] = [folder for folder in sys.path if folder != HERE]
-    if rest := [folder for folder in os.environ.pop("PYTHONPATH", "").split(":") if folder not in ("", HERE)]:
+    if rest := [folder for folder in os.environ.pop("PYTHONPATH", HERE).split(":") if folder != HERE]:
         os.environ["PYTHONPATH"] = ":".join(rest)
 
 
