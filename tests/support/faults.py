@@ -114,7 +114,8 @@ class Rehearsal:
             done = await self.execute(workspace, command, None, None, {})
             return CHECK_FAULTS.get(self.fault, done) if self.is_struck("check", workspace.commit, command) else done
 
-        checkout = SimpleNamespace(locate=locate, path=self.workspaces.cache / "no-checkout", filled=0)
+        nowhere = self.workspaces.cache / "no-checkout"
+        checkout = SimpleNamespace(locate=locate, path=nowhere, home=nowhere, filled=0)
         session = SimpleNamespace(
             suites=self.project.suites, plant=plant, test_suites=test, run=run, checkout=checkout, refusals=lambda: ""
         )
