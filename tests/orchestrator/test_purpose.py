@@ -100,11 +100,20 @@ def test_a_minor_remark_buys_no_turn_on_a_light_route_and_delivery_hears_of_it(r
     assert risks == ([] if fixes else ["deferred"])
 
 
-@pytest.mark.parametrize(("severity", "answered_in"), [("minor", "implement"), ("major", "amend-tests")])
-def test_a_minor_missing_test_goes_to_the_implementer_with_the_frozen_ones(severity, answered_in):
+@pytest.mark.parametrize(
+    ("route", "severity", "answered_in"),
+    [
+        ("simple", "minor", "implement"),
+        ("simple", "major", "implement"),
+        ("simple", "critical", "amend-tests"),
+        ("complex", "minor", "amend-tests"),
+    ],
+)
+def test_on_a_light_route_a_missing_test_goes_to_the_implementer_with_the_frozen_ones(route, severity, answered_in):
     missing = objection(severity=severity, proof=TestProof(path="test_more.py", content="it", test="test_more"))
     silent = partial(implementation, responses=[])
-    world = run(challenge_tests=objecting(missing, role="test-coverage-reviewer", round_=0), implement=silent)
+    challenge = objecting(missing, role="test-coverage-reviewer", round_=0)
+    world = run(draft_spec=partial(draft, complexity=route), challenge_tests=challenge, implement=silent)
 
     put = [task for task in ("amend-tests", "implement", "fix") for ask in world.asked(task) if ask.brief.objections]
     assert (put, world.state.objections[0].status) == ([answered_in], "accepted")

@@ -68,6 +68,7 @@ CASES = [
     ("write-tests", {"criteria": ["D1"], "validations": [VALIDATION]}, {"validations": []}, None),
     ("amend-tests", {"criteria": ["D1"], "validations": [VALIDATION]}, {"validations": []}, "no entry for D1"),
     ("fix", ADMITTED, {}, "no entry for O1"),
+    ("implement", ADMITTED, {}, ""),
     ("fix", ADMITTED, responding("reject"), "needs a `proof`"),
     ("fix", ADMITTED, responding("reject", proof=QUOTATION), None),
     ("fix", {"objections": [entry(status="upheld")]}, responding("reject", proof=QUOTATION), "was upheld"),

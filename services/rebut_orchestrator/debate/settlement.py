@@ -33,7 +33,7 @@ def raise_objection(step: PendingStep, role: str, objection: Objection) -> None:
     state, proof = step.state, objection.proof
     if state.tests != "frozen" and state.phase == "build" and state.mode == "change":
         # Only the tests are before the Challengers. One more that fails can wait for the implementer, who is next.
-        can_wait = isinstance(proof, TestProof) and objection.severity == "minor" and routing.is_light(state)
+        can_wait = isinstance(proof, TestProof) and objection.severity != "critical" and routing.is_light(state)
         is_next = state.kind == "changes-behaviour" and not (state.implemented or state.already_holds)
         objection = objection.model_copy(update={"target": "code" if can_wait and is_next else "tests"})
     elif objection.target == "text" and state.phase == "build":
