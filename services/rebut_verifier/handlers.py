@@ -63,13 +63,13 @@ class Verifier:
         if executor.project.test_command:
             executor = await choose_suites(executor, request.workspace)
         workspace = await proofs.adopt(executor, request.workspace, request.adopt)
-        red = await run_red(executor, workspace, request.source, request.validations)
+        red = await run_red(executor, workspace, request.source, request.validations, self.settings.verifier.reruns)
         if request.frozen:
             amendment = await split(executor.project, self.workspaces, workspace, request.frozen)
             red.altered = frozen_tests.altered(amendment.change)
         if request.delivered:
             tests = [each for each in request.validations if each.kind in ("test", "kept-test")]
-            again = await run_red(executor, workspace, request.delivered, tests)
+            again = await run_red(executor, workspace, request.delivered, tests, self.settings.verifier.reruns)
             red.failures = again.failures
             red.failing_on_delivered = [each.target for each in again.validations if each.before in FAILING]
         return red

@@ -13,6 +13,7 @@ from rebut_verifier.execution.baseline import take_baseline
 from rebut_verifier.execution.executor import Executor, Tree, side_by_side
 from rebut_verifier.execution.messages import failures
 from rebut_verifier.execution.narrowing import is_complete
+from rebut_verifier.execution.reruns import MANY_FAILURES, Reruns, Sample
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
 from rebut_verifier.execution.test_ids import Results, culprit, home_of, leaf, named, outcome
 from rebut_verifier.techniques import faster, validations
@@ -70,7 +71,7 @@ async def run_what_differs(executor: Executor, change: Split, tree: Tree, more: 
 
 
 async def run_tests(
-    executor: Executor, change: Split, wanted: list[Validation], baseline: SuiteResult
+    executor: Executor, change: Split, wanted: list[Validation], baseline: SuiteResult, reruns: int
 ) -> tuple[dict[str, str], dict[str, Outcome], dict[str, Outcome]]:
     """The new failures, each test's outcome, and that of the old form of the tests in which only names changed."""
     workspace, source = change.head, change.base
@@ -84,19 +85,28 @@ async def run_tests(
         for test, result in results.items()
         if result.outcome in FAILING and (outcome(baseline.results, test) not in FAILING or leaf(test) in edited)
     }
+    outcomes = outcomes_of(results, baseline.results, change.change.of("test"), edited)
     if not red.finished:
         failing["the test suite"] = red.account()
+    elif proofs := [test for each in wanted if each.kind == "test" for test in named(each.target, results)]:
+        # Once the tests are frozen, the implementer could do nothing about one that fails by chance.
+        failed = [test for test in failing if results[test].outcome == "failed"]
+        failed = failed if len(failed) <= MANY_FAILURES else [test for test in failed if test in proofs]
+        outcomes |= dict.fromkeys(await Reruns(executor, reruns).find_flaky(Sample(tree, results), failed), "flaky")
     renamed = {(path, name) for path, name, _ in renamed_tests(change.change)}
     old = baseline.results
     old_forms = {test: outcome(old, test) for test in old if (old[test].file, leaf(test)) in renamed}
-    return failing, outcomes_of(results, baseline.results, change.change.of("test"), edited), old_forms
+    return failing, outcomes, old_forms
 
 
-async def run_red(executor: Executor, workspace: Workspace, source: str, wanted: list[Validation]) -> RedRan:
+async def run_red(
+    executor: Executor, workspace: Workspace, source: str, wanted: list[Validation], reruns: int
+) -> RedRan:
     change = await split(executor.project, executor.workspaces, workspace, source)
     has_runner = executor.project.test_command
     baseline = await take_baseline(executor, await executor.base_tree(change.head)) if has_runner else None
-    failing, outcomes, old_forms = await run_tests(executor, change, wanted, baseline) if baseline else ({}, {}, {})
+    found = await run_tests(executor, change, wanted, baseline, reruns) if baseline else None
+    failing, outcomes, old_forms = found or ({}, {}, {})
 
     async def ready(each: Validation) -> ValidationResult:
         checks = executor.project.checks
@@ -113,7 +123,7 @@ async def run_red(executor: Executor, workspace: Workspace, source: str, wanted:
             return validations.ready_quotation(each, before, executor.project.kind(each.target) == "test")
         return validations.result(each, "not-run", "not-run", "")
 
-    judged = [await ready(each) for each in wanted]
+    judged = validations.by_item([await ready(each) for each in wanted])
     if all(each.met for each in judged):
         executor.keep()
     return RedRan(workspace=workspace, failures=failures(failing), validations=judged)

@@ -70,7 +70,8 @@ def proof_row(test: str, evidence: Evidence) -> tuple[str, str]:
 def sections(evidence: Evidence) -> list[ReportSection]:
     runs = [run_row(run, evidence) for run in evidence.runs if not run.name.endswith("rerun")]
     aside = [(test, "its expectation changed") for test in evidence.changed_expectations]
-    aside += [(test, "flaky, so it counts neither way") for test in evidence.flaky]
+    reasons = dict.fromkeys(evidence.flaky, "flaky, so it counts neither way")
+    aside += (reasons | dict.fromkeys(evidence.flaky_only_before, "sometimes passes without the change too")).items()
     aside += [(test, "fails with and without the change") for test in evidence.already_failing]
     items = [(v.criterion, v.kind, v.target, v.before, v.after, "yes" if v.met else "no") for v in evidence.validations]
     survivors = [(f"{mutant.path}:{mutant.line}", mutant.description) for mutant in evidence.survivors]

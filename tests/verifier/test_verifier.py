@@ -6,6 +6,7 @@ from rebut_schemas.evidence import Declarations, Validation
 from rebut_schemas.objection import CommandProof, QuotationProof, TestProof
 from rebut_schemas.work import CheckProofs, ProofOf, RunBaseline, RunRed, VerifyChange
 from rebut_shared.errors import RebutError
+from rebut_verifier import report
 from rebut_verifier.handlers import Verifier
 from tests.support.parcels import (
     BASE,
@@ -71,6 +72,53 @@ async def test_red_says_which_validations_are_ready(tmp_path):
     assert [(each.kind, each.target, each.before, each.met) for each in red.validations] == wanted
     assert "could be any of" in red.validations[-1].detail
     assert "3 != 4" in {failure.test: failure.message for failure in red.failures}[PROOF]
+
+
+async def lucky_once(folder, source=None):
+    """A change with a steady test, and with one that passes on the old source in its third run alone."""
+    count = f"with open('{folder}/runs', 'a') as file: file.write('.'); file.flush(); run = file.tell()"
+    lucky = case(
+        f"if stamps(1): return\n        {count}\n        assert run == 3", "test_lucky", "from parcel import *"
+    )
+    head = {SUITE: TESTS + NEW, "tests/test_lucky.py": lucky} | (source or {})
+    verifier, workspace = await start(folder, head, reruns=8)
+    verifier.settings.sandbox = "none"
+    return verifier, workspace
+
+
+async def test_a_test_that_fails_by_chance_is_not_frozen_as_an_items_only_proof(tmp_path):
+    verifier, workspace = await lucky_once(tmp_path)
+    wanted = [("D1", "test_lucky"), ("D2", "test_lucky"), ("D2", "test_rounds_up")]
+    validations = [Validation(criterion=item, kind="test", target=target) for item, target in wanted]
+
+    red = await verifier.handle(RunRed(**IDS, workspace=workspace, source=workspace.base, validations=validations))
+
+    assert [(each.before, each.met) for each in red.validations] == [
+        ("flaky", False),
+        ("flaky", True),
+        ("failed", True),
+    ]
+    assert "passes in some runs" in red.validations[0].detail
+
+
+async def test_a_test_that_the_change_steadies_is_reported_apart_from_the_proof(tmp_path):
+    verifier, workspace = await lucky_once(tmp_path, {SOURCE: HONEST[SOURCE]})
+
+    evidence = (await verifier.handle(VerifyChange(**IDS, workspace=workspace, declarations=Declarations()))).evidence
+
+    lucky = ["tests/test_lucky.py::Case::test_lucky"]
+    assert (evidence.fail_to_pass, evidence.flaky, evidence.flaky_only_before) == ([PROOF], lucky, lucky)
+    assert "sometimes passes without the change too" in report.markdown(evidence)
+
+
+async def test_the_reruns_made_before_the_freeze_serve_the_verification(tmp_path):
+    verifier, workspace = await start(tmp_path, HONEST, reruns=8)
+    validations = [Validation(criterion="D1", kind="test", target="test_rounds_up")]
+    await verifier.handle(RunRed(**IDS, workspace=workspace, source=workspace.base, validations=validations))
+
+    evidence = (await verifier.handle(VerifyChange(**IDS, workspace=workspace, declarations=Declarations()))).evidence
+
+    assert [run.cached for run in evidence.runs if run.name == "red rerun"] == [True] * 5
 
 
 async def test_only_a_proof_that_does_what_it_says_reproduces(tmp_path):

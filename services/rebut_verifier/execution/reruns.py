@@ -38,6 +38,12 @@ def passes(suites: list[SuiteResult], reference: Results, tests: list[str]) -> T
     return {test: [each == "passed" for each in outcomes[test] if each in ("passed", *FAILING)] for test in tests}
 
 
+def left_to_chance(red: Results, tests: list[str]) -> list[str]:
+    """Leaves out a test that does not compile, and a doctest that arrives with its function, and so is not there."""
+    causes = {test: culprit(red, test) for test in tests if outcome(red, test) in FAILING}
+    return [test for test, cause in causes.items() if cause and not cause.errors]
+
+
 @dataclass
 class Reruns:
     executor: Executor
@@ -88,13 +94,15 @@ class Reruns:
         self.flaky |= {test for test in tests if (not first[test]) in tally[test]}
         return tally
 
+    async def find_flaky(self, red: Sample, tests: list[str]) -> set[str]:
+        """Those of the failing tests that can pass too. A later `confirm_proof` finds these reruns made."""
+        times = min(self.rounds(1), self.limit)
+        tally = passes(await self.alone(red, left_to_chance(red.results, tests), times), red.results, tests)
+        return {test for test in tests if set(tally[test]) == {True, False}}
+
     async def confirm_proof(self, red: Sample, green: Sample, tests: list[str]) -> list[str]:
         """Reruns fail-to-pass tests on both sides. Returns those that are neither confirmed nor known to be flaky."""
-        # A doctest that arrives with its function does not exist on red.
-        causes = {test: culprit(red.results, test) for test in tests if outcome(red.results, test) in FAILING}
-        # A compiler's error is no matter of chance.
-        chancy = [test for test, cause in causes.items() if cause and not cause.errors]
-        unsure = tests
+        chancy, unsure = left_to_chance(red.results, tests), tests
         for times in range(min(self.rounds(1), self.limit), self.limit + 1):
             tallies = await side_by_side(
                 self.tally(red, chancy, times, times), self.tally(green, tests, times, times, self.planted)

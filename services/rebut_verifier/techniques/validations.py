@@ -53,7 +53,7 @@ def by_item(judged: list[ValidationResult]) -> list[ValidationResult]:
     proven = {each.criterion for each in judged if each.kind == "test" and each.met}
 
     def is_spare(each: ValidationResult) -> bool:
-        is_harmless = each.before in ("flaky", "passed") and each.after == "passed"
+        is_harmless = (each.before, each.after) in (("flaky", "not-run"), ("flaky", "passed"), ("passed", "passed"))
         return each.kind == "test" and not each.met and is_harmless and each.criterion in proven
 
     spare = {"met": True, "detail": "It can pass without the change. Another test shows this item."}
@@ -67,7 +67,8 @@ def ready(validation: Validation, outcomes: dict[str, Outcome], old: Iterable[st
     if rows and validation.kind == "kept-test" and was != "passed":
         problem = f"A kept test must pass before the change, but is {was}."
     elif rows and validation.kind == "test" and was not in ("failed", "unloadable"):
-        problem = f"The test must fail before the change, but is {was}."
+        seen = "passes in some runs" if was == "flaky" else f"is {was}"
+        problem = f"The test must fail before the change, but {seen}."
     return result(validation, was, "not-run", problem)
 
 
