@@ -11,9 +11,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.mini import ratios
 from tests.support.repos import make_repo, write_files
 
-ROUNDS = 3
+ROUNDS = 15
 SETUP = "python3 -m venv .venv && .venv/bin/pip install -q pytest hypothesis pytest-mock"
 TEST = ".venv/bin/python -m pytest -q tests --hypothesis-seed=0 --junitxml={junit}"
 
@@ -60,7 +61,7 @@ def measure() -> dict[str, float]:
         verify(cached=False)
         rounds = [(suite(), verify(cached=False), verify(cached=True)) for _ in range(ROUNDS)]
     return {
-        "verifyVsSuite": statistics.median(cold / alone for alone, cold, _ in rounds),
-        "verifyCachedVsSuite": statistics.median(cached / alone for alone, _, cached in rounds),
+        **ratios("verifyVsSuite", [(cold, alone) for alone, cold, _ in rounds]),
+        **ratios("verifyCachedVsSuite", [(cached, alone) for alone, _, cached in rounds]),
         "verifySuiteSeconds": statistics.median(alone for alone, _, _ in rounds),
     }
