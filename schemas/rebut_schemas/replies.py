@@ -82,7 +82,7 @@ class Challenge(Model):
     objections: list[Objection]
     settled: list[Settlement] = []
     caveats: list[str] = []
-    """Paths or inputs that you did not check, and that could hide a fault. The verifier runs the suite."""
+    """What you did not check and could hide a fault, or a side effect that you saw and do not object to."""
 
 
 class Pointer(Model):

@@ -289,4 +289,4 @@ def test_only_the_caveats_that_nobody_settled_are_risks():
     settled = Caveat(id="N1", role="implementer", text="Empty lists.", status="checked", settled_by="juror")
     body = text(caveats=[settled, Caveat(id="N2", role="implementer", text="Long lists.", status="listed")])
 
-    assert ("**Not checked** (implementer): Long lists." in body, "Empty lists" in body) == (True, False)
+    assert ("**Caveat** (implementer): Long lists." in body, "Empty lists" in body) == (True, False)
