@@ -1,6 +1,6 @@
 """The red run on its own, to see new tests fail before any change is written."""
 
-from rebut_repo.project import TestResult
+from rebut_repo.project import Manner, TestResult
 from rebut_schemas.evidence import Outcome, Validation, ValidationResult
 from rebut_schemas.results import RedRan
 from rebut_schemas.workspace import Workspace
@@ -64,7 +64,7 @@ async def run_what_differs(executor: Executor, change: Split, tree: Tree, more: 
     files = await scope(change, tree.workspace, await executor.workspaces.at(change.head, change.base))
     present = await executor.workspaces.files(tree.workspace)
     if files is not None and "" not in more and (only := sorted((files | more).intersection(present))):
-        red = await executor.run(tree, only, timeout=limit)
+        red = await executor.run(tree, only, timeout=limit, manner=Manner(compiles=True))
         if red.timed_out or red.crashed or is_complete(red, only, red.results):
             return red
     return await executor.run(tree, timeout=limit)

@@ -115,7 +115,7 @@ class Rehearsal:
             return CHECK_FAULTS.get(self.fault, done) if self.is_struck("check", workspace.commit, command) else done
 
         nowhere = self.workspaces.cache / "no-checkout"
-        checkout = SimpleNamespace(locate=locate, path=nowhere, home=nowhere, filled=0)
+        checkout = SimpleNamespace(locate=locate, path=nowhere, home=nowhere, filled=0, workspace=workspace)
         session = SimpleNamespace(
             suites=self.project.suites, plant=plant, test_suites=test, run=run, checkout=checkout, refusals=lambda: ""
         )

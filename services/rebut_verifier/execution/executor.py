@@ -62,7 +62,7 @@ class Executor:
     not_run: list[NotRun] = field(default_factory=list)
     """Those that were left out because they do not work on the base."""
     compiled: dict[str, bytecode.Bytecode] = field(default_factory=dict)
-    """By commit, from its first rerun. It is for later reruns and mutants, and never for a test's first result."""
+    """By commit, from a run of a few tests. It is for reruns and mutants, and never for a test's first result."""
     files: Sequence[str] = ()
     """In an interim verification, the test files that stand for the whole suite."""
 
@@ -136,7 +136,7 @@ class Executor:
             repr(manner.watched),
             *(each if isinstance(each, str) else each.id for each in only or ()),
         )
-        manner = Manner(terse=True, compiles=attempt == 1 and bool(only)) if attempt else manner
+        manner = Manner(terse=True, compiles=bool(only)) if attempt else manner
         is_recorded = (self.project.fingerprint, key) in self.done
         suite = await self.once(key, lambda: self.execute(tree.workspace, only, timeout=timeout, manner=manner))
         return suite if is_recorded else await self.record(tree, suite)
@@ -159,11 +159,10 @@ class Executor:
                     session.checkout.locate(path).write_bytes(content)
                 if only and manner.terse and (compiled := self.compiled.get(workspace.commit)):
                     await asyncio.to_thread(bytecode.lay_in, session.checkout, compiled, altered or ())
+                    session.manner = manner._replace(compiles=False)
                 paths = set(await self.workspaces.files(workspace))
                 async with cores or nullcontext():
                     suite = await self.test(session, only, timeout, paths)
-                if manner.compiles and self.project.sandbox.isolates:  # bytecode names the path of its checkout
-                    self.compiled[workspace.commit] = await asyncio.to_thread(bytecode.take, session.checkout, paths)
                 return replace(suite, refusals=session.refusals())
         except SetupFailed as error:
             output, refusals = error.cause.encode(errors="replace"), error.traffic.refusals()
@@ -186,6 +185,10 @@ class Executor:
             reports = await (job if limit.seconds else limit.keep(job))
         except TimeoutError:
             return SuiteResult.stopped(self.project.test_command, time.monotonic() - start)
+        if session.manner.compiles and self.project.sandbox.isolates:  # bytecode names the path of its checkout
+            checkout = session.checkout
+            tracked = await self.workspaces.files(checkout.workspace)
+            self.compiled[checkout.workspace.commit] = await asyncio.to_thread(bytecode.take, checkout, tracked)
         suite = SuiteResult.merged({name: SuiteResult.of(report) for name, report in reports.items()})
         if len(reports) == len(session.suites) and all(report.whole for report in reports.values()):
             return suite

@@ -9,7 +9,7 @@ from rebut_schemas.evidence import Declarations
 from rebut_verifier.change import statements
 from rebut_verifier.change.split import Split
 from rebut_verifier.execution.baseline import take_baseline
-from rebut_verifier.execution.executor import CORES, PLAIN, TERSE, Executor, Timeout, Tree, in_lanes
+from rebut_verifier.execution.executor import CORES, TERSE, Executor, Timeout, Tree, in_lanes
 from rebut_verifier.execution.narrowing import completed, is_complete, lost
 from rebut_verifier.execution.reruns import MANY_FAILURES
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
@@ -143,7 +143,8 @@ class FirstRuns:
     async def run_one(self, name: str, timeout: Timeout = None) -> None:
         only = await self.chosen(name) if name in self.narrow else None
         if only != []:
-            manner = Manner(terse=True, watched=self.watched) if name == "green" else PLAIN
+            manner = Manner(compiles=name == "red" and bool(only))
+            manner = Manner(terse=True, watched=self.watched) if name == "green" else manner
             self.done[name] = suite = await self.executor.run(self.trees[name], only, timeout=timeout, manner=manner)
             # What hangs or crashes on a few files would do so on all.
             if not suite.files or suite.exit_code is None or suite.crashed:

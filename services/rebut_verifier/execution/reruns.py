@@ -69,8 +69,7 @@ class Reruns:
     async def repeat(self, tree: Tree, only: Selection, times: int, timeout: float | None = None) -> list[SuiteResult]:
         """The first `times` reruns. Those that were made before are not made again."""
         rerun = partial(self.executor.run, tree.labelled("rerun"), only, timeout=timeout)
-        first = [await rerun(1)] if only and times else []  # which compiles for the others
-        return first + await side_by_side(*(rerun(n + 1) for n in range(len(first), times)))
+        return await side_by_side(*(rerun(n + 1) for n in range(times)))
 
     async def alone(self, sample: Sample, tests: list[str], times: int) -> list[SuiteResult]:
         only = list(dict.fromkeys(filter(None, (culprit(sample.results, test) for test in tests))))

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from posixpath import dirname
 
-from rebut_repo.project import SetupFailed
+from rebut_repo.project import Manner, SetupFailed
 from rebut_schemas.evidence import NotRun, Outcome
-from rebut_verifier.execution.executor import TERSE, Executor, Tree
+from rebut_verifier.execution.executor import Executor, Tree
 from rebut_verifier.execution.four_runs import FourRuns
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
 from rebut_verifier.techniques.base import Contribution, Verification, gravest
@@ -100,7 +100,7 @@ async def plant(
         async with executor.session(tree.workspace) as session:
             if not (path := session.plant(host, name, inside)):
                 return "not-run", None
-            session.manner = TERSE
+            session.manner = Manner(terse=True, compiles=beside is not None)
             suite = await executor.test(session, None if beside is None else [path, *beside])
         suite = replace(suite, output=suite.output + EXPLANATION.format(name=name).encode())
         await executor.record(tree.labelled("with a planted failure"), suite)
