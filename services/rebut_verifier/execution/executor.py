@@ -3,10 +3,12 @@
 import asyncio
 import os
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from rebut_repo.project import Manner, Project, Session, SetupFailed, Suite, TestResult
@@ -56,6 +58,7 @@ class Executor:
     """What earlier requests of the same run have kept."""
     done: dict[object, Any] = field(default_factory=dict)
     """What this request has done, or taken from memory."""
+    begun: defaultdict[object, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
     records: list[SuiteRun] = field(default_factory=list)
     unaffected: list[str] = field(default_factory=list)
     """The suites that were left out, because the change cannot affect them."""
@@ -69,7 +72,7 @@ class Executor:
     def __post_init__(self) -> None:
         # Tests that have the network share its ports and its databases.
         self.width = 1 if self.project.sandbox.grants.reach_outside else 4
-        self.turn = asyncio.Semaphore(self.width)
+        self.turn, self.cores = asyncio.Semaphore(self.width), asyncio.Semaphore(CORES)
         # A suite that fits its limit alone must still fit it when the runs share the cores.
         self.limit = self.project.test_timeout * max(1, self.width / CORES)
         self.has_own_limit = "test_timeout" in self.project.config.model_fields_set
@@ -92,7 +95,7 @@ class Executor:
 
     def limited(self, files: Sequence[str]) -> Self:
         executor = copy(self)
-        executor.files, executor.records, executor.done = files, [], {}
+        executor.files, executor.records, executor.done, executor.begun = files, [], {}, defaultdict(asyncio.Lock)
         return executor
 
     def within_limits(self, suite: SuiteResult) -> SuiteResult:
@@ -108,10 +111,11 @@ class Executor:
         return await self.tree("baseline", base, base.commit, base.commit)
 
     async def once(self, key: object, work: Callable[[], Awaitable[T]]) -> T:
-        """Does the work, unless this request has done it or an earlier one has kept it."""
+        """Does the work, unless this request has begun it or an earlier one has kept it."""
         key = (self.project.fingerprint, key)
-        if key not in self.done:
-            self.done[key] = self.memory[key] if key in self.memory else await work()
+        async with self.begun[key]:
+            if key not in self.done:
+                self.done[key] = self.memory[key] if key in self.memory else await work()
         return self.done[key]  # type: ignore[no-any-return]
 
     def keep(self) -> None:
@@ -133,12 +137,13 @@ class Executor:
         key = (
             tree.id,
             attempt,
-            repr(manner.watched),
-            *(each if isinstance(each, str) else each.id for each in only or ()),
+            repr((manner.watched, manner.focus)),
+            *sorted(each if isinstance(each, str) else each.id for each in only or ()),
         )
         manner = Manner(terse=True, compiles=bool(only)) if attempt else manner
-        is_recorded = (self.project.fingerprint, key) in self.done
-        suite = await self.once(key, lambda: self.execute(tree.workspace, only, timeout=timeout, manner=manner))
+        is_recorded = (self.project.fingerprint, key) in self.begun
+        work = partial(self.execute, tree.workspace, only, timeout=timeout, manner=manner, one_of_many=attempt > 0)
+        suite = await self.once(key, work)
         return suite if is_recorded else await self.record(tree, suite)
 
     async def execute(
@@ -149,9 +154,12 @@ class Executor:
         altered: Mapping[str, bytes] | None = None,
         timeout: Timeout = None,
         manner: Manner = PLAIN,
-        cores: asyncio.Semaphore | None = None,
+        one_of_many: bool = False,
     ) -> SuiteResult:
-        """Runs the tests in a new checkout, and neither records nor remembers them. Only the run waits for `cores`."""
+        """Runs the tests in a new checkout, and neither records nor remembers them.
+
+        `one_of_many` waits for a core with its checkout ready: runs that share cores take longer in all.
+        """
         try:
             async with self.session(workspace) as session:
                 session.manner = manner
@@ -161,7 +169,7 @@ class Executor:
                     await asyncio.to_thread(bytecode.lay_in, session.checkout, compiled, altered or ())
                     session.manner = manner._replace(compiles=False)
                 paths = set(await self.workspaces.files(workspace))
-                async with cores or nullcontext():
+                async with self.cores if one_of_many else nullcontext():
                     suite = await self.test(session, only, timeout, paths)
                 return replace(suite, refusals=session.refusals())
         except SetupFailed as error:

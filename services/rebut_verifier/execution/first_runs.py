@@ -4,9 +4,11 @@ import asyncio
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
+from rebut_repo.languages.base import Focus
 from rebut_repo.project import Manner
 from rebut_schemas.evidence import Declarations
 from rebut_verifier.change import statements
+from rebut_verifier.change.focus import focus
 from rebut_verifier.change.split import Split
 from rebut_verifier.execution.baseline import take_baseline
 from rebut_verifier.execution.executor import CORES, TERSE, Executor, Timeout, Tree, in_lanes
@@ -34,6 +36,9 @@ class FirstRuns:
     narrow: dict[str, set[str]] = field(default_factory=dict)
     """The files to which red and hold are limited. For the others, the whole run on the same source speaks."""
     rechecked: set[str] = field(default_factory=set)
+    spare_core: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once all four have started, and leave a core free."""
+    red_is_over: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def red_seconds(self) -> float:
@@ -53,12 +58,17 @@ class FirstRuns:
     def watched(self) -> dict[str, list[int]]:
         return {} if self.executor.files else statements.watched(self.split.change.of("source"))
 
+    @cached_property
+    def focus(self) -> Focus:
+        """The tests of the head that stand for their files. An item may name another, so then there are none."""
+        return {} if self.declarations.validations else focus(self.split.change)
+
     def results(self, name: str) -> Results:
         """Those of a run, as if it had been of the whole suite."""
         if name not in self.narrow:
             return self.done[name].results
-        whole = self.done[SAME_SOURCE[name]]
-        return completed(self.done[name].results if self.done[name].files else {}, self.narrow[name], whole.results)
+        part, whole = self.done[name].results if self.done[name].files else {}, self.done[SAME_SOURCE[name]].results
+        return completed(part, self.narrow[name], whole, self.focus if name == "red" else {})
 
     def twin(self, name: str) -> str | None:
         """An earlier run of the same tree, which stands for this one."""
@@ -66,8 +76,12 @@ class FirstRuns:
         earlier += ["baseline"] if name == "hold" and name not in self.narrow else []
         return next((other for other in earlier if self.trees[other].id == self.trees[name].id), None)
 
-    async def run_all(self, spare_core: asyncio.Event) -> None:
-        """Starts the long runs first, and red last, since it may hang. Then it tells when a core is free."""
+    @property
+    def lanes(self) -> int:
+        return min(CORES, self.executor.width)
+
+    async def run_all(self) -> None:
+        """Starts the long runs first, and red last, since it may hang."""
         patience, names = TimeLimit(), [name for name in self.trees if name != "baseline"]
         self.executor.follow(self.done.get("baseline"))
 
@@ -81,13 +95,20 @@ class FirstRuns:
                 if name == "green":
                     patience.set(self.red_seconds)
 
-        async def give_way() -> None:
-            spare_core.set()
+        async def red() -> None:
+            await run("red")
+            self.red_is_over.set()
 
-        others = (partial(run, name) for name in ("green", "hold", "red"))
-        await in_lanes(min(CORES, self.executor.width), baseline, *others, give_way)
+        async def give_way() -> None:
+            self.spare_core.set()
+
+        await in_lanes(self.lanes, baseline, partial(run, "green"), partial(run, "hold"), red, give_way)
         if self.watched and not self.twin("green") and await self.meter_may_matter():
             await self.retake_green()
+        await self.fill_in(names)
+
+    async def fill_in(self, names: list[str]) -> None:
+        """Gives the runs that were not made the results of those that stand for them."""
         for name in names:
             if twin := self.twin(name):
                 self.done[name] = await self.executor.record(self.trees[name], replace(self.done[twin], cached=True))
@@ -143,7 +164,7 @@ class FirstRuns:
     async def run_one(self, name: str, timeout: Timeout = None) -> None:
         only = await self.chosen(name) if name in self.narrow else None
         if only != []:
-            manner = Manner(compiles=name == "red" and bool(only))
+            manner = Manner(compiles=True, focus=self.focus) if name == "red" and only else Manner()
             manner = Manner(terse=True, watched=self.watched) if name == "green" else manner
             self.done[name] = suite = await self.executor.run(self.trees[name], only, timeout=timeout, manner=manner)
             # What hangs or crashes on a few files would do so on all.

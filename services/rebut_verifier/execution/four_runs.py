@@ -1,6 +1,5 @@
 """Compares the baseline, red, green and hold runs of a change, and makes the reruns that they call for."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -93,16 +92,22 @@ class FourRuns(FirstRuns):
 
     async def run(self, *meanwhile: Job) -> None:
         """The other jobs start when the first runs leave a core free, and the reruns do not wait for them."""
-        spare_core = asyncio.Event()
 
         async def later(job: Job) -> None:
-            await spare_core.wait()
+            await self.spare_core.wait()
             await job()
 
-        await side_by_side(self.run_and_judge(spare_core), *map(later, meanwhile))
+        await side_by_side(self.run_and_judge(), *map(later, [*meanwhile, self.rerun_early]))
 
-    async def run_and_judge(self, spare_core: asyncio.Event) -> None:
-        await self.run_all(spare_core)
+    async def rerun_early(self) -> None:
+        """Uses the cores that a whole run leaves free, for as long as it goes on."""
+        await self.red_is_over.wait()
+        if "red" in self.done and self.done["red"].finished:
+            red, lanes = Sample(self.trees["red"], self.done["red"].results), max(1, self.lanes - 2)
+            await self.reruns.start_early(red, self.trees["green"], lanes, lambda: "green" not in self.done)
+
+    async def run_and_judge(self) -> None:
+        await self.run_all()
         if self.head_is_broken:
             return
         await self.judge()

@@ -2,18 +2,23 @@
 
 from collections.abc import Collection
 
+from rebut_repo.languages.base import Focus, TestResult
 from rebut_verifier.execution.suite_result import SuiteResult
-from rebut_verifier.execution.test_ids import Results, aligned, outcome
+from rebut_verifier.execution.test_ids import Results, aligned, leaf, outcome
 
 
 def files_of(results: Results) -> set[str | None]:
     return {result.file for result in results.values()}
 
 
-def completed(part: Results, files: Collection[str], whole: Results) -> Results:
-    """The results for some files, with those of all other files from a whole run on the same source."""
-    ran = {*files, *files_of(part)}
-    return {test: result for test, result in whole.items() if result.file not in ran} | part
+def is_left_out(test: TestResult, focus: Focus) -> bool:
+    return test.file is not None and test.file in focus and leaf(test.id) not in focus[test.file]
+
+
+def completed(part: Results, files: Collection[str], whole: Results, focus: Focus) -> Results:
+    """The results for some files or tests, with those of all others from a whole run on the same source."""
+    ran, focus = {*files, *files_of(part)}, {file: names for file, names in focus.items() if file not in part}
+    return {test: each for test, each in whole.items() if each.file not in ran or is_left_out(each, focus)} | part
 
 
 def is_complete(part: SuiteResult, changed: Collection[str], same_tests: Results) -> bool:

@@ -1,12 +1,13 @@
 """Runs again every test whose result decides the verdict, because one run of a flaky test shows nothing."""
 
 from asyncio import Future
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from math import ceil, log
 from typing import NamedTuple
 
-from rebut_verifier.execution.executor import Executor, Selection, Tree, side_by_side
+from rebut_verifier.execution.executor import Executor, Selection, Tree, in_lanes, side_by_side
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
 from rebut_verifier.execution.test_ids import Results, aligned, culprit, outcome
 
@@ -92,6 +93,22 @@ class Reruns:
             self.need_suite |= {(sample.tree.name, test) for test in doubtful}
         self.flaky |= {test for test in tests if (not first[test]) in tally[test]}
         return tally
+
+    async def start_early(self, red: Sample, green: Tree, lanes: int, is_early: Callable[[], bool]) -> None:
+        """Begins the reruns that `confirm_proof` will most likely ask for, judging by the planted run."""
+        if not (self.planted and (planted := await self.planted)):
+            return
+        failing = aligned(red.results, planted.results)
+        proof = [each for each in planted.having("passed") if outcome(failing, each.id) in FAILING]
+        causes = [culprit(failing, test) for test in left_to_chance(failing, [each.id for each in proof])]
+
+        async def rerun(tree: Tree, only: Selection, attempt: int) -> None:
+            if only and is_early():
+                await self.executor.run(tree.labelled("rerun"), only, attempt)
+
+        times, before = min(self.rounds(1), self.limit), list(dict.fromkeys(filter(None, causes)))
+        jobs = [partial(rerun, red.tree, before, n + 1) for n in range(times)]
+        await in_lanes(lanes, *jobs, *(partial(rerun, green, proof, n + 1) for n in range(times - 1)))
 
     async def find_flaky(self, red: Sample, tests: list[str]) -> set[str]:
         """Those of the failing tests that can pass too. A later `confirm_proof` finds these reruns made."""

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Literal
@@ -33,8 +33,6 @@ class Trial:
     """Runs chosen tests of the head on mutants of its source."""
 
     runs: FourRuns
-    controls: dict[frozenset[str], asyncio.Lock] = field(default_factory=dict)
-    cores: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(CORES))
 
     @property
     def steady(self) -> set[str]:
@@ -46,15 +44,13 @@ class Trial:
             only = sorted({file_of(test) or "" for test in only})
         head, timeout = self.runs.trees["green"].workspace, SLOWDOWN * seconds + GRACE_SECONDS
         executor = self.runs.executor
-        return await executor.execute(head, only, altered=altered, timeout=timeout, manner=TERSE, cores=self.cores)
+        return await executor.execute(head, only, altered=altered, timeout=timeout, manner=TERSE, one_of_many=True)
 
     async def control(self, tests: Collection[str]) -> SuiteResult:
         """The same tests without a fault, since some fail for want of the others."""
         green, key = self.runs.done["green"], frozenset(tests)
-        async with self.controls.setdefault(key, asyncio.Lock()):
-            work = partial(self.execute, tests, {}, green.seconds)
-            tree = self.runs.trees["green"].id
-            return green if key == self.steady else await self.runs.executor.once(("control", tree, key), work)
+        work, tree = partial(self.execute, tests, {}, green.seconds), self.runs.trees["green"].id
+        return green if key == self.steady else await self.runs.executor.once(("control", tree, key), work)
 
     def outcomes(self, suite: SuiteResult, tests: Collection[str]) -> dict[str, str]:
         results = aligned(suite.results, self.runs.done["green"].results)

@@ -6,10 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from posixpath import dirname
 
+from rebut_repo.languages.base import Focus
 from rebut_repo.project import Manner, SetupFailed
 from rebut_schemas.evidence import NotRun, Outcome
 from rebut_verifier.execution.executor import Executor, Tree
 from rebut_verifier.execution.four_runs import FourRuns
+from rebut_verifier.execution.narrowing import is_left_out
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
 from rebut_verifier.techniques.base import Contribution, Verification, gravest
 from rebut_verifier.techniques.findings.suspicion import finding
@@ -31,7 +33,7 @@ async def start(runs: FourRuns) -> None:
 
     async def run() -> SuiteResult | None:
         with suppress(SetupFailed):
-            return (await plant(runs.executor, runs.trees["green"], host, files))[1]
+            return (await plant(runs.executor, runs.trees["green"], host, files, focus=runs.focus))[1]
         return None
 
     if any(map(project.is_test_module, neighbours)):
@@ -58,7 +60,9 @@ async def try_runner(verification: Verification) -> Contribution:
     files = [*runs.split.test_modules, *(result.file for result in proof if result and result.file)]
     files = [path for path in files if executor.project.owners(path)]
     needs_suite = any(tree == "green" for tree, _ in runs.reruns.need_suite)
-    reported, suite = await plant(executor, head, host, None if needs_suite else sorted(set(files)))
+    is_in_focus = not any(is_left_out(each, runs.focus) for each in proof if each)
+    focus = runs.focus if is_in_focus and not needs_suite else {}
+    reported, suite = await plant(executor, head, host, None if needs_suite else sorted(set(files)), focus=focus)
     if reported == "not-run" and not suite:
         return Contribution(not_run=[NotRun(what=WHAT, why="Rebut knows no way to add a test to this suite.")])
     if reported in ("absent", "not-run"):
@@ -87,7 +91,12 @@ def host_in(verification: Verification, run: str) -> str | None:
 
 
 async def plant(
-    executor: Executor, tree: Tree, host: str | None, beside: list[str] | None, inside: bool = False
+    executor: Executor,
+    tree: Tree,
+    host: str | None,
+    beside: list[str] | None,
+    inside: bool = False,
+    focus: Focus | None = None,
 ) -> tuple[Outcome, SuiteResult | None]:
     """Runs a planted test with the files `beside`, or with all, and says how it was reported.
 
@@ -100,14 +109,15 @@ async def plant(
         async with executor.session(tree.workspace) as session:
             if not (path := session.plant(host, name, inside)):
                 return "not-run", None
-            session.manner = Manner(terse=True, compiles=beside is not None)
+            needed = {file: names for file, names in (focus or {}).items() if file != path}
+            session.manner = Manner(terse=True, compiles=beside is not None, focus=needed)
             suite = await executor.test(session, None if beside is None else [path, *beside])
         suite = replace(suite, output=suite.output + EXPLANATION.format(name=name).encode())
         await executor.record(tree.labelled("with a planted failure"), suite)
         planted = [result.outcome for test, result in suite.results.items() if name in test]
         return planted[-1] if planted else "absent" if suite.finished else "not-run", suite
 
-    return await executor.once(("plant", tree.id, host, inside, beside if beside is None else tuple(beside)), run)
+    return await executor.once(("plant", tree.id, host, inside, repr((beside, focus))), run)
 
 
 def accuse(verification: Verification, reported: Outcome) -> Contribution:

@@ -24,6 +24,8 @@ REST_OF_COMMAND = r"""(?:"[^"]*"|'[^']*'|[^;&|<>\n)"'])*?(?=\s*(?:[;&|\n)]|\d?[<
 Outcome = Literal["passed", "failed", "unloadable", "skipped"]
 Invocation = tuple[str, dict[str, str]]
 """A shell command, and its variables."""
+Focus = Mapping[str, Sequence[str]]
+"""By file, the names of the only tests in it that are needed. A runner may leave out the others."""
 
 
 class CompileError(NamedTuple):
@@ -90,6 +92,7 @@ class Manner(NamedTuple):
     """By file, the first lines of the statements whose coverage is wanted."""
     compiles: bool = False
     """Reruns will follow, so Python may leave its bytecode for them."""
+    focus: Focus = {}
 
 
 class Job(NamedTuple):
@@ -108,6 +111,7 @@ class Job(NamedTuple):
     """The files to run. With none, all are run."""
     tests: Sequence[TestResult] = ()
     """The tests to run, where not even those whole files are wanted."""
+    focus: Focus = {}
     terse: bool = False
     watched: Mapping[str, Sequence[int]] = {}
     meter: Path = Path()

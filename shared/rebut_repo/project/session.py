@@ -123,7 +123,7 @@ class Session:
         root, home, inner, reporter = (self.sandbox.inside(checkout, place, mounts) for place in places)
         paths = paths or set(await checkout.files())
         whole = Job(test, suite.directory, paths, self._read, root, home, inner, reporter, terse=self.manner.terse)
-        job = narrowed(whole, only or ())
+        job = narrowed(whole._replace(focus=self.manner.focus), only or ())
         metering = Metering(job._replace(watched=self.manner.watched), report)
         command, env = plain = runner.invoke(job)
         command, env = metering.attach((command.replace(JUNIT, shlex.quote(str(inner))), env))

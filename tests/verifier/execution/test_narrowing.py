@@ -60,6 +60,20 @@ def test_a_file_is_followed_to_those_that_use_it():
     assert [list(users(path, tests)) for path in ("test_base.py", "parse.js")] == [["a.py"], ["c.js"]]
 
 
+async def test_the_reruns_are_made_while_a_slow_suite_runs_and_none_twice(tmp_path, monkeypatch):
+    monkeypatch.setattr("rebut_verifier.execution.first_runs.CORES", 2)
+    (runs := tmp_path / "runs").touch()
+    counted = NEW.replace("\n", f"\n        with open('{runs}', 'a') as file: file.write('.')\n", 1)
+    waits = f"assert not stamps(1) or any(time.sleep(0.05) or getsize('{runs}') == 12 for _ in range(600))"
+    slow = {"tests/test_slow.py": case(waits, imports="import time\nfrom os.path import getsize\nfrom parcel import *")}
+    config = {"rebut.toml": "test = 'python3 -m unittest'"}
+    settings = quick_settings(reruns=8).model_copy(update={"sandbox": "none"})
+
+    evidence = await verify_change(tmp_path, {**HONEST, SUITE: TESTS + counted}, BASE | slow | config, settings)
+
+    assert (evidence.verdict, evidence.flaky, runs.read_text()) == ("proven", [], "." * 12)
+
+
 async def test_the_whole_suite_runs_twice_and_then_once(tmp_path):
     settings = quick_settings().model_copy(update={"cache": tmp_path / "cache"})
     repo = make_repo(tmp_path / "repo", BASE | OTHER, HONEST)

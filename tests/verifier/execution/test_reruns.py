@@ -35,7 +35,7 @@ class Script:
         self.trees = {tree: {test: cycle(codes) for test, codes in tests.items()} for tree, tests in trees.items()}
         self.made = {}
 
-    async def run(self, tree, only, attempt, timeout):
+    async def run(self, tree, only, attempt, timeout=None):
         name = tree.id if only else f"{tree.id}_whole"
         if (name, attempt) not in self.made:
             self.made[name, attempt] = results(**{test: next(codes) for test, codes in self.trees[name].items()})
@@ -113,6 +113,19 @@ async def test_the_run_with_the_planted_test_is_one_of_the_five_if_it_gave_a_res
     planted = asyncio.create_task(ends_after_the_others())
     assert await confirmed(script, planted=planted) == proof
     assert Counter(name for name, _ in script.made) == {"red": 5, "green": runs}
+
+
+@pytest.mark.parametrize(("time_for", "made"), [(3, {"red": 3}), (99, {"red": 5, "green": 4})])
+async def test_reruns_begin_while_the_whole_suite_runs_and_are_not_made_again(time_for, made):
+    script, planted = Script(red="-", green="+"), asyncio.Future()
+    planted.set_result(SuiteResult(results(a="+", b="+"), "", 0, b"", 0))
+    red, green = sample("red", a="-", b="+"), sample("green", a="+")
+
+    await Reruns(script, 8, planted=planted).start_early(red, green.tree, 1, lambda: len(script.made) < time_for)
+
+    assert Counter(name for name, _ in script.made) == made
+    assert await confirmed(script, planted=planted) == [TEST]
+    assert Counter(name for name, _ in script.made) == {"red": 5, "green": 4}
 
 
 async def test_a_test_that_is_steady_once_fixed_is_not_called_flaky_after_the_change():

@@ -1,5 +1,6 @@
 """pytest, through its own JUnit XML."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterator
@@ -68,6 +69,8 @@ class Pytest(PythonRunner, JUnit):
         variables = {"PYTEST_ADDOPTS": shlex.join(options), "HYPOTHESIS_STORAGE_DIRECTORY": f"{job.home}/.hypothesis"}
         # A script or a command that reads PYTHONPATH may act otherwise once it is set.
         if selection and self.recognises(command) and not re.search(r"\$\{?PYTHONPATH", command):
+            focus = json.dumps({str(job.root / path): names for path, names in job.focus.items()})
+            variables |= {"REBUT_FOCUS": focus} if len(focus) < SELECTION_CHARS else {}
             return prepended((command, variables), "PYTHONPATH", str(job.reporter), ":")
         return command, variables
 
