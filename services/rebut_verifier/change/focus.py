@@ -1,6 +1,7 @@
 """The tests of a changed file that can fare differently, where nothing else in the file has changed."""
 
 import re
+from collections import Counter
 
 from tree_sitter import Node
 
@@ -15,13 +16,13 @@ def focus(change: Change) -> Focus:
 
 
 def altered_tests(edit: Edit) -> set[str]:
-    """The names of the tests that are new, edited or gone. None if any other can be affected, or none is left."""
+    """The names of the tests that are new, edited or gone. Empty if any other can be affected, or none is left."""
     if not (edit.old and edit.new) or edit.old.has_error or edit.new.has_error:
         return set()
     (old, old_rest), (new, new_rest) = taken_apart(edit.old), taken_apart(edit.new)
-    names, declared = {name for name, *_ in old ^ new}, [name for name, *_ in new]
-    words = re.findall(r"\w+", syntax.text(edit.new))
-    is_used = any(words.count(name) != declared.count(name) for name in names)
+    names, declared = {name for name, *_ in old ^ new}, Counter(name for name, *_ in new)
+    words = Counter(re.findall(r"\w+", syntax.text(edit.new)))
+    is_used = any(words[name] != declared[name] for name in names)
     return names if old_rest == new_rest and new - old and not is_used else set()
 
 

@@ -59,6 +59,7 @@ class Executor:
     done: dict[object, Any] = field(default_factory=dict)
     """What this request has done, or taken from memory."""
     begun: defaultdict[object, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+    """Whoever asks for work that is under way waits for it."""
     records: list[SuiteRun] = field(default_factory=list)
     unaffected: list[str] = field(default_factory=list)
     """The suites that were left out, because the change cannot affect them."""
