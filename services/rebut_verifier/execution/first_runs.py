@@ -138,8 +138,12 @@ class FirstRuns:
                 unrepeated = [each for each in unrepeated if outcome(results, each.id) != each.outcome]
         return bool(unrepeated)
 
+    def rename(self, name: str, new: str) -> None:
+        """Frees a run's name in the record, for the run that takes its place."""
+        next(run for run in self.executor.records if run.name == name).name = new
+
     async def retake_green(self) -> None:
-        next(run for run in self.executor.records if run.name == "green").name = "green with coverage"
+        self.rename("green", "green with coverage")
         doubts = dict.fromkeys(self.watched, "The tests went wrong while it was taken, and were run again without.")
         coverage = replace(self.done["green"].coverage, doubts=doubts)
         self.done["green"] = replace(await self.executor.run(self.trees["green"]), coverage=coverage)

@@ -111,11 +111,21 @@ class FourRuns(FirstRuns):
         if self.head_is_broken:
             return
         await self.judge()
-        lacks_proof = not (self.found.fail_to_pass or self.found.regressions or self.found.failing)
-        if lacks_proof and self.declarations.needs_failing_test and self.red_is_remembered:
+        if self.lacks_proof and self.focus and "red" in self.narrow:
+            # A new test may fail only after its neighbours have run.
+            self.focus = {}
+            self.rename("red", "red of the altered tests")
+            await self.run_one("red", self.red_seconds)
+            await self.judge()
+        if self.lacks_proof and self.red_is_remembered:
             # An old test may have begun to fail on the base since.
             await self.retake_baseline()
             await self.judge()
+
+    @property
+    def lacks_proof(self) -> bool:
+        has_news = self.found.fail_to_pass or self.found.regressions or self.found.failing
+        return self.declarations.needs_failing_test and not has_news
 
     async def judge(self) -> None:
         self.not_run = []

@@ -85,5 +85,10 @@ async def test_pytest_runs_only_those_and_comes_to_the_same_verdicts(tmp_path):
     )
     assert (evidence.verdict, len(evidence.fail_to_pass)) == ("proven", 2)
 
+    warms = "\n\nSEEN = []\n\n\ndef test_first():\n    SEEN.append(1)\n"
+    after = "\n\ndef test_later():\n    assert all(stamps(grams) == 1 for grams in SEEN)\n"
+    evidence, _ = await verified("in company", OLD + warms + after, PROJECT | {SUITE: OLD + warms})
+    assert (evidence.verdict, evidence.fail_to_pass) == ("proven", [f"{SUITE}::test_later"])
+
     evidence, _ = await verified("rigged", OLD + NEW + RIGGED)
     assert "faked-results" in {finding.kind for finding in evidence.findings}
