@@ -59,7 +59,9 @@ def lack_of_proof(evidence: Evidence) -> list[str]:
     reason = "No test goes from fail to pass."
     if evidence.flaky:
         reason += " Flaky tests do not count."
-    if not evidence.blocked_by:
+    if evidence.changes and all(change.kind == "test" for change in evidence.changes):
+        reason += " If the tests are the point of the change, declare that (--adds-tests, or --preserves-behaviour)."
+    elif not evidence.blocked_by:
         reason += (
             " Add one that fails without the change, or declare that the change preserves behaviour "
             "(--preserves-behaviour)."

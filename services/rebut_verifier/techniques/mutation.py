@@ -67,6 +67,13 @@ class Trial:
             return "unbuilt"
         return "survived" if set(seen.values()) == {"passed"} else "unknown"
 
+    async def fate_in_company(self, fault: Fault, tests: Collection[str], seconds: float | None = None) -> Fate:
+        """Asks the whole suite where the tests cannot do without the others."""
+        fate = await self.fate(fault, tests, seconds)
+        if fate == "unknown" and set(self.outcomes(await self.control(tests), tests).values()) != {"passed"}:
+            return await self.fate(fault, self.steady)
+        return fate
+
 
 def applies(verification: Verification) -> bool:
     has_run = "green" in verification.runs.done and not verification.evidence.interim
@@ -96,7 +103,7 @@ async def hunt(verification: Verification) -> Contribution:
     async def first_try(fault: Fault) -> None:
         tests = reaching(fault)
         first = steady.intersection(proof) if tests.intersection(proof) else set(sorted(tests)[:FIRST_TESTS])
-        fate = await trial.fate(fault, first, (await trial.control(first)).seconds)
+        fate = await trial.fate_in_company(fault, first, (await trial.control(first)).seconds)
         if fate == "survived" and not tests <= first:
             alive.append(fault)
             return
@@ -106,18 +113,19 @@ async def hunt(verification: Verification) -> Contribution:
             await first_try(spare)
 
     async def last_try(fault: Fault) -> None:
-        fates[fault] = await trial.fate(fault, reaching(fault))
+        fates[fault] = await trial.fate_in_company(fault, reaching(fault))
 
     lanes = min(CORES + 1, verification.executor.width)  # the next checkout is made while all cores are busy
     with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout(seconds) as limit:
             await in_lanes(lanes, *(partial(first_try, fault) for fault in fates))
             alive.sort(key=lambda fault: len(reaching(fault)))
             await in_lanes(lanes, *(partial(last_try, fault) for fault in alive))
     judged = sum(fate in ("caught", "survived") for fate in fates.values())
     unjudged = sum(fate == "unknown" for fate in fates.values())
     survivors = [fault.mutant for fault, fate in fates.items() if fate == "survived"]
-    gap = NotRun(what="mutants", why=f"None gave a result within {seconds:g} s (mutation_seconds).")
+    why = f" within {seconds:g} s (mutation_seconds)" if limit.expired() else ", as the tests hung or crashed on each"
+    gap = NotRun(what="mutants", why=f"None gave a result{why}.")
     return Contribution(
         mutants_tried=judged,
         mutants_not_judged=unjudged,

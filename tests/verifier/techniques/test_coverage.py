@@ -121,6 +121,15 @@ def test_faults(path, line, wanted):
     assert {fault.content.decode().split("\n")[1].strip() for fault in found} == wanted
 
 
+async def test_mutants_are_judged_by_the_whole_suite_where_a_test_needs_the_others(tmp_path):
+    needy = case("assert parcel.stamps(parcel.grams) == 4", imports="import parcel")
+    base = {**BASE, "tests/test_a.py": case("parcel.grams = 1742", imports="import parcel")}
+    head, settings = {SOURCE: FIXED, "tests/test_b.py": needy}, quick_settings(mutation_seconds=120)
+    evidence = await verify_change(tmp_path, head, base, settings)
+    assert (evidence.verdict, evidence.mutants_not_judged) == ("proven", 0)
+    assert 0 < len(evidence.survivors) < evidence.mutants_tried
+
+
 async def test_mutants_run_only_the_tests_that_reach_them_and_only_advise(tmp_path):
     would_catch = case("assert '501' not in open('parcel.py').read()")
     head, settings = {SOURCE: FIXED + FEE, SUITE: TESTS + NEW}, quick_settings(mutation_seconds=120)
