@@ -39,6 +39,11 @@ def passes(suites: list[SuiteResult], reference: Results, tests: list[str]) -> T
     return {test: [each == "passed" for each in outcomes[test] if each in ("passed", *FAILING)] for test in tests}
 
 
+def culprits(results: Results, tests: list[str]) -> Selection:
+    """What to run in order to repeat the tests."""
+    return list(dict.fromkeys(filter(None, (culprit(results, test) for test in tests))))
+
+
 def left_to_chance(red: Results, tests: list[str]) -> list[str]:
     """Leaves out a test that does not compile, and a doctest that arrives with its function, and so is not there."""
     causes = {test: culprit(red, test) for test in tests if outcome(red, test) in FAILING}
@@ -67,14 +72,18 @@ class Reruns:
         odds = min(ODDS, 4**self.limit)
         return ceil(round(log(odds / share, 4), 9))
 
+    @property
+    def fewest(self) -> int:
+        """How often a proof is rerun when every candidate is steady."""
+        return min(self.rounds(1), self.limit)
+
     async def repeat(self, tree: Tree, only: Selection, times: int, timeout: float | None = None) -> list[SuiteResult]:
         """The first `times` reruns. Those that were made before are not made again."""
         rerun = partial(self.executor.run, tree.labelled("rerun"), only, timeout=timeout)
         return await side_by_side(*(rerun(n + 1) for n in range(times)))
 
     async def alone(self, sample: Sample, tests: list[str], times: int) -> list[SuiteResult]:
-        only = list(dict.fromkeys(filter(None, (culprit(sample.results, test) for test in tests))))
-        return await self.repeat(sample.tree, only, times) if tests else []
+        return await self.repeat(sample.tree, culprits(sample.results, tests), times) if tests else []
 
     async def tally(
         self, sample: Sample, tests: list[str], times: int, whole_times: int, begun: Begun | None = None
@@ -100,26 +109,24 @@ class Reruns:
             return
         failing = aligned(red.results, planted.results)
         proof = [each for each in planted.having("passed") if outcome(failing, each.id) in FAILING]
-        causes = [culprit(failing, test) for test in left_to_chance(failing, [each.id for each in proof])]
+        before = culprits(failing, left_to_chance(failing, [each.id for each in proof]))
 
         async def rerun(tree: Tree, only: Selection, attempt: int) -> None:
             if only and is_early():
                 await self.executor.run(tree.labelled("rerun"), only, attempt)
 
-        times, before = min(self.rounds(1), self.limit), list(dict.fromkeys(filter(None, causes)))
-        jobs = [partial(rerun, red.tree, before, n + 1) for n in range(times)]
-        await in_lanes(lanes, *jobs, *(partial(rerun, green, proof, n + 1) for n in range(times - 1)))
+        jobs = [partial(rerun, red.tree, before, n + 1) for n in range(self.fewest)]
+        await in_lanes(lanes, *jobs, *(partial(rerun, green, proof, n + 1) for n in range(self.fewest - 1)))
 
     async def find_flaky(self, red: Sample, tests: list[str]) -> set[str]:
         """Those of the failing tests that can pass too. A later `confirm_proof` finds these reruns made."""
-        times = min(self.rounds(1), self.limit)
-        tally = passes(await self.alone(red, left_to_chance(red.results, tests), times), red.results, tests)
+        tally = passes(await self.alone(red, left_to_chance(red.results, tests), self.fewest), red.results, tests)
         return {test for test in tests if set(tally[test]) == {True, False}}
 
     async def confirm_proof(self, red: Sample, green: Sample, tests: list[str]) -> list[str]:
         """Reruns fail-to-pass tests on both sides. Returns those that are neither confirmed nor known to be flaky."""
         chancy, unsure = left_to_chance(red.results, tests), tests
-        for times in range(min(self.rounds(1), self.limit), self.limit + 1):
+        for times in range(self.fewest, self.limit + 1):
             tallies = await side_by_side(
                 self.tally(red, chancy, times, times), self.tally(green, tests, times, times, self.planted)
             )
