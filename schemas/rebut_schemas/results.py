@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from rebut_schemas.base import Blob, Document, Model, Name
-from rebut_schemas.budget import Usage
+from rebut_schemas.budget import Budget, Usage
 from rebut_schemas.evidence import Evidence, TestFailure, ValidationResult
-from rebut_schemas.failure import Failed
 from rebut_schemas.issue import Issue, Reference
 from rebut_schemas.objection import ProofResult
 from rebut_schemas.prior import Prior
@@ -142,6 +141,31 @@ class PriorsRecalled(Model):
 
 class Done(Model):
     type: Literal["done"] = "done"
+
+
+FailureKind = Literal[
+    "error",  # trying again as things stand will not help
+    "budget",  # the allowance of tokens, money or time ran out
+    "outage",  # something outside is down, is limiting us or refuses our credential
+    "lost",  # a paid attempt died with its process
+]
+
+
+class Failed(Model):
+    type: Literal["failed"] = "failed"
+    kind: FailureKind = "error"
+    cause: str
+    next_step: str = ""
+    model: str = ""
+    usage: Usage = Usage()
+    needed: Budget | None = None
+    """What a turn whose allowance ran out would have needed to make its next call."""
+    in_flight: Budget | None = None
+    """What to charge for the call during which a turn was lost. Empty if there was none, and None if nobody knows."""
+    missing: Blob | None = None
+    """The blob for want of which the work failed."""
+    log: Blob | None = None
+    """What the role read, wrote and ran: an `Activity` in JSON."""
 
 
 Outcome = Annotated[

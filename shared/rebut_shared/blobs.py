@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 from rebut_schemas.base import Blob
-from rebut_schemas.failure import Failed
 from rebut_schemas.issue import ISSUE_CHARS, Issue
+from rebut_schemas.results import Failed
 from rebut_shared.disk import outage_if_full
 from rebut_shared.errors import RebutError
 from rebut_shared.files import flush, write_atomically

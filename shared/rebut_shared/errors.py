@@ -1,6 +1,6 @@
 """Failures that a user can act on."""
 
-from rebut_schemas.failure import Failed, FailureKind
+from rebut_schemas.results import Failed, FailureKind
 from rebut_shared.masking import mask
 
 

@@ -14,8 +14,7 @@ import pytest
 
 from rebut_schemas.commands import FollowUp, ResumeRun
 from rebut_schemas.events import Step
-from rebut_schemas.failure import Failed
-from rebut_schemas.results import Result, SnapshotTaken
+from rebut_schemas.results import Failed, Result, SnapshotTaken
 from rebut_verifier import evidence_file
 from tests.orchestrator.repository import BASE, TREES, name_in
 from tests.orchestrator.world import World

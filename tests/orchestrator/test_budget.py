@@ -5,7 +5,7 @@ import pytest
 from rebut_orchestrator.settings import OrchestratorSettings
 from rebut_schemas.budget import Allowance, Budget, Usage
 from rebut_schemas.commands import ResumeRun
-from rebut_schemas.failure import Failed
+from rebut_schemas.results import Failed
 from rebut_schemas.run import Options
 from rebut_shared.errors import RebutError
 from tests.orchestrator.world import draft, run

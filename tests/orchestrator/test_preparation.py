@@ -1,9 +1,8 @@
 import pytest
 
 from rebut_schemas.commands import FollowUp, ResumeRun
-from rebut_schemas.failure import Failed
 from rebut_schemas.replies import RecipeDraft
-from rebut_schemas.results import RecipeFailed, SnapshotTaken
+from rebut_schemas.results import Failed, RecipeFailed, SnapshotTaken
 from rebut_schemas.workspace import Workspace
 from tests.orchestrator.repository import BASE, BLOB
 from tests.orchestrator.world import World

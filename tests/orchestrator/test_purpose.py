@@ -6,8 +6,8 @@ import pytest
 
 from rebut_orchestrator.debate.stages.spec import STANDING_CLAUSE
 from rebut_schemas.evidence import Mutant
-from rebut_schemas.failure import Failed
 from rebut_schemas.objection import QuotationProof, TestProof
+from rebut_schemas.results import Failed
 from rebut_schemas.spec import Clause
 from rebut_schemas.workspace import ChangedFile
 from tests.orchestrator.repository import verified

@@ -13,10 +13,9 @@ from rebut_schemas import subjects
 from rebut_schemas.budget import Allowance, Budget, Usage
 from rebut_schemas.commands import AnswerRun
 from rebut_schemas.events import CloudEvent, GateFailed
-from rebut_schemas.failure import Failed
 from rebut_schemas.issue import Issue
 from rebut_schemas.queries import GetRun, RunFound
-from rebut_schemas.results import Done
+from rebut_schemas.results import Done, Failed
 from rebut_schemas.work import Brief, PriorsRequest, RecallPriors, SpecialistRequest, TakeTurn
 from rebut_schemas.workspace import Workspace
 from rebut_shared import releases

@@ -18,8 +18,8 @@ from rebut_schemas.api import NewRun
 from rebut_schemas.budget import Allowance, Budget
 from rebut_schemas.commands import Overrides, ResumeRun
 from rebut_schemas.evidence import Declarations
-from rebut_schemas.failure import Failed
 from rebut_schemas.queries import ListRuns
+from rebut_schemas.results import Failed
 from rebut_schemas.run import Run
 from rebut_schemas.work import Brief, TakeTurn
 from rebut_schemas.workspace import Workspace

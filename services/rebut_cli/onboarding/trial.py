@@ -10,9 +10,8 @@ from rebut_repo.project import Project, Suite
 from rebut_repo.project.readiness import toolchain_versions
 from rebut_schemas.base import Model
 from rebut_schemas.budget import Allowance, Usage
-from rebut_schemas.failure import Failed
 from rebut_schemas.replies import RecipeDraft
-from rebut_schemas.results import RecipeFailed
+from rebut_schemas.results import Failed, RecipeFailed
 from rebut_schemas.work import TakeTurn
 from rebut_shared import repair
 from rebut_shared.errors import RebutError

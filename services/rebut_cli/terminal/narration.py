@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rebut_schemas import events, results
-from rebut_schemas.failure import Failed
 from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.replies import Judgement, Writeup
 from rebut_schemas.run import Run
@@ -72,7 +71,7 @@ def _work(event: events.WorkFinished) -> Iterator[Remark]:
             yield from (Remark("!", who, f"Cannot read {each.title}: {each.problem}", "warn") for each in unread)
         case results.PriorsRecalled(priors=priors) if priors:
             yield Remark("·", who, f"Recalled {count(len(priors), 'prior')} from earlier runs.")
-        case Failed(cause=cause) if event.work.role or event.work.errand:
+        case results.Failed(cause=cause) if event.work.role or event.work.errand:
             yield Remark("!", who, cause, "warn")
 
 

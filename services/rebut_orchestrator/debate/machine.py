@@ -22,9 +22,8 @@ from rebut_orchestrator.debate.transitions import Stage, check_move
 from rebut_schemas import events, work
 from rebut_schemas.budget import Allowance
 from rebut_schemas.commands import Input, StartRun
-from rebut_schemas.failure import Failed
 from rebut_schemas.replies import REPLY_TO
-from rebut_schemas.results import Delivered, Outcome, Replied, Result
+from rebut_schemas.results import Delivered, Failed, Outcome, Replied, Result
 from rebut_schemas.run import Options, Stop, Work
 from rebut_shared.steering import refusal
 

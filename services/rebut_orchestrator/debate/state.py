@@ -16,10 +16,9 @@ from rebut_schemas.budget import Budget, Charge, Usage
 from rebut_schemas.caveat import Caveat
 from rebut_schemas.events import Event
 from rebut_schemas.evidence import Validation
-from rebut_schemas.failure import Failed
 from rebut_schemas.issue import Attachment
 from rebut_schemas.objection import ObjectionEntry
-from rebut_schemas.results import Outcome
+from rebut_schemas.results import Failed, Outcome
 from rebut_schemas.run import Attempt, Intervention, Run, Seat, TurnEntry, Work
 from rebut_schemas.spec import Kind, Part, QuestionEntry
 from rebut_schemas.subjects import TEAM

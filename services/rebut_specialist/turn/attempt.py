@@ -8,10 +8,9 @@ import structlog
 from opentelemetry import trace
 
 from rebut_repo.workspaces import Workspaces
-from rebut_schemas.failure import Failed
 from rebut_schemas.objection import TestProof
 from rebut_schemas.replies import Challenge, Reply, ReviewMap, Writeup
-from rebut_schemas.results import Replied
+from rebut_schemas.results import Failed, Replied
 from rebut_schemas.work import TakeTurn
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import Outage, RebutError

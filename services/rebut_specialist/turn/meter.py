@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from rebut_schemas.budget import Allowance, Budget, Measure, Usage
-from rebut_schemas.failure import Failed
+from rebut_schemas.results import Failed
 from rebut_shared.errors import RebutError
 from rebut_shared.wording import amount
 

@@ -18,8 +18,7 @@ from rebut_schemas import subjects
 from rebut_schemas.base import Service
 from rebut_schemas.commands import Command, Input
 from rebut_schemas.events import CloudEvent
-from rebut_schemas.failure import Failed
-from rebut_schemas.results import Outcome, Result
+from rebut_schemas.results import Failed, Outcome, Result
 from rebut_schemas.work import Request, TakeTurn
 from rebut_shared.blobs import BlobLost, Blobs, Bucket
 from rebut_shared.bus import topology

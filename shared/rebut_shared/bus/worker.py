@@ -16,8 +16,7 @@ from nats.js.kv import KeyValue
 from pydantic_core import to_json
 
 from rebut_schemas.budget import Budget, Usage
-from rebut_schemas.failure import Failed
-from rebut_schemas.results import Outcome, Result
+from rebut_schemas.results import Failed, Outcome, Result
 from rebut_schemas.work import Request
 from rebut_shared.blobs import Bucket
 from rebut_shared.bus.queue import OUTAGE_SECONDS, beating

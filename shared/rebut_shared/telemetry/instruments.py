@@ -20,8 +20,7 @@ from pydantic import BaseModel
 
 from rebut_schemas.commands import Command, StartRun
 from rebut_schemas.events import CloudEvent
-from rebut_schemas.failure import Failed
-from rebut_schemas.results import Replied, Result
+from rebut_schemas.results import Failed, Replied, Result
 from rebut_schemas.work import Request, TakeTurn
 from rebut_shared.telemetry.observer import Observer
 

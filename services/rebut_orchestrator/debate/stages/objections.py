@@ -9,10 +9,9 @@ from rebut_orchestrator.debate.state import State
 from rebut_orchestrator.debate.step import PendingStep, StageRule
 from rebut_orchestrator.debate.transitions import Stage
 from rebut_schemas.base import Phase
-from rebut_schemas.failure import Failed
 from rebut_schemas.objection import ObjectionEntry
 from rebut_schemas.replies import Challenge, Task
-from rebut_schemas.results import ProofsChecked
+from rebut_schemas.results import Failed, ProofsChecked
 from rebut_schemas.turn import Payload
 from rebut_schemas.work import CheckProofs
 
