@@ -56,7 +56,8 @@ class Diagnosis(Model):
 async def examine(flags: Flags, server: str | None, repo: str | None) -> list[Diagnosis]:
     async def diagnose(name: str, checkup: Checkup) -> Diagnosis:
         try:
-            return Diagnosis(name=name, ok=True, detail=await asyncio.wait_for(checkup(), PATIENCE_SECONDS))
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                return Diagnosis(name=name, ok=True, detail=await checkup())
         except RebutError as error:
             return Diagnosis(name=name, ok=False, detail=error.cause, next_step=error.next_step)
         except TimeoutError:

@@ -120,6 +120,7 @@ class Runs:
                     after = events[-1].sequence
                 else:
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(news.wait(), POLL_SECONDS)
+                        async with asyncio.timeout(POLL_SECONDS):
+                            await news.wait()
         finally:
             listener.cancel()

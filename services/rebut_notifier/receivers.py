@@ -51,7 +51,8 @@ class Receiver:
 
         threading.Thread(target=work, daemon=True).start()  # so that no receiver can keep the process alive
         try:
-            await asyncio.wait_for(asyncio.wrap_future(done), SEND_SECONDS)
+            async with asyncio.timeout(SEND_SECONDS):
+                await asyncio.wrap_future(done)
         except TimeoutError:
             raise Outage(f"It did not answer in {SEND_SECONDS} s.") from None
 

@@ -193,7 +193,8 @@ def scope_from_here(number: str) -> Scope:
 async def connect(numbers: list[str], port: int) -> Stream:
     for number in numbers:
         with suppress(OSError):
-            return await asyncio.wait_for(asyncio.open_connection(number, port), CONNECT_SECONDS)
+            async with asyncio.timeout(CONNECT_SECONDS):
+                return await asyncio.open_connection(number, port)
     raise ConnectionError
 
 
@@ -202,4 +203,5 @@ async def connect_to_proxy(proxy: str) -> Stream:
     if url.scheme not in ("http", "https"):
         raise ValueError("it is not an HTTP proxy")
     address = Address.parse(f"{url.scheme}://{url.netloc.rpartition('@')[2]}")
-    return await asyncio.wait_for(asyncio.open_connection(*address, ssl=url.scheme == "https"), CONNECT_SECONDS)
+    async with asyncio.timeout(CONNECT_SECONDS):
+        return await asyncio.open_connection(*address, ssl=url.scheme == "https")

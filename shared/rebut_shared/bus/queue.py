@@ -10,7 +10,7 @@ from faststream.nats import JStream, NatsBroker, NatsMessage, PullSub
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
-from rebut_shared.bus.retry import retry_outages
+from rebut_shared.bus.retry import cancellable, retry_outages
 from rebut_shared.bus.topology import Timing, consumer, consumer_of, stream_of
 from rebut_shared.errors import Outage
 from rebut_shared.releases import LaterRelease
@@ -35,7 +35,8 @@ async def beating(beat: Callable[[], Awaitable[object]], interval: float) -> Asy
         while True:
             with suppress(NatsError, TimeoutError):  # the next beat may get through
                 await asyncio.sleep(interval)
-                await asyncio.wait_for(beat(), interval)
+                async with asyncio.timeout(interval):
+                    await cancellable(beat)
 
     task = asyncio.create_task(keep_beating())
     try:

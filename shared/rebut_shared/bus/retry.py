@@ -1,5 +1,6 @@
 """Riding out a restart of NATS, an election among its servers, or an outage of something else."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -24,13 +25,25 @@ async def retry_outages(attempt: Callable[[], Awaitable[T]], seconds: float, lon
         reraise=True,
     )
 
-    async def awaited() -> T:  # tenacity would not await what a lambda returns
-        return await attempt()
-
     try:
-        return await retrying(awaited)
+        return await retrying(cancellable, attempt)
     except NatsError as error:
         raise Outage(f"NATS is not available ({error}).", "Check that it is up.") from error
+
+
+async def cancellable(request: Callable[[], Awaitable[T]]) -> T:
+    """Raises a cancellation that nats-py lost, as it does when the reply comes in the same instant."""
+    task = asyncio.current_task()
+    assert task
+    before = task.cancelling()
+    try:
+        reply = await request()
+    except Exception:
+        if task.cancelling() <= before:
+            raise
+    if task.cancelling() > before:
+        raise asyncio.CancelledError
+    return reply
 
 
 async def log_trouble(error: Exception) -> None:
