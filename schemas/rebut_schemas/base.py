@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, ValidationError
 from pydantic.alias_generators import to_camel
+from pydantic_core import CoreSchema
 
 from rebut_schemas.docstrings import describe_fields
 
@@ -21,6 +22,8 @@ Side = Literal["proposer", "challenger", "orchestrator"]
 Severity = Literal["minor", "major", "critical"]
 Complexity = Literal["trivial", "simple", "complex", "critical"]
 
+_BEGUN: set[type] = set()
+
 
 class Model(BaseModel):
     """camelCase in JSON, snake_case in Python. Fields that a later release adds are ignored."""
@@ -33,6 +36,14 @@ class Model(BaseModel):
         json_schema_extra=describe_fields,
         defer_build=True,
     )
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: type[BaseModel], handler: GetCoreSchemaHandler, /) -> CoreSchema:
+        """Builds a model when another first holds it. Pydantic would build a deferred one anew inside each."""
+        if cls not in _BEGUN:
+            _BEGUN.add(cls)
+            cls.model_rebuild()
+        return handler(source)
 
 
 class Document(Model):
