@@ -1,5 +1,6 @@
 """A workspace's files on disk, and the way back from them to a commit."""
 
+import asyncio
 import codecs
 import hashlib
 import os
@@ -9,7 +10,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from rebut_repo.folders import is_direct, is_plain, scratch_folder
-from rebut_repo.git import git, git_names
+from rebut_repo.git import git, git_names, git_text
 from rebut_repo.languages.registry import words
 from rebut_repo.workspaces.commits import Commits
 from rebut_repo.workspaces.linked import contents_of, lay_in
@@ -87,10 +88,10 @@ class Checkout:
     async def ignored(self, paths: Collection[str] | None = None) -> list[str]:
         """Those of the files that `capture` leaves out. By default, all that only a .gitignore keeps out."""
         if paths is None:
-            new = await self._list(ignoring=False)
-        else:
-            committed = await self.workspaces.files(self.workspace)
-            new = [path for path in paths if path not in committed or self._is_product(path)]
+            new, shipped = await asyncio.gather(self._list(ignoring=False), self._list())
+            return sorted(set(new).difference(shipped))
+        committed = await self.workspaces.files(self.workspace)
+        new = [path for path in paths if path not in committed or self._is_product(path)]
         return sorted(set(new).difference(await self._list())) if new else []
 
     async def encoding(self, path: str) -> str | None:
@@ -121,16 +122,18 @@ class Checkout:
         paths = [path for path in await self.changed() if only is None or only(path)]
         if not paths:
             return self.workspace
-        present = b"".join(os.fsencode(path) + b"\0" for path in paths if self._holds(path))
+        for path in paths:
+            check_path(path)
         index = self.folder / "captured"
         # Under `text=auto`, git looks in the index for the line endings that a file had.
         shutil.copy2(self.folder / "index", index)
         env = {**self._git, "GIT_INDEX_FILE": str(index)}
-        await git(self.path, "update-index", "--add", "--replace", "-z", "--stdin", stdin=present, env=env)
-        rows = (row.split("\t", 1) for row in await git_names(self.path, "ls-files", "--stage", "-z", env=env))
-        entries = {path: Entry(*about.split()[:2]) for about, path in rows}
-        files = {path: entries[path] if self._holds(path) else None for path in paths}
-        return await self.workspaces.publish(await self.workspaces.commit(self.workspace, files, message))
+        present = set(filter(self._holds, paths))
+        for how, chosen in (["--force-remove"], set(paths) - present), (["--add", "--replace"], present):
+            if names := b"".join(os.fsencode(path) + b"\0" for path in sorted(chosen)):
+                await git(self.path, "update-index", *how, "-z", "--stdin", stdin=names, env=env)
+        tree = await git_text(self.path, "write-tree", env=env)
+        return await self.workspaces.publish(await self.workspaces.commit_tree(self.workspace, tree, message))
 
     async def _altered(self, paths: list[str]) -> list[str]:
         """Leaves out the untouched files that git calls modified because they were committed against its attributes."""

@@ -171,6 +171,13 @@ class Commits:
             await git(repo, "read-tree", workspace.commit, env=index)
             await git(repo, "update-index", "-z", "--index-info", stdin=b"".join(lines), env=index)
             tree = await git_text(repo, "write-tree", env=index)
+        return await self.commit_tree(workspace, tree, message)
+
+    async def commit_tree(self, workspace: Workspace, tree: str, message: str) -> Workspace:
+        """As `commit`, for a tree that is in the workspace's repository."""
+        if tree == await self.tree(workspace):
+            return workspace
+        repo = await self.open(workspace)
         made = await git_text(repo, "commit-tree", tree, "-p", workspace.commit, stdin=message.encode(), env=AUTHORSHIP)
         ANSWERS[repo, ("tree", made)] = tree
         return await self.at(workspace, made)
