@@ -63,6 +63,8 @@ class Reruns:
     """Trees and tests that gave their first result only among the other tests."""
     planted: Begun | None = None
     """The head's changed tests, run beside a planted one. No result led to that run, so it counts as a rerun."""
+    samples: dict[tuple[str, frozenset[str]], SuiteResult] = field(default_factory=dict)
+    """By tree and tests, one rerun of those tests on their own."""
 
     def rounds(self, share: float) -> int:
         """How often tests must fail before and pass after, when they are this share of the candidates for a proof.
@@ -83,7 +85,9 @@ class Reruns:
         return await side_by_side(*(rerun(n + 1) for n in range(times)))
 
     async def alone(self, sample: Sample, tests: list[str], times: int) -> list[SuiteResult]:
-        return await self.repeat(sample.tree, culprits(sample.results, tests), times) if tests else []
+        suites = await self.repeat(sample.tree, culprits(sample.results, tests), times) if tests else []
+        self.samples |= {(sample.tree.id, frozenset(tests)): suite for suite in suites[:1]}
+        return suites
 
     async def tally(
         self, sample: Sample, tests: list[str], times: int, whole_times: int, begun: Begun | None = None

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal
 
 from rebut_schemas.evidence import NotRun
@@ -50,7 +50,8 @@ class Trial:
         """The same tests without a fault, since some fail for want of the others."""
         green, key = self.runs.done["green"], frozenset(tests)
         work, tree = partial(self.execute, tests, {}, green.seconds), self.runs.trees["green"].id
-        return green if key == self.steady else await self.runs.executor.once(("control", tree, key), work)
+        known = green if key == self.steady else self.runs.reruns.samples.get((tree, key))
+        return known or await self.runs.executor.once(("control", tree, key), work)
 
     def outcomes(self, suite: SuiteResult, tests: Collection[str]) -> dict[str, str]:
         results = aligned(suite.results, self.runs.done["green"].results)
@@ -95,10 +96,11 @@ async def hunt(verification: Verification) -> Contribution:
         return steady if tests is None else steady & tests
 
     # One that does not build or load says nothing of the tests, and makes way for another.
-    candidates = list(islice(faults(edits, bool(proof), lambda fault: bool(reaching(fault))), 2 * MOST_MUTANTS))
-    planned = min(MOST_MUTANTS, max(FEWEST_MUTANTS, sum(not fault.is_spare for fault in candidates)))
+    supply = islice(faults(edits, bool(proof), lambda fault: bool(reaching(fault))), 2 * MOST_MUTANTS)
+    candidates = list(islice(supply, MOST_MUTANTS))
+    planned = max(FEWEST_MUTANTS, sum(not fault.is_spare for fault in candidates))
     fates: dict[Fault, Fate] = dict.fromkeys(candidates[:planned], "unknown")
-    spares, alive = iter(candidates[planned:]), []
+    spares, alive = chain(candidates[planned:], supply), []
 
     async def first_try(fault: Fault) -> None:
         tests = reaching(fault)
@@ -115,7 +117,7 @@ async def hunt(verification: Verification) -> Contribution:
     async def last_try(fault: Fault) -> None:
         fates[fault] = await trial.fate_in_company(fault, reaching(fault))
 
-    lanes = min(CORES + 1, verification.executor.width)  # the next checkout is made while all cores are busy
+    lanes = min(2 * CORES, verification.executor.width)  # each core's next checkout is made while it is busy
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds) as limit:
             await in_lanes(lanes, *(partial(first_try, fault) for fault in fates))

@@ -5,6 +5,7 @@ import pytest
 from rebut_verifier.change.edits import Edit
 from rebut_verifier.change.faults import faults
 from rebut_verifier.change.statements import changed_statements
+from rebut_verifier.techniques.mutation import Trial
 from tests.support.parcels import (
     BASE,
     BUGGY,
@@ -139,3 +140,17 @@ async def test_mutants_run_only_the_tests_that_reach_them_and_only_advise(tmp_pa
     assert [(mutant.line, mutant.description[:24]) for mutant in evidence.survivors] == [
         (2, "Replace `500` with `501`"),
     ]
+
+
+async def test_a_rerun_of_the_proof_is_the_mutants_control(tmp_path, monkeypatch):
+    execute, runs = Trial.execute, []
+
+    async def counted(trial, tests, altered, seconds):
+        runs.append((sorted(tests), len(altered)))
+        return await execute(trial, tests, altered, seconds)
+
+    monkeypatch.setattr(Trial, "execute", counted)
+    head, settings = {SOURCE: FIXED, SUITE: TESTS + NEW}, quick_settings(mutation_seconds=120)
+    evidence = await verify_change(tmp_path, head, BASE, settings)
+    assert evidence.mutants_tried > len(evidence.survivors)
+    assert {faults for tests, faults in runs if tests == evidence.fail_to_pass} == {1}
