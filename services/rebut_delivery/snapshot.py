@@ -1,8 +1,9 @@
 """The start of a run: the commits that it works on, published for the other services."""
 
+import asyncio
 from pathlib import Path
 
-from rebut_delivery.origin import Mirror, open_origin
+from rebut_delivery.origin import Mirror, Origin, open_origin
 from rebut_delivery.settings import DeliverySettings
 from rebut_repo.git import GitError, git, has_uncommitted_work, merge_base, resolve
 from rebut_repo.workspaces import Workspaces, history
@@ -41,11 +42,15 @@ async def take_snapshot(settings: DeliverySettings, workspaces: Workspaces, requ
         start = await merge_base(origin.path, start, tip)
         if request.issue and not (issue or request.issue.text or request.issue.url):
             issue = await workspaces.blobs.issue(request.issue.title, await _messages(origin.path, start, tip))
-    workspace = await workspaces.snapshot(origin.path, start, tip)
-    taken = SnapshotTaken(workspace=workspace, base_branch=base if base in branches else None, issue=issue)
-    if not source.forge and await has_uncommitted_work(origin.path):
-        taken.warnings = [f"Uncommitted work in {origin.path} is left out. Commit it first to include it."]
-    return taken
+    workspace, warnings = await asyncio.gather(workspaces.snapshot(origin.path, start, tip), _left_out(origin))
+    base_branch = base if base in branches else None
+    return SnapshotTaken(workspace=workspace, base_branch=base_branch, issue=issue, warnings=warnings)
+
+
+async def _left_out(origin: Origin) -> list[str]:
+    if origin.forge or not await has_uncommitted_work(origin.path):
+        return []
+    return [f"Uncommitted work in {origin.path} is left out. Commit it first to include it."]
 
 
 async def _messages(repo: Path, start: str, tip: str) -> str:
