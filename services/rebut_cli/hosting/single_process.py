@@ -1,9 +1,11 @@
 """Local mode: every service in this process, on a bus of its own that dies with it."""
 
 import asyncio
+import gc
 import os
 import tempfile
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -47,7 +49,14 @@ async def host(
             if own.record:
                 _check_recording(own.record)
             check_models(own)
+    _keep_imports()
     return bus, url
+
+
+@cache
+def _keep_imports() -> None:
+    """Hides them from the garbage collector, which takes a tenth of a second to look through them."""
+    gc.freeze()
 
 
 def _load(service: Service, flags: Flags) -> Settings:
