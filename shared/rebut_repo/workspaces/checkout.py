@@ -1,6 +1,5 @@
 """A workspace's files on disk, and the way back from them to a commit."""
 
-import asyncio
 import codecs
 import hashlib
 import os
@@ -88,10 +87,10 @@ class Checkout:
     async def ignored(self, paths: Collection[str] | None = None) -> list[str]:
         """Those of the files that `capture` leaves out. By default, all that only a .gitignore keeps out."""
         if paths is None:
-            new, shipped = await asyncio.gather(self._list(ignoring=False), self._list())
-            return sorted(set(new).difference(shipped))
-        committed = await self.workspaces.files(self.workspace)
-        new = [path for path in paths if path not in committed or self._is_product(path)]
+            new = await self._list(ignoring=False)
+        else:
+            committed = await self.workspaces.files(self.workspace)
+            new = [path for path in paths if path not in committed or self._is_product(path)]
         return sorted(set(new).difference(await self._list())) if new else []
 
     async def encoding(self, path: str) -> str | None:
@@ -133,6 +132,8 @@ class Checkout:
             if names := b"".join(os.fsencode(path) + b"\0" for path in sorted(chosen)):
                 await git(self.path, "update-index", *how, "-z", "--stdin", stdin=names, env=env)
         tree = await git_text(self.path, "write-tree", env=env)
+        if tree == await self.workspaces.tree(self.workspace):
+            return await self.workspaces.publish(self.workspace)
         return await self.workspaces.publish(await self.workspaces.commit_tree(self.workspace, tree, message))
 
     async def _altered(self, paths: list[str]) -> list[str]:

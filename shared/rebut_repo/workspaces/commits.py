@@ -174,9 +174,7 @@ class Commits:
         return await self.commit_tree(workspace, tree, message)
 
     async def commit_tree(self, workspace: Workspace, tree: str, message: str) -> Workspace:
-        """As `commit`, for a tree that is in the workspace's repository."""
-        if tree == await self.tree(workspace):
-            return workspace
+        """A commit on top of the workspace, of a tree that is in its repository."""
         repo = await self.open(workspace)
         made = await git_text(repo, "commit-tree", tree, "-p", workspace.commit, stdin=message.encode(), env=AUTHORSHIP)
         ANSWERS[repo, ("tree", made)] = tree
