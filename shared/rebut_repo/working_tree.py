@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from rebut_repo.folders import is_direct, is_plain, scratch_folder
 from rebut_repo.git import GitError, git_names, git_text, resolve
+from rebut_repo.workspaces import AUTHORSHIP
 from rebut_repo.workspaces.checkout import LITTER
-from rebut_repo.workspaces.commits import AUTHORSHIP
 from rebut_repo.workspaces.linked import LFS_POINTER, common_folder
 from rebut_repo.workspaces.packs import lay_out
 from rebut_repo.workspaces.trees import read_objects

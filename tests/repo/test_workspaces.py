@@ -97,9 +97,11 @@ async def test_capture_keeps_exact_bytes_and_modes_and_no_litter(tmp_path, works
         edits = {"dos": LATIN * 2, "fr.mo": "2", "old.pyc": "2", "new": "#!/bin/sh", "file": None, "file/inner": "1"}
         write_files(checkout.path, {**litter, **edits})
         checkout.products.add("made")
-        captured = await checkout.capture()
-        part = await checkout.capture(only=lambda path: path == "new")
+        stored = sorted((tmp_path / "blobs").iterdir())
+        made = [await checkout.capture(), await checkout.capture(only=lambda path: path == "new")]
 
+    assert sorted((tmp_path / "blobs").iterdir()) == stored
+    captured, part = [await workspaces.publish(each) for each in made]
     assert [change.path for change in await elsewhere.changes(captured, workspace.commit)] == sorted(
         [*edits, "dir", "dir/x"]
     )
@@ -178,6 +180,40 @@ async def test_the_same_change_is_the_same_commit_and_no_change_is_none(tmp_path
     workspace = await workspaces.snapshot(make_repo(tmp_path / "repo", {"a": "1"}), "main")
     assert await workspaces.commit(workspace, {"a": b"2"}) == await elsewhere.commit(workspace, {"a": b"2"})
     assert await workspaces.commit(workspace, {"a": b"1"}) == workspace
+
+
+ODD_NAMES = [
+    '"quoted"',
+    "two\nlines",
+    "a\\n",
+    " edges ",
+    "done\nD a",
+    "é",
+    os.fsdecode(b"\xff"),
+    "-f",
+    "a/inner",
+    "dir",
+]
+
+
+@pytest.mark.parametrize("kind", ["sha1", "sha256"])
+async def test_a_commit_of_any_names_and_bytes_is_the_one_that_git_would_make(tmp_path, workspaces, elsewhere, kind):
+    repo = tmp_path / "repo"
+    run_git(tmp_path, "init", f"--object-format={kind}", "repo")
+    commit_files(repo, {"a": "1", "dir/x": "1", "run": "#!/bin/sh", "kept": "1"})
+    workspace = await workspaces.snapshot(repo, "HEAD")
+    files = {"a": None, "dir/x": None, "run": b"#!/bin/bash", "empty": b""}
+    files |= dict.fromkeys(ODD_NAMES, b"\0\ndone\nD kept\n")
+
+    made = await workspaces.publish(await workspaces.commit(workspace, files))
+
+    shutil.rmtree(repo / "dir")
+    commit_files(repo, {path: content for path, content in files.items() if path != "dir/x"})
+    assert await workspaces.tree(made) == await elsewhere.tree(made) == run_git(repo, "rev-parse", "HEAD^{tree}")
+    assert run_git(await workspaces.open(made), "for-each-ref") == ""
+    emptied = await workspaces.publish(await workspaces.commit(made, dict.fromkeys(await workspaces.files(made))))
+    assert await workspaces.tree(emptied) == await elsewhere.tree(emptied)
+    assert await elsewhere.files(emptied) == {}
 
 
 async def test_what_was_abandoned_is_swept_and_what_is_in_use_is_not(tmp_path, workspaces):

@@ -133,3 +133,21 @@ async def test_a_context_error_sheds_and_tries_again_while_that_can_help(stage, 
     outcome = await stage.turn()
     assert (outcome.kind, len(stage.asked)) == ("error", 4)
     assert "context" in outcome.cause
+
+
+async def test_only_the_change_that_is_accepted_is_stored(stage, tmp_path):
+    def packs():
+        return {file.name for file in (tmp_path / "blobs").iterdir() if file.read_bytes().startswith(b"PACK")}
+
+    await stage.repo()
+    before = packs()
+    stage.says(
+        tool("run", command="echo 1 > shop/new.py; echo 2 > tests/test_new.py"),
+        tool("search", pattern="total"),
+        {"summary": "Done."},
+        tool("run", command="rm tests/test_new.py"),
+        {"summary": "Done."},
+    )
+    outcome = await stage.turn()
+    assert "tests/test_new.py belongs to the tests" in stage.asked[3].last
+    assert packs() - before == {outcome.workspace.change.sha256}

@@ -109,7 +109,8 @@ class TurnAttempt:
                 conversation.must_reply = repairs > 0 or "{" in message.text
                 reply = read_reply(request.task, message.text)
                 conversation.must_reply = False
-                return reply, await self._check(reply)
+                result = await self._check(reply)
+                return reply, result and await self.assignment.working_copy.workspaces.publish(result)
             except Unusable as unusable:
                 fault = str(unusable)[:600]
                 log.info("answer refused", role=request.role, fault=fault)

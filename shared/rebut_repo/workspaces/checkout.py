@@ -117,7 +117,7 @@ class Checkout:
         return await self._altered(sorted({path.rstrip("/") for path in paths}))
 
     async def capture(self, only: Callable[[str], bool] | None = None, message: str = "Change") -> Workspace:
-        """What has changed, or the part that `only` accepts, as one commit on top of the workspace."""
+        """What has changed, or the part that `only` accepts, as one unpublished commit on top of the workspace."""
         paths = [path for path in await self.changed() if only is None or only(path)]
         if not paths:
             return self.workspace
@@ -132,9 +132,7 @@ class Checkout:
             if names := b"".join(os.fsencode(path) + b"\0" for path in sorted(chosen)):
                 await git(self.path, "update-index", *how, "-z", "--stdin", stdin=names, env=env)
         tree = await git_text(self.path, "write-tree", env=env)
-        if tree == await self.workspaces.tree(self.workspace):
-            return await self.workspaces.publish(self.workspace)
-        return await self.workspaces.publish(await self.workspaces.commit_tree(self.workspace, tree, message))
+        return await self.workspaces.commit_tree(self.workspace, tree, message)
 
     async def _altered(self, paths: list[str]) -> list[str]:
         """Leaves out the untouched files that git calls modified because they were committed against its attributes."""

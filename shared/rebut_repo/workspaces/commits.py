@@ -3,7 +3,6 @@
 import asyncio
 import os
 import pickle
-import tempfile
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +14,6 @@ from rebut_repo.git import git, git_text, resolve
 from rebut_repo.workspaces import packs, snapshots
 from rebut_repo.workspaces.linked import Collector, contents_of
 from rebut_repo.workspaces.trees import (
-    FILE,
     SUBMODULE,
     Entry,
     FileChange,
@@ -24,16 +22,11 @@ from rebut_repo.workspaces.trees import (
     list_tree,
     read_objects,
 )
+from rebut_repo.workspaces.writing import AUTHORSHIP, edit_command, write_commit
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_shared.files import locked
 
-# The same change on the same parent is the same commit, so a repeated request finds its cached results.
-AUTHORSHIP = {
-    f"GIT_{who}_{what}": value
-    for who in ("AUTHOR", "COMMITTER")
-    for what, value in {"NAME": "Rebut", "EMAIL": "rebut@localhost", "DATE": "2000-01-01T00:00:00Z"}.items()
-}
 # What git says about given objects never changes, and starting it takes longer than any answer.
 LISTINGS = LRUCache[tuple[Path, str], dict[str, Entry]](16)
 ANSWERS = LRUCache[object, Any](2**21, getsizeof=lambda answer: len(pickle.dumps(answer)) + 200)
@@ -73,7 +66,7 @@ class Commits:
         workspace, tag = await asyncio.gather(
             snapshots.publish(repo, base, repository, self.blobs), packs.nearest_tag(repo, base)
         )
-        change = await packs.publish_change(holder, base, commit, self.blobs)
+        change = None if commit == base else await self.blobs.put(await packs.pack_branch(holder, base, commit))
         about = {"tag": tag, "repository": repository, "linked": await linked.publish()}
         return workspace.model_copy(update={"commit": commit, "change": change} | about)
 
@@ -106,10 +99,10 @@ class Commits:
 
     async def publish(self, workspace: Workspace) -> Workspace:
         """The workspace in a form that any process can open."""
-        if workspace.change:
+        if workspace.change or workspace.commit == workspace.base:
             return workspace
-        change = await packs.publish_change(await self.open(workspace), workspace.base, workspace.commit, self.blobs)
-        return workspace.model_copy(update={"change": change})
+        pack = await packs.pack_change(await self.open(workspace), workspace.base, workspace.commit)
+        return workspace.model_copy(update={"change": await self.blobs.put(pack)})
 
     async def tree(self, workspace: Workspace, commit: str | None = None) -> str:
         name = commit or workspace.commit
@@ -151,34 +144,26 @@ class Commits:
         self, workspace: Workspace, files: Mapping[str, bytes | Entry | None], message: str = "Change"
     ) -> Workspace:
         """A commit on top of the workspace, or the same workspace if nothing differs. None deletes a file."""
-        if not files:
-            return workspace
-        repo = await self.open(workspace)
-        old = await self.files(workspace)
-        lines = []
+        old = await self.files(workspace) if files else {}
+        edits = []
         for path, content in sorted(files.items(), key=lambda item: item[1] is not None):
             check_path(path)
-            if isinstance(content, bytes):
-                mode = old[path].mode if path in old and old[path].is_file else FILE
-                content = Entry(mode, await git_text(repo, "hash-object", "-w", "--stdin", stdin=content))
             if content != old.get(path):
-                mode, name = content or ("0", "0" * len(workspace.commit))
-                lines.append(os.fsencode(f"{mode} {name}\t{path}\0"))
-        if not lines:
+                edits.append(edit_command(path, content, old.get(path)))
+        if not edits:
             return workspace
-        with tempfile.TemporaryDirectory() as folder:
-            index = {"GIT_INDEX_FILE": f"{folder}/index"}
-            await git(repo, "read-tree", workspace.commit, env=index)
-            await git(repo, "update-index", "-z", "--index-info", stdin=b"".join(lines), env=index)
-            tree = await git_text(repo, "write-tree", env=index)
-        return await self.commit_tree(workspace, tree, message)
+        made, tree = await write_commit(await self.open(workspace), workspace.commit, edits, message)
+        return await self._made(workspace, made, tree)
 
     async def commit_tree(self, workspace: Workspace, tree: str, message: str) -> Workspace:
         """A commit on top of the workspace, of a tree that is in its repository."""
         repo = await self.open(workspace)
         made = await git_text(repo, "commit-tree", tree, "-p", workspace.commit, stdin=message.encode(), env=AUTHORSHIP)
-        ANSWERS[repo, ("tree", made)] = tree
-        return await self.at(workspace, made)
+        return await self._made(workspace, made, tree)
+
+    async def _made(self, parent: Workspace, commit: str, tree: str) -> Workspace:
+        ANSWERS[await self.open(parent), ("tree", commit)] = tree
+        return parent if tree == await self.tree(parent) else await self.at(parent, commit)
 
     async def compose(self, workspace: Workspace, onto: str, other: str, take: Callable[[str], bool]) -> Workspace:
         """The files of commit `onto`, except that the paths which `take` accepts are as in commit `other`."""

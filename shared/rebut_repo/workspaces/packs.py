@@ -102,18 +102,22 @@ async def read_piece(stream: asyncio.StreamReader) -> bytes:
         return end.partial
 
 
-async def publish_change(repo: Path, base: str, commit: str, blobs: Blobs) -> Blob | None:
-    return None if commit == base else await blobs.put(await pack_change(repo, base, commit))
-
-
-async def pack_change(repo: Path, base: str, commit: str) -> bytes:
+async def pack_branch(repo: Path, base: str, commit: str) -> bytes:
+    """What leads from `base` to `commit`, out of a repository that has the base's ancestors."""
     commits = (await git_text(repo, "rev-list", commit, f"^{base}", "--")).split() or [commit]
     # A receiver has the base's tree but none of its ancestors', so only that tree may be left out.
     trees = "".join(f"{each}^{{tree}}\n" for each in commits) + f"^{base}^{{tree}}\n"
     objects = await git(repo, "rev-list", "--objects", "--stdin", stdin=trees.encode())
-    pack = await git(
-        repo, "pack-objects", "--stdout", "--threads=1", stdin="\n".join([*commits, ""]).encode() + objects
-    )
+    return await _pack(repo, "\n".join([*commits, ""]).encode() + objects)
+
+
+async def pack_change(repo: Path, base: str, commit: str) -> bytes:
+    """The same out of the base's bare repository, whose history starts there."""
+    return await _pack(repo, f"{commit}\n^{base}\n".encode(), "--revs")
+
+
+async def _pack(repo: Path, wanted: bytes, *options: str) -> bytes:
+    pack = await git(repo, "pack-objects", "--stdout", "--threads=1", *options, stdin=wanted)
     if len(pack) > CHANGE_BYTES:
         raise RebutError(
             f"The change comes to {len(pack) // MIB} MiB, and the limit is {CHANGE_BYTES // MIB} MiB.",
