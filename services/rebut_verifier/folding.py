@@ -32,12 +32,13 @@ def _namesakes(content: bytes, proof: TestProof) -> list[Node]:
 
 
 def _without(content: bytes, tests: list[Node]) -> bytes:
-    """Cuts each test out, with its decorators, its annotations and its closing semicolon."""
+    """Cuts each test out, with its decorators, its annotations, its closing semicolon and the gap above it."""
     for test in reversed(tests):
         is_wrapped = test.parent and test.parent.type in ("decorated_definition", "expression_statement")
         whole = test.parent if test.parent and is_wrapped else test
         start = min(node.start_byte for node in [whole, *syntax.annotations(whole)])
-        content = content[:start].rstrip(b" \t") + content[whole.end_byte :]
+        rest = content[whole.end_byte :]
+        content = content[:start].rstrip(None if rest.startswith((b"\r", b"\n")) else b" \t") + rest
     return content
 
 

@@ -94,7 +94,9 @@ async def run_test(executor: Executor, workspace: Workspace, proof: TestProof, i
         content = (folding.refold if is_replay else folding.fold)(present, proof)
     elif not is_replay and present not in (None, content):
         return "not-run", f"{proof.path} exists already, and the proof does not say which test it follows.", b""
-    run = await executor.execute(await executor.workspaces.commit(workspace, {proof.path: content}), [proof.path])
+    if content != present:
+        workspace = await executor.workspaces.commit(workspace, {proof.path: content})
+    run = await executor.execute(workspace, [proof.path])
     if not run.exit_is_explained:
         return "not-run", f"{run.ending}\n{run.tail()}", run.output
     own = {test: each for test, each in run.results.items() if each.file in (proof.path, None)}

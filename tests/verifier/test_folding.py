@@ -56,7 +56,7 @@ def test_a_test_is_folded_in_as_its_neighbour_is_laid_out(path, start, newline):
     old, new = ((start + file.format(each)).replace("\n", newline).encode() for each in ("", added))
     proof = TestProof(path=path, after=after, test=test, content=content)
     assert fold(old, proof) == new
-    assert refold(new, proof).split() == new.split()
+    assert refold(new, proof) == new
 
 
 @pytest.mark.parametrize(
@@ -88,4 +88,4 @@ def test_a_proof_cannot_switch_its_neighbours_off_or_cut_one_in_two():
 def test_a_replay_undoes_what_has_become_of_the_test():
     proof = TestProof(path="test_a.py", after="test_old", test="test_new", content=NEW)
     weakened = PYTHON.format("\n    @skip\n    def test_new(self):\n        assert 1\n").encode()
-    assert refold(weakened, proof).split() == fold(PYTHON.format("").encode(), proof).split()
+    assert refold(weakened, proof) == fold(PYTHON.format("").encode(), proof)

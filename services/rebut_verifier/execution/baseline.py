@@ -6,11 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 
-from pydantic import TypeAdapter
-
 from rebut_repo.project import TestResult
 from rebut_shared.errors import RebutError
 from rebut_shared.files import write_atomically
+from rebut_shared.releases import adapter
 from rebut_shared.wording import count, shorten_middle
 from rebut_verifier.change.edits import count_tests
 from rebut_verifier.execution.executor import MOST_SECONDS, TERSE, Executor, Tree
@@ -61,12 +60,12 @@ async def try_suite(executor: Executor, tree: Tree) -> RebutError | None:
 
 
 async def run_suite(executor: Executor, tree: Tree, fresh: bool) -> SuiteResult:
-    adapter = TypeAdapter(SuiteResult)
     key = sha256(f"{executor.project.fingerprint} {tree.id} {tree.workspace.linked}".encode()).hexdigest()
     file = executor.workspaces.cache / "baselines" / f"{key}.json"
     if not fresh:
         with suppress(OSError, ValueError):
-            return replace(adapter.validate_json(file.read_bytes()), cached=True)
+            stored: SuiteResult = adapter(SuiteResult).validate_json(file.read_bytes())
+            return replace(stored, cached=True)
     file.unlink(missing_ok=True)
     paths = set(await executor.workspaces.files(tree.workspace))
     async with executor.session(tree.workspace) as session:
@@ -81,7 +80,7 @@ async def run_suite(executor: Executor, tree: Tree, fresh: bool) -> SuiteResult:
     except RebutError as error:
         raise type(error)(f"{error.cause}{gaps}", error.next_step) from None
     if not suite.crashed:
-        write_atomically(file, adapter.dump_json(suite))
+        write_atomically(file, adapter(SuiteResult).dump_json(suite))
     return suite
 
 

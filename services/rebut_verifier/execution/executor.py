@@ -5,7 +5,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -74,6 +74,7 @@ class Executor:
         # Tests that have the network share its ports and its databases.
         self.width = 1 if self.project.sandbox.grants.reach_outside else 4
         self.turn, self.cores = asyncio.Semaphore(self.width), asyncio.Semaphore(CORES)
+        self.preparing = asyncio.Semaphore(CORES)  # the first checkouts are in use before the next ones are begun
         # A suite that fits its limit alone must still fit it when the runs share the cores.
         self.limit = self.project.test_timeout * max(1, self.width / CORES)
         self.has_own_limit = "test_timeout" in self.project.config.model_fields_set
@@ -181,7 +182,9 @@ class Executor:
     @asynccontextmanager
     async def session(self, workspace: Workspace) -> AsyncIterator[Session]:
         """Waits for a turn, and gives a new checkout that is set up. Raises SetupFailed."""
-        async with self.turn, self.project.prepare(workspace) as session:
+        async with self.turn, AsyncExitStack() as stack:
+            async with self.preparing:
+                session = await stack.enter_async_context(self.project.prepare(workspace))
             yield session
 
     async def test(

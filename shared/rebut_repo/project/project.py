@@ -157,6 +157,8 @@ class Project:
             elif self.kind(path) == "manifest":
                 versions = [await self.workspaces.read(workspace, path, commit) for commit in (source, tests)]
                 files[path] = blend(path, *versions)
+        if files == {path: theirs.get(path) for path in differing}:
+            return await self.workspaces.at(workspace, tests)
         return await self.workspaces.commit(await self.workspaces.at(workspace, source), files, "Compose")
 
     @asynccontextmanager
