@@ -1,5 +1,7 @@
 """The delivery service: snapshots in, and branches, pull requests and comments out."""
 
+from importlib import import_module
+
 from rebut_delivery.settings import DeliverySettings
 from rebut_delivery.snapshot import pack_history, restore_snapshot, take_snapshot
 from rebut_repo.workspaces import Workspaces
@@ -12,6 +14,7 @@ from rebut_shared.bus import Bus
 
 def attach(bus: Bus, settings: DeliverySettings) -> None:
     bus.reserve.folders.append(settings.cache)
+    bus.ahead.append(lambda: import_module("rebut_delivery.deliver"))
     workspaces = Workspaces(settings.cache, bus.blobs)
 
     # Jinja and httpx load on first use, so that a run starts without waiting for them.

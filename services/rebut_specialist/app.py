@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 
 from rebut_repo.workspaces import Workspaces
 from rebut_schemas import subjects
+from rebut_schemas.replies import REPLY_TO
 from rebut_schemas.results import Outcome, SeatsListed
 from rebut_schemas.work import ListSeats, SpecialistRequest, TakeTurn
 from rebut_shared.bus import Bus
 from rebut_shared.errors import RebutError
 from rebut_specialist.engines.choice import Engines, warm
+from rebut_specialist.replies import whole_schema
 from rebut_specialist.repo_guide import RepoGuides
 from rebut_specialist.roles import role_names
 from rebut_specialist.settings import SpecialistSettings
@@ -25,7 +27,6 @@ def attach(bus: Bus, settings: SpecialistSettings, roles: Mapping[str, Bus] | No
     workspaces = Workspaces(settings.cache, bus.blobs)
     guides, engines = RepoGuides(workspaces, settings), Engines(settings)
 
-    @cache
     def warm_up() -> None:
         with suppress(RebutError):  # the turn that needs the model will report it
             warm(engines.of_roles(roles))
@@ -33,7 +34,6 @@ def attach(bus: Bus, settings: SpecialistSettings, roles: Mapping[str, Bus] | No
     async def handle(own: Bus, request: TakeTurn | ListSeats) -> Outcome:
         await workspaces.open(request.workspace)  # a lost blob must show before a model is paid
         guide = await guides.of(request.workspace)
-        warm_up()
         if isinstance(request, ListSeats):
             settings.refuse_unknown_roles(guide.team_roles)
             return SeatsListed(seats=guide.seats())
@@ -41,5 +41,4 @@ def attach(bus: Bus, settings: SpecialistSettings, roles: Mapping[str, Bus] | No
 
     for role, own in (roles or dict.fromkeys([*role_names(), subjects.TEAM], bus)).items():
         own.work("specialist", SpecialistRequest, partial(handle, own), role, settings.turns_per_role, paid=True)
-    if roles:  # in a process with the other services, the imports would delay the baseline instead of passing in it
-        warm_up()
+    bus.ahead += [warm_up, *(partial(whole_schema, task) for task in REPLY_TO)]

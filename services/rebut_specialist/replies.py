@@ -33,8 +33,14 @@ def unusable_fields(brief: Brief) -> list[str]:
     return [name for name, subject in subjects.items() if not subject]
 
 
-@cache
 def reply_schema(task: Task, *without: str) -> Schema:
+    schema = whole_schema(task)
+    fields = {name: field for name, field in schema["properties"].items() if name not in without}
+    return schema | {"properties": fields, "required": list(fields)}
+
+
+@cache
+def whole_schema(task: Task) -> Schema:
     """In the strict form that providers enforce: no reference, no default, no optional or extra field."""
     schema = REPLY_TO[task].model_json_schema()
     definitions = schema.pop("$defs", {})
@@ -54,7 +60,6 @@ def reply_schema(task: Task, *without: str) -> Schema:
             node |= {"properties": fields, "required": list(fields), "additionalProperties": False}
         return node
 
-    schema["properties"] = {name: field for name, field in schema["properties"].items() if name not in without}
     return strict(schema)
 
 

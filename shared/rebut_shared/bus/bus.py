@@ -29,6 +29,7 @@ from rebut_shared.bus.wire import pack, unpack
 from rebut_shared.bus.worker import Flags, Handler, Leases, Spending, result_of
 from rebut_shared.disk import WATCH_SECONDS, Reserve, outage_if_full
 from rebut_shared.errors import Outage
+from rebut_shared.idle import Step, work_ahead
 from rebut_shared.masking import mask_record
 from rebut_shared.releases import LaterRelease
 from rebut_shared.telemetry.observer import Observer
@@ -76,6 +77,8 @@ class Bus:
         self._client, self._reply_prefix = Client(), reply_prefix
         self.reserve = Reserve()
         """A service adds the folders that it writes to."""
+        self.ahead: list[Step] = []
+        """A service adds what it would otherwise do on first use. Each step holds up the process, so it is short."""
         self._queues: list[Queue] = []
         self._periodic: list[Callable[[], Coroutine[Any, Any, None]]] = []
         self._tasks: list[asyncio.Task[None]] = []
@@ -91,12 +94,13 @@ class Bus:
         self._leases = Leases(await self._starting(self.jetstream.key_value, topology.LEASES), self._timing)
         self._flags = Flags(await self._starting(self.jetstream.key_value, topology.CANCELLED), self._timing)
         await self._client.subscribe(f"$KV.{topology.CANCELLED}.>", cb=self._flags.overhear)
-        await self._starting(self._broker.start)
+        await asyncio.gather(*(self._starting(subscriber.start) for subscriber in self._broker.subscribers))
         await self._starting(self._client.flush)
         self.every(self._timing.silence, self._flags.check)
         if self.reserve.folders:
             self.every(WATCH_SECONDS, self.reserve.watch)
         self._tasks = [asyncio.create_task(job()) for job in self._periodic]
+        self._tasks.append(asyncio.create_task(work_ahead(self.ahead)))
         return self
 
     async def drain(self) -> None:
@@ -246,8 +250,8 @@ class Bus:
         return await retry_outages(partial(action, *arguments), self.START_PATIENCE)
 
     async def _declare(self) -> None:
-        for stream in topology.streams(self._timing):
-            await self._starting(topology.declare, self.jetstream, stream)
+        streams = topology.streams(self._timing)
+        await asyncio.gather(*(self._starting(topology.declare, self.jetstream, stream) for stream in streams))
 
     def _queue(
         self,
