@@ -22,7 +22,7 @@ from rebut_shared import releases
 from rebut_shared.blobs import FolderBucket
 from rebut_shared.bus import Bus
 from rebut_shared.bus.queue import TRIES
-from rebut_shared.bus.topology import Timing
+from rebut_shared.bus.topology import LEASES, Timing
 from rebut_shared.errors import Outage, RebutError
 
 PRIORS = subjects.work("priors")
@@ -348,3 +348,15 @@ async def test_only_one_replica_at_a_time_holds_a_key(connect):
 
     await asyncio.gather(visit(), visit())
     assert inside == ["in", "out", "in", "out"]
+
+
+async def test_a_holder_whose_lease_ran_out_learns_of_it_and_leaves_the_next_one_alone(connect):
+    async with connect() as bus:
+        leases, key = await bus.jetstream.key_value(LEASES), "local.exclusive.copy"
+        async with bus.exclusive("copy") as lease, asyncio.timeout(20):
+            await asyncio.sleep(0.3)
+            assert not lease.is_lost
+            while not lease.is_lost:
+                await leases.put(key, b"another holder")
+                await asyncio.sleep(0.05)
+        assert (await leases.get(key)).value == b"another holder"

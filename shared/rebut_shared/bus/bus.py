@@ -26,7 +26,7 @@ from rebut_shared.bus.queue import Queue
 from rebut_shared.bus.retry import log_trouble, retry_outages
 from rebut_shared.bus.topology import Timing
 from rebut_shared.bus.wire import pack, unpack
-from rebut_shared.bus.worker import Flags, Handler, Leases, Spending, result_of
+from rebut_shared.bus.worker import Flags, Handler, Lease, Leases, Spending, result_of
 from rebut_shared.disk import WATCH_SECONDS, Reserve, outage_if_full
 from rebut_shared.errors import Outage
 from rebut_shared.idle import Step, work_ahead
@@ -239,10 +239,11 @@ class Bus:
         return await self._flags.is_cancelled(run)
 
     @asynccontextmanager
-    async def exclusive(self, key: str) -> AsyncIterator[None]:
+    async def exclusive(self, key: str) -> AsyncIterator[Lease]:
         """Holds a lock on `key` among this service's replicas."""
-        async with self._leases.hold(f"{self.user or 'local'}.exclusive.{key}", wait=True):
-            yield
+        async with self._leases.hold(f"{self.user or 'local'}.exclusive.{key}", wait=True) as lease:
+            assert lease
+            yield lease
 
     # Plumbing
 

@@ -18,6 +18,7 @@ from rebut_shared.bus.bus import STORE_SECONDS
 from rebut_shared.bus.cluster import ClusterBus, reply_prefix
 from rebut_shared.bus.retry import log_trouble, retry_outages
 from rebut_shared.bus.topology import DAY, EVENTS
+from rebut_shared.bus.worker import Lease
 
 CONSUMERS = 1000
 """How many a subscriber may have at once."""
@@ -32,23 +33,25 @@ async def relay(bus: ClusterBus, access: Access, keep_seconds: float, most_bytes
     )
 
     async def take_a_turn() -> None:
-        async with bus.exclusive(access.user):
-            await _fill(bus.jetstream, client.jetstream(timeout=STORE_SECONDS), stream, access.user)
+        async with bus.exclusive(access.user) as lease:
+            await _fill(bus.jetstream, client.jetstream(timeout=STORE_SECONDS), stream, access.user, lease)
 
     async with await nats.connect(**access.options(), max_reconnect_attempts=-1, error_cb=log_trouble) as client:
         while True:
             await retry_outages(take_a_turn, math.inf)
 
 
-async def _fill(source: JetStreamContext, copy: JetStreamContext, stream: StreamConfig, user: str) -> None:
-    """Returns if the copy was lost. The consumer is named after the copy, so the next is filled from the start."""
+async def _fill(
+    source: JetStreamContext, copy: JetStreamContext, stream: StreamConfig, user: str, lease: Lease
+) -> None:
+    """Returns if the lease or the copy was lost. The consumer is named after the copy, so a new one is filled whole."""
     mark = await _declare(copy, stream)
     name, replies = f"{user}-{mark}", f"{reply_prefix('orchestrator')}.".encode()
     consumer = ConsumerConfig(durable_name=name, ack_wait=IDLE_SECONDS, inactive_threshold=30 * DAY)
     await source.add_consumer(EVENTS, consumer)
     subscription, waiting = await source.pull_subscribe_bind(name, EVENTS, inbox_prefix=replies), 0
     try:
-        while True:
+        while not lease.is_lost:
             try:
                 events = await subscription.fetch(min(max(waiting, 1), BATCH), IDLE_SECONDS)
             except TimeoutError:

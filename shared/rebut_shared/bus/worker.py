@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -20,7 +21,7 @@ from rebut_schemas.results import Failed, Outcome, Result
 from rebut_schemas.work import Request
 from rebut_shared.blobs import Bucket
 from rebut_shared.bus.queue import OUTAGE_SECONDS, beating
-from rebut_shared.bus.retry import retry_outages
+from rebut_shared.bus.retry import cancellable, retry_outages
 from rebut_shared.bus.topology import Timing
 from rebut_shared.disk import Reserve
 from rebut_shared.errors import RebutError
@@ -90,25 +91,38 @@ class Flags:
             del self._tasks[task]
 
 
+@dataclass
+class Lease:
+    is_lost: bool = False
+    """It ran out while its holder was paused or cut off, and another has taken it."""
+
+
 class Leases:
     def __init__(self, bucket: KeyValue, timing: Timing) -> None:
         self._bucket, self._timing = bucket, timing
 
     @asynccontextmanager
-    async def hold(self, key: str, wait: bool) -> AsyncIterator[bool]:
-        """Takes and renews a lease, and yields whether it was free. That of a dead holder runs out by itself."""
-        holder = uuid4().hex.encode()
+    async def hold(self, key: str, wait: bool) -> AsyncIterator[Lease | None]:
+        """Takes and renews a lease, or yields None if it is not free. That of a dead holder runs out by itself."""
+        holder, lease = uuid4().hex.encode(), Lease()
+
+        async def renew() -> None:
+            lease.is_lost |= await cancellable(lambda: _value(self._bucket, key)) not in (holder, None)
+            if not lease.is_lost:
+                await self._bucket.put(key, holder)
+
         while not await retry_outages(lambda: self._take(key, holder), self._timing.patience):
             if not wait:
-                yield False
+                yield None
                 return
             await asyncio.sleep(self._timing.heartbeat / 5)  # expiry sends no notice
         try:
-            async with beating(lambda: self._bucket.put(key, holder), self._timing.heartbeat):
-                yield True
+            async with beating(renew, self._timing.heartbeat):
+                yield lease
         finally:
-            with suppress(NatsError):
-                await self._bucket.delete(key)
+            if not lease.is_lost:
+                with suppress(NatsError):
+                    await self._bucket.delete(key)
 
     async def _take(self, key: str, holder: bytes) -> bool:
         try:
