@@ -108,8 +108,9 @@ def _environment() -> jinja2.Environment:
     filters = (markdown.cell, markdown.code, markdown.fenced, markdown.label, markdown.line, markdown.prose)
     wordings = (markdown.measured, claims.headline, claims.observed, claims.after, claims.line_ranges)
     figures = (budget_flags, cost, count, dollars, tally, shared_models, short_name, alike, standings)
-    results = (claims.not_run, claims.mutants, claims.outcome, claims.suite_run, claims.standing, claims.grounds)
-    environment.filters |= {each.__name__: each for each in (*filters, *wordings, *figures, *results)}
+    results = (claims.not_run, claims.mutants, claims.outcome, claims.standing, claims.grounds)
+    runs = (claims.suite_run, claims.run_variant)
+    environment.filters |= {each.__name__: each for each in (*filters, *wordings, *figures, *results, *runs)}
     for filter_, reword in (markdown.line, "prose"), (markdown.prose, "prose"), (markdown.code, "paths"):
         environment.filters[filter_.__name__] = _reworded(filter_, reword)
     environment.tests["holds"] = operator.contains

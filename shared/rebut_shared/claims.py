@@ -67,6 +67,18 @@ def suite_run(name: str) -> str:
     }.get(name.partition(" ")[0], "")
 
 
+def run_variant(name: str) -> str:
+    """What sets a run of the suite apart from the first of its kind. Empty for that one."""
+    label = name.partition(" ")[2]
+    return {
+        "rerun": "again",
+        "metered rerun": "again, with coverage",
+        "of the altered tests": "only the altered ones",
+        "on the tests concerned": "ahead of the whole suite",
+        "with new dependencies": "with the change's dependencies",
+    }.get(label, label)
+
+
 def outcome(word: Outcome, kind: str = "test") -> str:
     """An outcome of a validation of that kind. A quotation neither passes nor fails."""
     if kind == "quotation":

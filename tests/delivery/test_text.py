@@ -208,6 +208,15 @@ def test_reruns_that_ended_alike_share_a_row():
     assert "- 2 more runs with a test that Rebut adds" in shown
 
 
+def test_a_run_under_other_conditions_does_not_read_as_the_first():
+    same = {"source": "b" * 40, "tests": "b" * 40, "command": "t", "passed": 0, "failed": 1, "skipped": 0, "seconds": 1}
+    labels = ["", "in full", "with new dependencies", "with the base's settings", "metered rerun"]
+    shown = text(evidence=evidence(runs=[same | {"name": f"red {label}".strip()} for label in labels]))
+    assert re.findall(r"^\| the change's tests, on the base(.*?) \|", shown, re.MULTILINE) == [
+        *("", ", in full", ", with the change's dependencies", ", with the base's settings", ", again, with coverage")
+    ]
+
+
 def test_cost_is_never_understated():
     critic = charge("security-analyst", "challenger", dollars=None, forfeit=Budget(tokens=5000, dollars=3))
     shown = text(charges=[charge(), charge(), critic])
