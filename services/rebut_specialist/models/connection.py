@@ -9,6 +9,7 @@ import importlib
 import json
 import os
 import socket
+import ssl
 import threading
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -51,7 +52,9 @@ class Connection:
         from httpx2 import AsyncClient, Timeout
 
         provider, (url, _, query) = self.provider, (self.provider.base_url or "").partition("?")
-        client = AsyncClient(base_url=url, params=query, timeout=Timeout(SILENCE_SECONDS, connect=10))
+        # Certificates are slow to load. Without TLS there is none to check, so that context trusts nobody.
+        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True
+        client = AsyncClient(base_url=url, params=query, verify=verify, timeout=Timeout(SILENCE_SECONDS, connect=10))
         client.headers.update({"authorization": f"Bearer {provider.key}", "content-type": "application/json"})
         if provider.name == "openai":
             named = {header: os.environ[name] for header, name in OPENAI_HEADERS.items() if name in os.environ}
