@@ -3,9 +3,11 @@ import time
 
 import pytest
 
+from rebut_schemas.budget import Allowance
 from rebut_schemas.issue import Issue, Reference
 from rebut_schemas.objection import ObjectionEntry, TestProof
 from rebut_specialist.tools.failures import digest
+from tests.support.cli import eventually
 from tests.support.models import tool
 from tests.support.repos import commit_files
 
@@ -56,19 +58,39 @@ def test_many_long_failures_are_bounded_and_counted():
     assert len(shown) < 10_000
 
 
-async def test_reading_makes_no_checkout(stage):
+@pytest.mark.parametrize(
+    ("role", "task", "writes"), [("acceptance-reviewer", "challenge-code", False), ("implementer", "implement", True)]
+)
+async def test_only_a_role_that_writes_gets_a_checkout_for_reading_and_none_is_left(stage, role, task, writes):
     (listing, _, nothing, bad, _), outcome = await stage.use(
         tool("list_files", path="tests"),
         tool("read_file", path="./shop/prices.py"),
         tool("search", pattern="absent"),
         tool("search", pattern="("),
         tool("read_diff"),
+        role=role,
+        task=task,
     )
     assert listing == "tests/\n run.sh\n test_prices.py"
     assert nothing == "No line matches."
     assert bad.startswith("Error")
     assert outcome.workspace is None
-    assert not (stage.folder / "cache" / "checkouts").exists()
+    checkouts = stage.folder / "cache" / "checkouts"
+    assert (checkouts.exists(), list(checkouts.glob("*"))) == (writes, [])
+
+
+async def test_a_writers_set_up_begins_during_its_first_call_and_ends_with_its_turn(stage):
+    await stage.repo({"rebut.toml": 'setup = "touch begun; sleep 600"\ntest = "sh tests/run.sh > {junit}"\n'})
+    checkouts = stage.folder / "cache" / "checkouts"
+
+    def reply_once_it_has_begun(_):
+        eventually(lambda: list(checkouts.glob("*/files/begun")), 30)
+        return {"summary": "Nothing to change."}
+
+    stage.server.script = reply_once_it_has_begun
+    outcome = await stage.turn(allowance=Allowance(seconds=60))
+    assert (outcome.reply.summary, outcome.workspace) == ("Nothing to change.", None)
+    assert list(checkouts.glob("*")) == []
 
 
 async def test_a_listing_names_each_folder_once(stage):

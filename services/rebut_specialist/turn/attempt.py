@@ -57,6 +57,8 @@ async def take_turn(
             conversation.images = await spec_images(request.brief, workspaces.blobs)
             effort = engines.settings.effort(role.name, request.side, request.brief.phase)
             assignment = Assignment(request, conversation, working_copy, toolbox, meter, effort)
+            if role.writes != "nothing":
+                working_copy.prepare_ahead()
             outcome = await TurnAttempt(assignment, engines, chain).outcome()
         outcome.log = await toolbox.diary.store(workspaces.blobs)
         if isinstance(outcome, Failed):
@@ -141,12 +143,13 @@ class TurnAttempt:
             joined = await working_copy.workspaces.read_many(working_copy.workspace, paths) if paths else {}
             files = reply_checks.Files(present, {change.path for change in changes}, joined)
         faults = list(reply_checks.faults(self.assignment.request, reply, files))
-        if result := await working_copy.result():
+        result, left_out = await asyncio.gather(working_copy.result(), working_copy.newly_ignored())
+        if result:
             faults += [fault async for fault in working_copy.violations(result)]
         faults += [fault async for fault in working_copy.masks.faults(reply, result)]
         # A program with tools of its own has not been told. A file that nobody names is taken for build output.
         named = reply.model_dump_json() + self.assignment.request.brief.model_dump_json(include={"issue", "spec"})
-        if ignored := [path for path in await working_copy.newly_ignored() if path in named]:
+        if ignored := [path for path in left_out if path in named]:
             faults.append(f"{ignored_notice(ignored)} Otherwise give the same reply again.")
         brief, activity = self.assignment.request.brief, self.assignment.toolbox.diary.activity
         suspects = await strays.find(working_copy, result, brief, activity) if result else []

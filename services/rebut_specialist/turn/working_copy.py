@@ -1,5 +1,6 @@
 """A role's view of the code: a commit until it writes or runs something, and from then on a checkout of its own."""
 
+import asyncio
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
@@ -41,6 +42,7 @@ class WorkingCopy:
         self._older_history = request.older_history
         self._files: dict[str, Entry] = {}
         self._checkout: Checkout | None = None
+        self._preparing: asyncio.Task[Checkout] | None = None
         self._session: Session | SetupFailed | None = None
         self._base: Session | None = None
 
@@ -53,15 +55,25 @@ class WorkingCopy:
         self._files = self._files or await self.workspaces.files(self.workspace)
         return self._files
 
+    def prepare_ahead(self) -> None:
+        """Has the checkout made and set up while the model thinks."""
+        self._preparing = task = asyncio.create_task(self._prepare())
+        self._stack.push_async_callback(lambda: asyncio.gather(task, return_exceptions=True))
+        self._stack.callback(task.cancel)
+
+    async def _prepare(self) -> Checkout:
+        try:
+            self._session = await self._stack.enter_async_context(self.project.prepare(self.workspace))
+            return self._session.checkout
+        except SetupFailed as failure:  # an earlier turn broke a manifest, and this one may have to mend it
+            self._session = failure
+            return await self._stack.enter_async_context(self.workspaces.checkout(self.workspace))
+
     async def checkout(self) -> Checkout:
-        """The role's checkout, made on first use and removed when the turn ends."""
+        """The role's checkout, made by its first use and removed when the turn ends."""
         if self._checkout is None:
-            try:
-                self._session = await self._stack.enter_async_context(self.project.prepare(self.workspace))
-                self._checkout = self._session.checkout
-            except SetupFailed as failure:  # an earlier turn broke a manifest, and this one may have to mend it
-                self._session = failure
-                self._checkout = await self._stack.enter_async_context(self.workspaces.checkout(self.workspace))
+            begun, self._preparing = self._preparing, None
+            self._checkout = await (begun or self._prepare())
             self.lent = {proof.path for proof in self._to_lay if _lay(self._checkout, proof)}
         return self._checkout
 
