@@ -1,6 +1,5 @@
 """The start of a run: the commits that it works on, published for the other services."""
 
-import asyncio
 from pathlib import Path
 
 from rebut_delivery.origin import Mirror, Origin, open_origin
@@ -11,6 +10,7 @@ from rebut_schemas.results import HistoryPacked, Restored, SnapshotTaken
 from rebut_schemas.work import PackHistory, RestoreSnapshot, TakeSnapshot
 from rebut_shared.blobs import BlobLost
 from rebut_shared.errors import Outage
+from rebut_shared.tasks import both
 
 
 async def take_snapshot(settings: DeliverySettings, workspaces: Workspaces, request: TakeSnapshot) -> SnapshotTaken:
@@ -42,7 +42,7 @@ async def take_snapshot(settings: DeliverySettings, workspaces: Workspaces, requ
         start = await merge_base(origin.path, start, tip)
         if request.issue and not (issue or request.issue.text or request.issue.url):
             issue = await workspaces.blobs.issue(request.issue.title, await _messages(origin.path, start, tip))
-    workspace, warnings = await asyncio.gather(workspaces.snapshot(origin.path, start, tip), _left_out(origin))
+    workspace, warnings = await both(workspaces.snapshot(origin.path, start, tip), _left_out(origin))
     base_branch = base if base in branches else None
     return SnapshotTaken(workspace=workspace, base_branch=base_branch, issue=issue, warnings=warnings)
 

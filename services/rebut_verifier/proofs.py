@@ -14,10 +14,11 @@ from rebut_schemas.workspace import Workspace
 from rebut_shared.claims import observed
 from rebut_shared.errors import RebutError
 from rebut_shared.masking import as_seen
+from rebut_shared.tasks import side_by_side
 from rebut_shared.wording import shorten_middle
 from rebut_verifier import folding
 from rebut_verifier.execution.commands import COMMAND_SECONDS, CRASH, SHELL_STATUSES, require_runnable
-from rebut_verifier.execution.executor import Executor, side_by_side
+from rebut_verifier.execution.executor import Executor
 from rebut_verifier.execution.test_ids import named
 from rebut_verifier.techniques import differential
 from rebut_verifier.techniques.validations import holds

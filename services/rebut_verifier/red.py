@@ -4,13 +4,14 @@ from rebut_repo.project import Manner, TestResult
 from rebut_schemas.evidence import Outcome, Validation, ValidationResult
 from rebut_schemas.results import RedRan
 from rebut_schemas.workspace import Workspace
+from rebut_shared.tasks import side_by_side
 from rebut_verifier.change import syntax
 from rebut_verifier.change.edits import Edit
 from rebut_verifier.change.renames import renamed_tests
 from rebut_verifier.change.scope import scope
 from rebut_verifier.change.split import Split, split
 from rebut_verifier.execution.baseline import take_baseline
-from rebut_verifier.execution.executor import Executor, Tree, side_by_side
+from rebut_verifier.execution.executor import Executor, Tree
 from rebut_verifier.execution.messages import failures
 from rebut_verifier.execution.narrowing import is_complete
 from rebut_verifier.execution.reruns import MANY_FAILURES, Reruns, Sample

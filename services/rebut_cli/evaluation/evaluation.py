@@ -18,6 +18,7 @@ from rebut_schemas.budget import Budget
 from rebut_shared.blobs import Blobs, FolderBucket
 from rebut_shared.errors import RebutError
 from rebut_shared.files import write_atomically
+from rebut_shared.tasks import side_by_side
 from rebut_verifier.settings import VerifierSettings
 
 
@@ -48,7 +49,7 @@ class Evaluation:
                     scores[configuration].append(score)
                     progress(name, ", ".join([score.grade, *score.findings]))
 
-        await asyncio.gather(*(judge(task, each) for task in self.tasks for each in self.configurations))
+        await side_by_side(*(judge(task, each) for task in self.tasks for each in self.configurations))
         ordered = {name: sorted(own, key=lambda score: score.task) for name, own in scores.items()}
         return write_report(self.folder, ordered, unfinished)
 

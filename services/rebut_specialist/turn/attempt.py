@@ -14,6 +14,7 @@ from rebut_schemas.results import Failed, Replied
 from rebut_schemas.work import TakeTurn
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import Outage, RebutError
+from rebut_shared.tasks import both
 from rebut_specialist import prompts
 from rebut_specialist.conversation import Call, ModelMessage, UserMessage
 from rebut_specialist.documents import Documents, spec_images
@@ -143,7 +144,7 @@ class TurnAttempt:
             joined = await working_copy.workspaces.read_many(working_copy.workspace, paths) if paths else {}
             files = reply_checks.Files(present, {change.path for change in changes}, joined)
         faults = list(reply_checks.faults(self.assignment.request, reply, files))
-        result, left_out = await asyncio.gather(working_copy.result(), working_copy.newly_ignored())
+        result, left_out = await both(working_copy.result(), working_copy.newly_ignored())
         if result:
             faults += [fault async for fault in working_copy.violations(result)]
         faults += [fault async for fault in working_copy.masks.faults(reply, result)]

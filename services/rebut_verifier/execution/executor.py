@@ -16,6 +16,7 @@ from rebut_repo.workspaces import Workspaces
 from rebut_schemas.evidence import NotRun, SuiteRun
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
+from rebut_shared.tasks import side_by_side
 from rebut_verifier.execution import bytecode
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
 from rebut_verifier.execution.time_limit import TimeLimit
@@ -224,17 +225,6 @@ class Executor:
             )
         )
         return suite
-
-
-async def side_by_side(*jobs: Awaitable[T]) -> list[T]:
-    """Like `gather`, but when one job fails the others are stopped, and their sandboxes with them."""
-    tasks = [asyncio.ensure_future(job) for job in jobs]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def in_lanes(lanes: int, *jobs: Job) -> None:

@@ -9,10 +9,11 @@ from typing import Self
 from rebut_repo.project import TestResult
 from rebut_schemas.evidence import Declarations, NotRun
 from rebut_schemas.workspace import Workspace
+from rebut_shared.tasks import side_by_side
 from rebut_verifier.change.scope import scope
 from rebut_verifier.change.split import Split
 from rebut_verifier.execution.comparison import Comparison, Outcomes
-from rebut_verifier.execution.executor import Executor, Job, Tree, side_by_side
+from rebut_verifier.execution.executor import Executor, Job, Tree
 from rebut_verifier.execution.first_runs import SAME_SOURCE, FirstRuns
 from rebut_verifier.execution.isolation import Isolation
 from rebut_verifier.execution.messages import DETAILED_FAILURES

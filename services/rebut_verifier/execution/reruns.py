@@ -7,7 +7,8 @@ from functools import partial
 from math import ceil, log
 from typing import NamedTuple
 
-from rebut_verifier.execution.executor import Executor, Selection, Tree, in_lanes, side_by_side
+from rebut_shared.tasks import side_by_side
+from rebut_verifier.execution.executor import Executor, Selection, Tree, in_lanes
 from rebut_verifier.execution.suite_result import FAILING, SuiteResult
 from rebut_verifier.execution.test_ids import Results, aligned, culprit, outcome
 

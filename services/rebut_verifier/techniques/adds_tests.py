@@ -9,12 +9,13 @@ from itertools import islice
 from rebut_repo.project import Manner, inline_tests
 from rebut_schemas.evidence import ClaimResult, NotRun
 from rebut_shared.errors import RebutError
+from rebut_shared.tasks import side_by_side
 from rebut_shared.wording import count, listed
 from rebut_verifier.change import statements, syntax
 from rebut_verifier.change.edits import Change, Edit
 from rebut_verifier.change.faults import Fault, faults
 from rebut_verifier.change.subjects import names_in_new_tests, subjects
-from rebut_verifier.execution.executor import TERSE, side_by_side
+from rebut_verifier.execution.executor import TERSE
 from rebut_verifier.execution.four_runs import FourRuns
 from rebut_verifier.execution.messages import error_in
 from rebut_verifier.execution.reach import Reach

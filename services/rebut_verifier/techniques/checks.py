@@ -8,7 +8,8 @@ from rebut_repo.project import SetupFailed, Suite
 from rebut_repo.project.file_kinds import called_files
 from rebut_repo.workspaces import Entry
 from rebut_schemas.evidence import CheckResult, NotRun, Outcome, TestFailure
-from rebut_verifier.execution.executor import Executor, Tree, side_by_side
+from rebut_shared.tasks import side_by_side
+from rebut_verifier.execution.executor import Executor, Tree
 from rebut_verifier.execution.messages import tail
 from rebut_verifier.execution.suite_result import CRASHES, NOT_FOUND
 from rebut_verifier.techniques.base import Contribution, Verification

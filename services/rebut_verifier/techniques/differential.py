@@ -7,9 +7,10 @@ from rebut_schemas.evidence import NotRun, Observation, ProbeResult
 from rebut_schemas.workspace import Workspace
 from rebut_shared.errors import RebutError
 from rebut_shared.masking import mask
+from rebut_shared.tasks import side_by_side
 from rebut_shared.wording import clip, shorten_middle
 from rebut_verifier.execution.commands import COMMAND_SECONDS, SHELL_STATUSES, require_runnable
-from rebut_verifier.execution.executor import Executor, side_by_side
+from rebut_verifier.execution.executor import Executor
 from rebut_verifier.techniques.base import Contribution, Verification
 
 ROUNDS = 6

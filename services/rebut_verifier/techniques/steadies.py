@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from math import ceil, log2
 
 from rebut_schemas.evidence import ClaimResult, NotRun
+from rebut_shared.tasks import side_by_side
 from rebut_shared.wording import count, listed
-from rebut_verifier.execution.executor import side_by_side
 from rebut_verifier.execution.messages import error_in
 from rebut_verifier.execution.reruns import ODDS
 from rebut_verifier.execution.test_ids import Results, aligned, is_declared, leaf, named, outcome

@@ -1,6 +1,5 @@
 """A workspace is a commit. Here commits are published, cached, read and made."""
 
-import asyncio
 import os
 import pickle
 from collections.abc import Awaitable, Callable, Mapping
@@ -26,6 +25,7 @@ from rebut_repo.workspaces.writing import AUTHORSHIP, edit_command, write_commit
 from rebut_schemas.workspace import Workspace
 from rebut_shared.blobs import Blobs
 from rebut_shared.files import locked
+from rebut_shared.tasks import both
 
 # What git says about given objects never changes, and starting it takes longer than any answer.
 LISTINGS = LRUCache[tuple[Path, str], dict[str, Entry]](16)
@@ -63,7 +63,7 @@ class Commits:
         for each in dict.fromkeys((base, commit)):
             await linked.collect(repo, await packs.list_whole(repo if each == base else holder, each))
         repository = await packs.identify(repo)
-        workspace, tag = await asyncio.gather(
+        workspace, tag = await both(
             snapshots.publish(repo, base, repository, self.blobs), packs.nearest_tag(repo, base)
         )
         change = None if commit == base else await self.blobs.put(await packs.pack_branch(holder, base, commit))

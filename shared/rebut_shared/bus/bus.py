@@ -32,6 +32,7 @@ from rebut_shared.errors import Outage
 from rebut_shared.idle import Step, work_ahead
 from rebut_shared.masking import mask_record
 from rebut_shared.releases import LaterRelease
+from rebut_shared.tasks import side_by_side
 from rebut_shared.telemetry.observer import Observer
 
 log = structlog.get_logger()
@@ -94,7 +95,7 @@ class Bus:
         self._leases = Leases(await self._starting(self.jetstream.key_value, topology.LEASES), self._timing)
         self._flags = Flags(await self._starting(self.jetstream.key_value, topology.CANCELLED), self._timing)
         await self._client.subscribe(f"$KV.{topology.CANCELLED}.>", cb=self._flags.overhear)
-        await asyncio.gather(*(self._starting(subscriber.start) for subscriber in self._broker.subscribers))
+        await side_by_side(*(self._starting(subscriber.start) for subscriber in self._broker.subscribers))
         await self._starting(self._client.flush)
         self.every(self._timing.silence, self._flags.check)
         if self.reserve.folders:
@@ -252,7 +253,7 @@ class Bus:
 
     async def _declare(self) -> None:
         streams = topology.streams(self._timing)
-        await asyncio.gather(*(self._starting(topology.declare, self.jetstream, stream) for stream in streams))
+        await side_by_side(*(self._starting(topology.declare, self.jetstream, stream) for stream in streams))
 
     def _queue(
         self,
