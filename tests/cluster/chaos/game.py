@@ -85,7 +85,8 @@ class Game:
                 if name not in self.submitted:
                     self.cluster.submit(name, f"{tiny.ISSUE}\nReported as {name}.\n")
         for process in self.cluster.processes:
-            assert process.child.poll() is None, f"It exited by itself: {process.log.read_text()[-2000:]}"
+            status = process.child.poll()
+            assert status is None, f"It exited by itself, with {status}: {process.log.read_text()[-2000:]}"
         if self._progress != (progress := (len(self.model.steps), len(self.over))):
             self._progress, self._deadline = progress, time.monotonic() + STUCK_SECONDS
         assert time.monotonic() < self._deadline, f"stuck: {sorted(self.submitted - self.over)}"
